@@ -1,0 +1,29 @@
+from . import benchmark as benchmark
+from . import datasets as datasets
+from . import diagnostics as diagnostics
+from . import io as io
+from . import report as report
+from .auto import AutoAdapter as AutoAdapter
+from .diagnostics import diagnose as diagnose
+from .estimator.domains import stack_domains as stack_domains
+from .io.models import load as load
+from .io.models import save as save
+from .methods.bda import BDA as BDA
+from .methods.capls import CAPLS as CAPLS
+from .methods.cdda import CDDA as CDDA
+from .methods.coral import CORAL as CORAL
+from .methods.dan import DAN as DAN
+from .methods.fglsf import FGLSF as FGLSF
+from .methods.gfk import GFK as GFK
+from .methods.jan import JAN as JAN
+from .methods.jda import JDA as JDA
+from .methods.masf import MASF as MASF
+from .methods.meda import MEDA as MEDA
+from .methods.nearest_neighbor import NearestNeighbor as NearestNeighbor
+from .methods.pca import PCANearestNeighbor as PCANearestNeighbor
+from .methods.spl import SPL as SPL
+from .methods.subspace_alignment import SubspaceAlignment as SubspaceAlignment
+from .methods.tca import TCA as TCA
+from .methods.tsl import TSL as TSL
+
+__version__: str
