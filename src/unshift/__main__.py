@@ -1,0 +1,3 @@
+from unshift.cli import main
+
+main(prog_name="unshift")

@@ -1,0 +1,48 @@
+"""The `unshift` command. Each subcommand is the object `command` in the module of its name.
+
+Those modules import the library inside their functions, so `--help` answers at once.
+"""
+
+import importlib
+import os
+import warnings
+from typing import Any
+
+import click
+
+import unshift
+
+COMMANDS = ("demo", "adapt", "predict", "embed", "benchmark", "reproduce")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return importlib.import_module(f"unshift.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Run a subcommand, turning the library's errors and warnings into plain messages."""
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+                return super().invoke(ctx)
+        except (ValueError, OSError, MemoryError, ImportError) as error:
+            if isinstance(error, BrokenPipeError) or os.environ.get("UNSHIFT_TRACEBACK"):
+                raise
+            raise click.ClickException(_describe(error)) from error
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}."
+    return str(error) or type(error).__name__
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(unshift.__version__, prog_name="unshift")
+def main() -> None:
+    """Label data from a new camera, sensor, site or year, using labelled data from the old one."""

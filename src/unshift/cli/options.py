@@ -1,0 +1,68 @@
+"""Options and output that several commands share."""
+
+import ast
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from unshift.catalog import METHODS, make_method, short_name
+
+INPUT_PATH = click.Path(exists=True, path_type=Path)
+OUTPUT_PATH = click.Path(dir_okay=False, path_type=Path)
+
+_WORDS = {"none": None, "null": None, "true": True, "false": False}
+
+
+def _parse_settings(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    settings = {}
+    for pair in pairs:
+        name, equals, text = (part.strip() for part in pair.partition("="))
+        if not (name and equals and text):
+            raise click.BadParameter(f"{pair!r} is not of the form NAME=VALUE, such as n_components=50.")
+        try:
+            value = ast.literal_eval(text)
+        except (ValueError, SyntaxError):
+            value = _WORDS.get(text.lower(), text)
+        settings[name.replace("-", "_")] = value
+    return settings
+
+
+method_option = click.option(
+    "--method",
+    type=short_name,
+    default="auto",
+    show_default=True,
+    metavar="NAME",
+    help=f"One of: {', '.join(METHODS)}.",
+)
+set_option = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_parse_settings,
+    help="Set a parameter of the method, such as n_components=50. May be repeated.",
+)
+device_option = click.option(
+    "--device", metavar="DEVICE", help="Where to compute, such as cpu, cuda or cuda:1."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+def build_method(name: str, settings: dict[str, Any], device: str | None = None) -> Any:
+    """Return the estimator that `--method`, `--set` and `--device` describe."""
+    model = make_method(name)
+    known = model.get_params()
+    if unknown := [setting for setting in settings if setting not in known]:
+        raise ValueError(f"{name} has no parameter {unknown[0]!r}. It has: {', '.join(known)}.")
+    return model.set_params(**({"device": device} if device else {}) | settings)
+
+
+def echo_json(result: Any) -> None:
+    """Print strict JSON: NumPy values become plain ones, paths text, and NaN null."""
+    text = json.dumps(
+        result, default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value)
+    )
+    click.echo(json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2))

@@ -1,0 +1,1 @@
+"""Users' files: tables, matrices, images and saved models."""
