@@ -1,0 +1,73 @@
+"""The layouts of the benchmark files. Each reader returns one domain: samples as rows, and labels."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.io import loadmat
+from sklearn.datasets import load_svmlight_file
+from sklearn.preprocessing import StandardScaler, normalize
+
+Rows = tuple[Any, NDArray[Any]]
+
+OFFICE_CALTECH_CLASSES = (
+    "back_pack",
+    "bike",
+    "calculator",
+    "headphones",
+    "keyboard",
+    "laptop_computer",
+    "monitor",
+    "mouse",
+    "mug",
+    "projector",
+)
+
+
+def read_matlab(path: Path, features: str, labels: str, samples_are_columns: bool = False) -> Rows:
+    variables = loadmat(path, variable_names=(features, labels))
+    X, y = variables[features], variables[labels]
+    y = (y.toarray() if sparse.issparse(y) else y).ravel().astype(np.int64)
+    if samples_are_columns:
+        X = X.T
+    if sparse.issparse(X):
+        return sparse.csr_array(X), y
+    # Pooled network features keep their length-1 spatial axes.
+    return np.ascontiguousarray(X.reshape(len(X), -1)), y
+
+
+def read_surf(path: Path) -> Rows:
+    """Read word counts and prepare them as is customary: frequencies, standardised within the domain."""
+    X, y = read_matlab(path, "fts", "labels")
+    return StandardScaler().fit_transform(normalize(X.astype(np.float64), norm="l1")), y
+
+
+def read_gas(path: Path) -> Rows:
+    X, y = load_svmlight_file(path, n_features=128, zero_based=False)
+    return X.toarray(), y.astype(np.int64)
+
+
+def read_embeddings(path: Path) -> Rows:
+    with np.load(path) as arrays:
+        return arrays["X"], arrays["y"]
+
+
+def read_office_caltech(path: Path) -> Rows:
+    X, y = read_embeddings(path)
+    shared = np.isin(y, OFFICE_CALTECH_CLASSES)
+    return X[shared], y[shared]
+
+
+def first_ten_classes(X: Any, y: NDArray[Any]) -> Rows:
+    kept = np.isin(y, np.unique(y)[:10])
+    return X[kept], y[kept]
+
+
+def long_tail(X: Any, y: NDArray[Any]) -> Rows:
+    """Keep a row of the i-th class with probability 10^(-i/30), the same rows on every call."""
+    rank = np.unique(y, return_inverse=True)[1]
+    # RandomState's stream is frozen across NumPy versions; Generator's is not.
+    kept = np.random.RandomState(0).random_sample(len(y)) < 10.0 ** (-rank / 30)
+    return X[kept], y[kept]
