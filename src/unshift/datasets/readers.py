@@ -68,6 +68,5 @@ def first_ten_classes(X: Any, y: NDArray[Any]) -> Rows:
 def long_tail(X: Any, y: NDArray[Any]) -> Rows:
     """Keep a row of the i-th class with probability 10^(-i/30), the same rows on every call."""
     rank = np.unique(y, return_inverse=True)[1]
-    # RandomState's stream is frozen across NumPy versions; Generator's is not.
-    kept = np.random.RandomState(0).random_sample(len(y)) < 10.0 ** (-rank / 30)
+    kept = np.random.default_rng(0).random(len(y)) < 10.0 ** (-rank / 30)
     return X[kept], y[kept]
