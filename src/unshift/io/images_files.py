@@ -1,0 +1,61 @@
+"""Find the images in a folder and decode them the way a viewer shows them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+# Pillow is held to these, so that no misnamed file reaches a decoder that starts another program.
+FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "JPEG2000", "PPM")
+SUFFIXES = {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".avif"),
+    *(".jp2", ".ppm", ".pgm", ".pbm", ".pnm"),
+    # Pictures too, though not decoded: they are reported as unreadable rather than passed over.
+    *(".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2"),
+    *(".dcm", ".psd", ".svg"),
+}
+MAX_ASPECT_RATIO = 100
+
+
+def list_files(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Yield every file below a folder, through links, except hidden files and system clutter."""
+    if (real := folder.resolve()) in _above:
+        return
+    for path in folder.iterdir():
+        if path.name.startswith(".") or path.name in ("__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini"):
+            continue
+        if path.is_dir():
+            yield from list_files(path, _above | {real})
+        else:
+            yield path
+
+
+def read_image(path: Path, min_side: int) -> Image.Image:
+    """Return the upright RGB picture in a file, or raise a ValueError that says what is wrong with it.
+
+    A large JPEG is decoded at a fraction of its size, with at least `min_side` pixels each way.
+    """
+    if not path.is_file():
+        raise ValueError("not a file, or a broken link")
+    try:
+        with Image.open(path, formats=FORMATS) as image:
+            if max(image.size) > MAX_ASPECT_RATIO * min(image.size):
+                raise ValueError(f"over {MAX_ASPECT_RATIO} times as long as it is wide")
+            image.draft(None, (min_side, min_side))
+            return _to_rgb(ImageOps.exif_transpose(image))
+    except UnidentifiedImageError as error:
+        raise ValueError("empty, damaged or in an unsupported format; save it as JPEG or PNG") from error
+    except Exception as error:  # decoders report damage with many types, SyntaxError among them
+        raise ValueError(getattr(error, "strerror", None) or str(error) or "damaged") from error
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        # Pillow would clip deep grey at 255, and the range in use (often 12 bits) is not recorded.
+        values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
+        stretched = (values - values.min()) * (255 / (np.ptp(values) or 1))
+        image = Image.fromarray(stretched.round().astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
