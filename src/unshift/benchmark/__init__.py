@@ -1,0 +1,7 @@
+"""Compare methods on public suites, and rerun the papers' experiments."""
+
+from unshift.benchmark.cache import default_cache
+from unshift.benchmark.results import Results
+from unshift.benchmark.runner import run_benchmark
+
+__all__ = ["Results", "default_cache", "run_benchmark"]

@@ -1,0 +1,75 @@
+"""The estimators that a benchmark can name: the package's, two source-only baselines, and a user's own."""
+
+import pkgutil
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
+
+from unshift.catalog import METHODS, make_method, short_name
+
+
+def _as_float64(X: Any) -> Any:
+    # Half-precision features would otherwise be scaled in half precision.
+    return X.astype(np.float64)
+
+
+def _as_dense_float64(X: Any) -> Any:
+    return _as_float64(X.toarray() if sparse.issparse(X) else X)
+
+
+def _source_nn() -> Any:
+    return make_pipeline(FunctionTransformer(_as_float64), Normalizer(), KNeighborsClassifier(1))
+
+
+def _source_logistic() -> Any:
+    classifier = LogisticRegression(C=0.1, max_iter=1000)
+    return make_pipeline(FunctionTransformer(_as_dense_float64), StandardScaler(), classifier)
+
+
+BASELINES = {"source-nn": _source_nn, "source-logistic": _source_logistic}
+
+
+def make_contender(name: str) -> Any:
+    """Return the estimator for a method's name, a baseline's name or ``"module:object"``.
+
+    The object is an estimator, or a class or function that makes one when called without arguments.
+    """
+    if ":" in name:
+        try:
+            found = pkgutil.resolve_name(name.replace(".py:", ":"))
+        except (ValueError, ImportError, AttributeError) as error:
+            raise ValueError(f"Cannot load {name!r} as module:object: {error}.") from error
+        return found if hasattr(found, "predict") and not isinstance(found, type) else _call(found, name)
+    if name.lower() in BASELINES:
+        return BASELINES[name.lower()]()
+    try:
+        method = short_name(name)
+    except ValueError:
+        choices = ", ".join([*METHODS, *BASELINES])
+        raise ValueError(f"Unknown method {name!r}. Choose from: {choices}, or give module:object.") from None
+    return make_method(method)
+
+
+def _call(factory: Any, name: str) -> Any:
+    try:
+        return factory()
+    except TypeError as error:
+        raise ValueError(f"Cannot make an estimator by calling {name} without arguments: {error}.") from error
+
+
+def check_contender(label: str, estimator: Any) -> None:
+    """Refuse an object that no task could be run with."""
+    if isinstance(estimator, type):
+        raise ValueError(f"{label} is a class. Pass an instance: {estimator.__name__}().")
+    if not (hasattr(estimator, "predict") and (hasattr(estimator, "adapt") or hasattr(estimator, "fit"))):
+        raise ValueError(f"{label} is not an estimator: it needs predict, and either adapt or fit.")
+
+
+def parameters(estimator: Any) -> dict[str, Any]:
+    """Return an estimator's parameters, nested ones included; none if it does not declare them."""
+    return estimator.get_params() if hasattr(estimator, "get_params") else {}

@@ -1,0 +1,97 @@
+"""One cell of a benchmark: fit one estimator on one task, and score it."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn import clone, config_context
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
+
+from unshift.benchmark.contenders import parameters
+from unshift.datasets import Task
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A fit to be made. With a `seed`, it replaces every `random_state` of the estimator."""
+
+    suite: str
+    task: Task
+    method: str
+    estimator: Any
+    seed: int | None = None
+
+    def new_model(self) -> Any:
+        model = clone(self.estimator, safe=False)
+        if self.seed is not None:
+            for name in parameters(model):
+                if name.split("__")[-1] == "random_state":
+                    model.set_params(**{name: self.seed})
+        return model
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Accuracy in per cent, at the end and after each round, and the time taken; or why there is none."""
+
+    accuracy: float = np.nan
+    seconds: float = np.nan
+    rounds: list[float] = field(default_factory=list)
+    error: str = ""
+
+
+def run_trial(trial: Trial) -> Outcome:
+    task = trial.task
+    try:
+        model = trial.new_model()
+        # Copies, so that an estimator that writes to its input cannot change later cells.
+        inputs = task.X_source.copy(), task.y_source.copy(), task.X_target.copy()
+        start = time.perf_counter()
+        labels = _label_target(model, *inputs)
+        seconds = time.perf_counter() - start
+        return Outcome(_accuracy(labels, task.y_target), seconds, _accuracy_by_round(model, task.y_target))
+    except Exception as error:  # Whatever an estimator raises, the other cells are still worth having.
+        return Outcome(error=f"{type(error).__name__}: {error}")
+
+
+def _label_target(model: Any, X_source: Any, y_source: NDArray[Any], X_target: Any) -> Any:
+    if hasattr(model, "adapt"):
+        model.adapt(X_source, y_source, X_target)
+        return model.target_labels_ if hasattr(model, "target_labels_") else model.predict(X_target)
+    if not _takes_domains(model):
+        model.fit(X_source, y_source)
+        return model.predict(X_target)
+    # skada's convention, in which -1 masks a target label; classes are numbered so that none is -1.
+    classes, codes = np.unique(y_source, return_inverse=True)
+    counts = [len(codes), X_target.shape[0]]
+    X = (sparse.vstack if sparse.issparse(X_source) else np.vstack)([X_source, X_target])
+    with config_context(enable_metadata_routing=True):
+        model.fit(X, np.append(codes, np.full(counts[1], -1)), sample_domain=np.repeat([1, -2], counts))
+        predicted = np.asarray(model.predict(X_target))
+    if not np.isin(predicted, codes).all():
+        raise ValueError("some predictions are not source classes; -1 marks a target row, not a class")
+    return classes[predicted.astype(int)]
+
+
+def _takes_domains(model: Any) -> bool:
+    if has_fit_parameter(model, "sample_domain"):
+        return True
+    with config_context(enable_metadata_routing=True):
+        return bool(get_routing_for_object(model).consumes("fit", ["sample_domain"]))
+
+
+def _accuracy(labels: Any, truth: NDArray[Any]) -> float:
+    if np.shape(labels) != np.shape(truth):
+        raise ValueError(f"expected {len(truth)} predictions, one a target row, got shape {np.shape(labels)}")
+    return 100 * float(np.mean(np.asarray(labels) == np.asarray(truth)))
+
+
+def _accuracy_by_round(model: Any, truth: NDArray[Any]) -> list[float]:
+    if not (hasattr(model, "adapt") and hasattr(model, "round_labels_")):
+        return []
+    known = np.asarray(truth)[model.target_rows_]
+    return [_accuracy(model.classes_[labels], known) for labels in model.round_labels_]
