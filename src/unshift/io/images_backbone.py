@@ -87,10 +87,14 @@ def _choose_device(name: str | None) -> torch.device:
 
 @contextmanager
 def _quiet_transformers() -> Iterator[None]:
-    """Hide the table of unused classifier weights, which reads like a failure."""
+    """Hide the table of unused classifier weights, which reads like a failure. Downloads keep their bar."""
     level = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
+    hook = transformers.logging.set_tqdm_hook(
+        lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True})
+    )
     try:
         yield
     finally:
         transformers.logging.set_verbosity(level)
+        transformers.logging.set_tqdm_hook(hook)
