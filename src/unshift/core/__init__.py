@@ -1,0 +1,1 @@
+"""Pure functions on NumPy arrays and PyTorch tensors. Samples are rows."""

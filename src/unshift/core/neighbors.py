@@ -1,0 +1,110 @@
+"""Exact nearest neighbours, in row blocks."""
+
+from .backend import (
+    Array,
+    arange,
+    cast,
+    dense,
+    double,
+    full,
+    is_sparse,
+    namespace,
+    row_blocks,
+    single,
+    stack_rows,
+    take_columns,
+    top_k,
+)
+from .rows import at_least, column_means, squared_norms
+
+
+def _search_table(rows: Array) -> Array:
+    """Append -|row|^2 / 2, so that one product with [query, 1] ranks the rows by distance."""
+    return namespace(rows).concat([rows, -0.5 * squared_norms(rows)[:, None]], axis=1)
+
+
+def _best_scores(queries: Array, table: Array, k: int) -> tuple[Array, Array]:
+    queries = namespace(table).concat([queries, full((queries.shape[0], 1), 1.0, table)], axis=1)
+    blocks = row_blocks(queries.shape[0], table.shape[0], table)
+    scores, columns = zip(*(top_k(queries[block] @ table.T, k) for block in blocks), strict=True)
+    return stack_rows(list(scores)), stack_rows(list(columns))
+
+
+def nearest(queries: Array, rows: Array, k: int = 1) -> tuple[Array, Array]:
+    """Return the squared distances to each query's `k` nearest rows, and their indices.
+
+    Works in float32, which suits rows near the origin. `NeighborIndex` suits any rows.
+    """
+    queries = single(queries)
+    scores, indices = _best_scores(queries, _search_table(single(rows)), min(k, rows.shape[0]))
+    return at_least(squared_norms(queries)[:, None] - 2 * scores, 0.0), indices
+
+
+def without_self(distances: Array, indices: Array) -> tuple[Array, Array]:
+    """Drop each row from its own neighbours; where duplicates crowded it out, drop the farthest."""
+    xp = namespace(indices)
+    is_self = indices == arange(indices.shape[0], indices)[:, None]
+    past_self = xp.cumulative_sum(cast(is_self, xp.int64), axis=1)[:, :-1] > 0
+    return (
+        xp.where(past_self, distances[:, 1:], distances[:, :-1]),
+        xp.where(past_self, indices[:, 1:], indices[:, :-1]),
+    )
+
+
+def nearest_others(rows: Array, k: int) -> tuple[Array, Array]:
+    """Return each row's `k` nearest other rows, or all of them if there are fewer."""
+    return without_self(*nearest(rows, rows, k + 1))
+
+
+def nearest_in_both_domains(rows: Array, n_source: int, k: int) -> tuple[Array, Array, Array]:
+    """Return `nearest_others(rows, k)` and each target row's nearest source row, from one product."""
+    xp = namespace(rows)
+    source, target = rows[:n_source], rows[n_source:]
+    to_source, in_source = nearest(target, source, k + 1)
+    to_target, in_target = nearest(target, target, k + 1)
+    closeness, best = top_k(-xp.concat([to_source, to_target], axis=1), min(k + 1, rows.shape[0]))
+    merged = take_columns(xp.concat([in_source, in_target + n_source], axis=1), best)
+    distances, indices = nearest(source, rows, k + 1)
+    return *without_self(stack_rows([distances, -closeness]), stack_rows([indices, merged])), in_source[:, 0]
+
+
+class NeighborIndex:
+    """Fixed rows to search: float32 finds the candidates and float64 orders them.
+
+    A query's result therefore does not depend on the other queries in the call.
+    """
+
+    def __init__(self, rows: Array) -> None:
+        self.rows = rows
+        if not is_sparse(rows):
+            self.centre = column_means(rows)
+            centred = rows - cast(self.centre, rows.dtype)
+            self.unit = float(max(centred.max(), -centred.min())) or 1.0
+            centred /= self.unit
+            self.table = _search_table(single(centred))
+
+    def search(self, queries: Array, k: int) -> tuple[Array, Array]:
+        """Return squared distances in float64, ascending, and indices. Ties go to the lower index."""
+        k = min(k, self.rows.shape[0])
+        if is_sparse(self.rows):
+            return self._search_sparse(queries, k)
+        xp = namespace(queries)
+        candidates = xp.sort(
+            _best_scores(single((queries - self.centre) / self.unit), self.table, k)[1], axis=1
+        )
+        parts = []
+        for block in row_blocks(queries.shape[0], 16 * k * queries.shape[1], queries, at_least=8):
+            gaps = double(self.rows[candidates[block]])
+            gaps -= queries[block, None, :]
+            parts.append(xp.vecdot(gaps, gaps))
+        distances = stack_rows(parts)
+        order = xp.argsort(distances, axis=1, stable=True)
+        return take_columns(distances, order), take_columns(candidates, order)
+
+    def _search_sparse(self, queries: Array, k: int) -> tuple[Array, Array]:
+        rows = double(self.rows)
+        columns, halves = rows.T.tocsr(), 0.5 * squared_norms(rows)
+        blocks = row_blocks(queries.shape[0], rows.shape[0], queries)
+        scores, indices = zip(*(top_k(dense(queries[b] @ columns) - halves, k) for b in blocks), strict=True)
+        distances = squared_norms(queries)[:, None] - 2 * stack_rows(list(scores))
+        return at_least(distances, 0.0), stack_rows(list(indices))

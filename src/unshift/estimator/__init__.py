@@ -1,0 +1,1 @@
+"""What all estimators share: domains, validation, labels, prediction and progress."""

@@ -1,0 +1,80 @@
+"""Which rows are source and which are target."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.backend import Array, stack_rows, to_numpy
+from .inputs import paired_rows
+from .labels import as_labels, placeholder
+from .steps import TARGET
+
+
+def as_sample_domain(sample_domain: Any, n_rows: int, default: int) -> Array:
+    """Return one integer id a row. Negative ids mark target rows."""
+    ids = np.asarray(default if sample_domain is None else to_numpy(sample_domain))
+    if ids.dtype.kind not in "iuf" or not (np.isfinite(ids) & (ids == ids.round())).all():
+        raise ValueError(
+            "sample_domain must hold integers: negative for target rows, others for source rows."
+        )
+    if ids.shape not in ((), (n_rows,)):
+        raise ValueError(
+            f"sample_domain has shape {ids.shape}, but needs one entry for each of {n_rows:,} rows."
+        )
+    return np.broadcast_to(ids.astype(np.int64), n_rows)
+
+
+def as_source_ids(source_domain: Any, n_rows: int) -> Array:
+    """Return the source of each row as an id from 1. Positive integers are kept as they are."""
+    if source_domain is None:
+        return np.ones(n_rows, np.int64)
+    names = as_labels(source_domain, "source_domain", n_rows)
+    if pd.isna(names).any():
+        raise ValueError(f"source_domain is missing at row {np.argmax(pd.isna(names))}.")
+    if names.dtype.kind in "iu" and names.min() > 0:
+        return names.astype(np.int64)
+    return pd.factorize(names, sort=True)[0] + 1
+
+
+def stack_domains(
+    X_source: Any, y_source: Any, X_target: Any, source_domain: Any = None
+) -> tuple[Any, Array, Array]:
+    """Join both domains into the `X, y, sample_domain` that `fit`, pipelines and searches take.
+
+    Parameters
+    ----------
+    X_source, X_target : arrays, sparse matrices, tensors or data frames with the same columns
+    y_source : one label a source row
+    source_domain : optional, one id a source row, when there are several sources
+
+    Returns
+    -------
+    X : the source rows, then the target rows; a data frame if both were
+    y : the source labels, then a placeholder that is not a class: -1 where possible, or "<unlabelled>"
+    sample_domain : 1 (or the source's id) on source rows and -1 on target rows
+    """
+    frames = type(X_source) is type(X_target) and hasattr(X_source, "columns")
+    if frames and list(X_source.columns) == list(X_target.columns) and len(X_source) and len(X_target):
+        # Frames may still hold text or gaps that an earlier pipeline step will deal with.
+        X, n_source = _stack_frames(X_source, X_target), len(X_source)
+    else:
+        source, target = paired_rows(X_source, X_target)
+        X, n_source = stack_rows([source.matrix, target.matrix]), len(source)
+    n_target = X.shape[0] - n_source
+
+    labels = as_labels(y_source, "y_source", n_source)
+    if labels.dtype.kind == "u":
+        labels = labels.astype(np.int64)
+    keeps_type = labels.dtype.kind in "ifU"
+    filler = np.full(n_target, placeholder(labels), dtype=None if keeps_type else object)
+    y = np.concatenate([labels if keeps_type else labels.astype(object), filler])
+    return X, y, np.concatenate([as_source_ids(source_domain, n_source), np.full(n_target, TARGET)])
+
+
+def _stack_frames(source: Any, target: Any) -> Any:
+    if isinstance(source, pd.DataFrame):
+        return pd.concat([source, target], ignore_index=True)
+    import polars
+
+    return polars.concat([source, target], how="vertical_relaxed")

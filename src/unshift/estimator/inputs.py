@@ -1,0 +1,182 @@
+"""Users' matrices, checked and read in blocks without a copy of the whole."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+from array_api_compat import is_torch_array
+from sklearn.utils import check_array
+
+from ..core.backend import (
+    Array,
+    cast,
+    dense,
+    double,
+    is_sparse,
+    like,
+    namespace,
+    row_blocks,
+    stack_rows,
+    to_numpy,
+)
+from ..core.landmarks import choose_landmarks
+from .model import Model
+
+ModelOutput = Callable[[Model, Array], Array]
+
+
+def column_names(X: Any) -> Array | None:
+    columns = list(getattr(X, "columns", ()))
+    return np.array(columns, dtype=object) if columns and all(isinstance(c, str) for c in columns) else None
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(X, "__dask_graph__")
+
+
+def as_matrix(X: Any, name: str) -> Array:
+    """Return an array, CSR array or tensor, of whatever numeric type X has."""
+    if is_torch_array(X):
+        if X.ndim != 2 or X.shape[1] == 0:
+            raise ValueError(f"{name} should have rows and columns, but has shape {tuple(X.shape)}.")
+        return X.detach()
+    if isinstance(X, np.ndarray) and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
+        return np.asarray(X)
+    if (len(getattr(X, "shape", ())) == 2 and X.shape[0] == 0) or (isinstance(X, list) and not X):
+        raise ValueError(f"{name} is empty: it has 0 rows.")
+    try:
+        matrix = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name=name)
+        if not is_sparse(matrix):
+            return matrix if matrix.dtype.kind in "fiub" else matrix.astype(np.float64, casting="same_kind")
+    except (ValueError, TypeError) as error:
+        text = [
+            column for column in getattr(X, "columns", ()) if np.asarray(X[column]).dtype.kind not in "fiub"
+        ]
+        if text:
+            raise ValueError(
+                f"{name} has columns that are not numbers: {text}. Encode or drop them."
+            ) from error
+        raise
+    matrix = scipy.sparse.csr_array(matrix)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
+def as_float(X: Array) -> Array:
+    """Return float32 where that holds every value of the type, else float64."""
+    xp = namespace(X)
+    return cast(X, xp.float32 if X.dtype.itemsize <= 2 or X.dtype == xp.float32 else xp.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Some rows of a matrix: those at `positions`, or all."""
+
+    matrix: Array
+    name: str
+    columns: Array | None = None
+    positions: Array | None = None
+    first_row: int = 0
+
+    def __len__(self) -> int:
+        return int(self.matrix.shape[0] if self.positions is None else len(self.positions))
+
+    @property
+    def width(self) -> int:
+        return int(self.matrix.shape[1])
+
+    def subset(self, mask: Array) -> Self:
+        return self if mask.all() else replace(self, positions=np.flatnonzero(mask))
+
+    def landmarks(self, strata: Array, fractions: Array, direction: Array) -> tuple[Array, Array]:
+        """Return the positions and values of a sample with the given fraction of each stratum."""
+        keys = np.concatenate(
+            [to_numpy(self._keys(rows, block, direction)) for rows, block in self._blocks()]
+        )
+        chosen = choose_landmarks(keys, strata, fractions)
+        return chosen, as_float(self._take(chosen))
+
+    def apply(self, model: Model, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
+        """Return `output(model, block)` for all rows, computed wherever `place` puts a block."""
+        result, parts, placed = None, [], None
+        for rows, block in self._blocks():
+            block = place(as_float(block))
+            self._keys(rows, block, np.ones(self.width))
+            placed = placed or model.beside(block)
+            part = to_numpy(output(placed, block))
+            if is_sparse(part):
+                parts.append(part)
+                continue
+            if result is None:
+                result = np.empty((len(self), *part.shape[1:]), part.dtype)
+            result[rows] = part
+        return stack_rows(parts) if parts else result
+
+    def _take(self, rows: slice | Array) -> Array:
+        rows = rows if self.positions is None else self.positions[rows]
+        return self.matrix[rows if isinstance(rows, slice) else like(rows, self.matrix)]
+
+    def _blocks(self) -> Iterator[tuple[slice, Array]]:
+        # Narrow rows still give wide results: a thousand class scores, or kernel values.
+        width = 1024 if is_sparse(self.matrix) else max(self.width, 1024)
+        for rows in row_blocks(len(self), width, self.matrix, at_least=16):
+            yield rows, self._take(rows)
+
+    def _keys(self, rows: slice, block: Array, direction: Array) -> Array:
+        """Project the rows on `direction`. NaN and infinity show in the result, so this checks them too."""
+        xp = namespace(block)
+        with np.errstate(invalid="ignore", over="ignore"):
+            # A dot product for each row, whose rounding does not depend on the row's position.
+            keys = block @ direction if is_sparse(block) else xp.vecdot(double(block), like(direction, block))
+        if not xp.all(xp.isfinite(keys)):
+            self._refuse(rows.start + int(np.argmin(np.isfinite(to_numpy(keys)))))
+        return keys
+
+    def _refuse(self, row: int) -> None:
+        values = dense(to_numpy(double(self._take(slice(row, row + 1)))))[0]
+        column = int(np.argmax(np.where(np.isnan(values), np.inf, abs(values))))
+        what = "NaN" if np.isnan(values[column]) else "infinity or a value too large"
+        row = self.first_row + (row if self.positions is None else self.positions[row])
+        label = column if self.columns is None else repr(self.columns[column])
+        raise ValueError(
+            f"{self.name} contains {what} at row {row}, column {label} (counting from 0). "
+            "Fill in or drop such values, for example with sklearn.impute.SimpleImputer."
+        )
+
+
+def as_rows(X: Any, name: str) -> Rows:
+    if is_dask(X):
+        from .dask_rows import DaskRows
+
+        return DaskRows.of(X, name)
+    rows = Rows(as_matrix(X, name), name, column_names(X))
+    if not len(rows):
+        raise ValueError(f"{name} is empty: it has 0 rows.")
+    return rows
+
+
+def check_same_columns(expected: Array | None, given: Array | None, names: tuple[str, str]) -> None:
+    if expected is None or given is None or list(expected) == list(given):
+        return
+    missing, extra = sorted(set(expected) - set(given)), sorted(set(given) - set(expected))
+    if not missing and not extra:
+        raise ValueError(f"{names[1]} has the columns of {names[0]} in another order. The order must match.")
+    raise ValueError(
+        f"The column names of {names[0]} and {names[1]} differ. "
+        f"Only in {names[0]}: {missing[:10]}. Only in {names[1]}: {extra[:10]}."
+    )
+
+
+def paired_rows(X_source: Any, X_target: Any) -> tuple[Rows, Rows]:
+    source, target = as_rows(X_source, "X_source"), as_rows(X_target, "X_target")
+    check_same_columns(source.columns, target.columns, ("X_source", "X_target"))
+    if source.width != target.width:
+        raise ValueError(
+            f"X_source has {source.width:,} columns (features) and X_target has {target.width:,}. "
+            "Both domains need the same columns."
+        )
+    return source, target

@@ -1,0 +1,76 @@
+"""Labels of any type, to class indices and back."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import column_or_1d
+
+from ..core.backend import Array, to_numpy
+
+_TEXT_PLACEHOLDER = "<unlabelled>"
+
+
+def as_labels(y: Any, name: str, n_rows: int) -> Array:
+    """Return `y` as a vector with one entry a row, without looking at its values."""
+    if y is None:
+        raise ValueError(f"Domain adaptation requires {name} to be passed, but the target y is None.")
+    # NumPy would turn a list such as ["cat", None] or ["cat", nan] into text throughout.
+    mixed = isinstance(y, list | tuple) and len(set(map(type, y))) > 1
+    labels = np.asarray(to_numpy(y), dtype=object if mixed else None)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        column_or_1d(np.zeros(labels.shape), warn=True)
+        labels = labels[:, 0]
+    if labels.ndim != 1:
+        raise ValueError(f"{name} should be a 1d array with one label a row, but has shape {labels.shape}.")
+    if len(labels) != n_rows:
+        raise ValueError(f"{name} has {len(labels):,} labels for {n_rows:,} rows.")
+    return labels
+
+
+def encode_labels(labels: Array, name: str, positions: Array | None = None) -> tuple[Array, Array]:
+    """Return the sorted classes and each row's index into them. `positions` numbers rows in errors."""
+    missing = np.flatnonzero(pd.isna(labels))
+    if len(missing):
+        row = missing[0] if positions is None else positions[missing[0]]
+        raise ValueError(
+            f"{name} contains NaN or None at row {row} ({len(missing):,} in all). Every source row needs a label."
+        )
+    if labels.dtype == object and not isinstance(labels[0], str):
+        labels = pd.Series(labels).infer_objects().to_numpy()
+    if labels.dtype.kind in "fc":
+        whole = np.isfinite(labels) & (labels == labels.real.round())
+        if not whole.all():
+            raise ValueError(
+                f"Unknown label type: {name} holds continuous values, such as {labels[~whole][0]}. "
+                "Labels must name classes: whole numbers or text."
+            )
+    try:
+        classes, indices = np.unique(labels, return_inverse=True)
+    except TypeError:
+        kinds = ", ".join(sorted({type(label).__name__ for label in labels}))
+        raise ValueError(f"{name} mixes labels of different types ({kinds}). Use one type.") from None
+    if len(classes) < 2:
+        raise ValueError(f"{name} has only one class ({classes[0]}). At least two are needed.")
+    return classes, indices
+
+
+def encode_known(labels: Array, classes: Array) -> Array:
+    """Return indices into `classes` for the labels that are given, and -1 for None or NaN."""
+    indices = pd.Index(classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+    foreign = np.flatnonzero((indices < 0) & ~pd.isna(labels))
+    if len(foreign):
+        raise ValueError(
+            f"y_target has the label {labels[foreign[:1]].tolist()[0]!r} at row {foreign[0]}, which is not a "
+            "source class. Mark unknown labels with None or NaN."
+        )
+    return indices
+
+
+def placeholder(labels: Array) -> Any:
+    """Return what stands in for the labels of target rows: -1 or a text, and never a real class."""
+    if labels.dtype.kind in "UT" or (len(labels) and isinstance(labels[0], str)):
+        return _TEXT_PLACEHOLDER
+    if labels.dtype.kind in "if" and (labels == -1).any():
+        return int(np.nanmin(labels)) - 1
+    return -1

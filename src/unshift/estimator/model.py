@@ -1,0 +1,47 @@
+"""A fitted model: feature maps, then a rule."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any
+
+import numpy as np
+from array_api_compat import is_torch_array
+
+from ..core.backend import Array, double, like, to_numpy
+from .rules import ExternalClassifier, Rule
+from .steps import Steps, apply_steps
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    steps: Steps
+    rule: Rule
+
+    def features(self, X: Array, domain: int) -> Array:
+        # float64 keeps a row's result independent of the block it arrives in.
+        return apply_steps(self.steps, double(X), domain)
+
+    def probabilities(self, X: Array, domain: int) -> Array:
+        return self.rule(self.features(X, domain))
+
+    def class_indices(self, X: Array, domain: int) -> Array:
+        return self.probabilities(X, domain).argmax(axis=1)
+
+    def on_host(self) -> "Model":
+        return _map_arrays(self, lambda array: np.ascontiguousarray(to_numpy(array)))
+
+    def beside(self, reference: Array) -> "Model":
+        """Return this model, which is on the host, with its arrays where `reference` is."""
+        return (
+            _map_arrays(self, lambda array: like(array.copy(), reference))
+            if is_torch_array(reference)
+            else self
+        )
+
+
+def _map_arrays(node: Any, function: Callable[[Array], Array]) -> Any:
+    if isinstance(node, tuple):
+        return tuple(_map_arrays(item, function) for item in node)
+    if is_dataclass(node) and not isinstance(node, type | ExternalClassifier):
+        return replace(node, **{f.name: _map_arrays(getattr(node, f.name), function) for f in fields(node)})
+    return function(node) if isinstance(node, np.ndarray) or is_torch_array(node) else node

@@ -1,0 +1,106 @@
+"""What a method's fit works on."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from ..core.backend import Array, is_sparse, like, stack_rows, to_numpy
+from ..core.kernels import evenly_spaced
+from ..core.memory import require_memory
+from ..core.principal import principal_axes
+from ..core.rows import squared_norms
+from .model import Model
+from .rules import ExternalClassifier, NearestLabel, Rule
+from .steps import TARGET, ByDomain, KernelRows, Linear, Step, Steps, UnitRows, apply_steps
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Source rows over target rows, and the steps that made them from the input.
+
+    `y` has the source's class indices and `source_ids` each source row's domain. `known` has the
+    class index of each target row whose label the user gave, and -1 elsewhere. `narrow` marks rows
+    with so few columns that their length must survive normalisation.
+    """
+
+    X: Array
+    y: Array
+    n_classes: int
+    source_ids: Array
+    known: Array
+    rng: np.random.Generator
+    steps: Steps = ()
+    narrow: bool = False
+
+    @property
+    def n_source(self) -> int:
+        return int(self.y.shape[0])
+
+    @property
+    def n_target(self) -> int:
+        return int(self.X.shape[0]) - self.n_source
+
+    @property
+    def source(self) -> Array:
+        return self.X[: self.n_source]
+
+    @property
+    def target(self) -> Array:
+        return self.X[self.n_source :]
+
+    def source_parts(self) -> list[tuple[int, Array]]:
+        """Return each source's id and rows. They lie in the order of their ids."""
+        ids, starts, counts = np.unique(self.source_ids, return_index=True, return_counts=True)
+        return [
+            (int(i), self.X[start : start + count])
+            for i, start, count in zip(ids, starts, counts, strict=True)
+        ]
+
+    def mapped(self, *steps: Step | ByDomain, result: Array = None) -> "Problem":
+        """Return the problem after `steps`. Pass `result` when the mapped rows are already at hand."""
+        if result is None and any(isinstance(step, ByDomain) for step in steps):
+            parts = [*self.source_parts(), (TARGET, self.target)]
+            result = stack_rows([apply_steps(steps, rows, domain) for domain, rows in parts])
+        elif result is None:
+            result = apply_steps(steps, self.X, TARGET)
+        return replace(self, X=result, steps=self.steps + steps)
+
+    def normalized(self, wanted: bool = True) -> "Problem":
+        """Return the problem with unit rows."""
+        if not wanted:
+            return self
+        # A constant column turns a row's length into an angle, which normalising keeps.
+        height = 2 * float(squared_norms(self.X).mean()) ** 0.5 if self.narrow else 0.0
+        return self.mapped(UnitRows(height))
+
+    def densified(self, n_axes: int) -> "Problem":
+        """Return the problem with dense rows. Sparse ones go onto at most `n_axes` singular axes."""
+        if not is_sparse(self.X):
+            return self
+        return self.mapped(Linear(principal_axes(self.X, n_axes, centre=False).axes()))
+
+    def kernel_rows(self, gamma: float, n_anchors: int | None) -> tuple["Problem", KernelRows]:
+        """Return the rows' Gaussian kernel values against evenly spaced anchors, or all rows, and that step."""
+        n_rows = self.X.shape[0]
+        step = KernelRows(self.X[like(evenly_spaced(n_rows, n_anchors or n_rows), self.X)], gamma)
+        what = f"A kernel of {n_rows:,} by {step.anchors.shape[0]:,} rows"
+        require_memory(48 * n_rows * step.anchors.shape[0], what, "Lower n_anchors or max_rows.", self.X)
+        return self.mapped(step), step
+
+    def model(self, rule: Rule) -> Model:
+        return Model(self.steps, rule)
+
+    def classified(self, classifier: Any = None) -> Model:
+        """Return the model that ends in `classifier`, or 1-NN, fitted on the source rows."""
+        if classifier is None:
+            return self.model(NearestLabel(self.source, self.y, self.n_classes))
+        fitted = clone(classifier)
+        unseeded = [k for k, v in fitted.get_params().items() if k.endswith("random_state") and v is None]
+        fitted.set_params(**dict.fromkeys(unseeded, int(self.rng.integers(2**31))))
+        return self.model(ExternalClassifier(fitted.fit(to_numpy(self.source), to_numpy(self.y))))
+
+    def gaussian(self, *shape: int) -> Array:
+        """Return float32 normal noise beside X, the same on every device."""
+        return like(self.rng.standard_normal(shape, dtype=np.float32), self.X)

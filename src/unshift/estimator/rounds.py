@@ -1,0 +1,56 @@
+"""The record of a fit's rounds, and its progress bar."""
+
+from collections.abc import Iterable
+from itertools import pairwise, zip_longest
+from typing import Any
+
+from tqdm import tqdm
+
+from ..core.backend import Array, to_numpy
+
+
+class Rounds:
+    def __init__(self, name: str, verbose: bool) -> None:
+        self._name = name
+        self._verbose = verbose
+        self._labels: list[Array] = []
+        self._figures: list[dict[str, Any]] = []
+
+    def __call__(self, count: int) -> Iterable[int]:
+        """Count from 1 to `count`."""
+        numbers = range(1, count + 1)
+        return tqdm(numbers, desc=self._name, unit="round") if self._verbose else numbers
+
+    def record(self, labels: Array, **figures: Any) -> None:
+        """Keep a round's target labels and figures. They stay on their device until the fit ends.
+
+        `labels` is None for a method that labels the target only at the end.
+        """
+        self._labels.append(labels)
+        self._figures.append(figures)
+
+    def repeat_last(self) -> None:
+        self.record(self._labels[-1], **self._figures[-1])
+
+    @property
+    def settled(self) -> bool:
+        """Whether the last round left every label as it was."""
+        return len(self._labels) > 1 and bool((self._labels[-1] == self._labels[-2]).all())
+
+    def labels(self) -> list[Array]:
+        return [to_numpy(labels) for labels in self._labels if labels is not None]
+
+    def history(self) -> list[dict[str, float]]:
+        """Return a record a round. "changed" is 1 in the first, and 0 in later ones that label nothing."""
+        labels = self.labels()
+        changed = [1.0, *((new != old).mean() for old, new in pairwise(labels))]
+        return [
+            {
+                "round": number,
+                "changed": float(share),
+                **{name: float(value) for name, value in figures.items()},
+            }
+            for number, (figures, share) in enumerate(
+                zip_longest(self._figures or [{}], changed, fillvalue=0), 1
+            )
+        ]

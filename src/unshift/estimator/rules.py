@@ -1,0 +1,113 @@
+"""Fitted classifiers. Each gives class probabilities for a block of mapped rows, row by row.
+
+Their fields are what a saved model holds, so changing one changes the file format.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import scipy.special
+
+from ..core.backend import Array, arange, double, full, like, namespace, to_numpy
+from ..core.neighbors import NeighborIndex
+from ..core.rows import softmax, squared_distances, to_shares
+from .steps import Steps, apply_steps
+
+_CANDIDATES = 6
+
+
+class Rule(Protocol):
+    def __call__(self, Z: Array, /) -> Array: ...
+
+
+def _closeness(distances: Array, power: int) -> Array:
+    """Weights (nearest d^2 / d^2)^power, less the last one's so that it does not matter which row is last."""
+    weights = ((distances[:, :1] + 1e-300) / (distances + 1e-300)) ** power
+    # The small remainder ranks exact ties by position.
+    return weights - weights[:, -1:] + 1e-9 / double(1 + arange(distances.shape[1], distances))
+
+
+@dataclass(frozen=True, eq=False)
+class NearestLabel:
+    """1-NN. A class's probability falls with the distance of its nearest row among the six nearest."""
+
+    rows: Array
+    labels: Array
+    n_classes: int
+
+    @cached_property
+    def _index(self) -> NeighborIndex:
+        return NeighborIndex(self.rows)
+
+    def __call__(self, Z: Array) -> Array:
+        distances, neighbors = self._index.search(Z, _CANDIDATES)
+        weights, labels = _closeness(distances, 4), self.labels[neighbors]
+        scores, own = full((Z.shape[0], self.n_classes), 0.0, weights), arange(Z.shape[0], weights)
+        for rank in reversed(range(labels.shape[1])):
+            scores[own, labels[:, rank]] = weights[:, rank]
+        return to_shares(scores)
+
+
+@dataclass(frozen=True, eq=False)
+class NeighborScores:
+    """The inverse-distance mean of the nearest fitted rows' scores; at distance zero, that row's own."""
+
+    rows: Array
+    scores: Array
+
+    @cached_property
+    def _index(self) -> NeighborIndex:
+        return NeighborIndex(self.rows)
+
+    def __call__(self, Z: Array) -> Array:
+        distances, neighbors = self._index.search(Z, _CANDIDATES)
+        weights = _closeness(distances, 1)
+        return to_shares((weights[:, None, :] @ double(self.scores[neighbors]))[:, 0, :])
+
+
+@dataclass(frozen=True, eq=False)
+class Prototypes:
+    """Softmax of minus the distance to each class's centre; with several sets, the largest."""
+
+    centres: tuple[Array, ...]
+
+    def scores(self, Z: Array) -> Array:
+        xp = namespace(Z)
+        each = [
+            softmax(-(squared_distances(Z, xp.astype(centres, Z.dtype)) ** 0.5)) for centres in self.centres
+        ]
+        return xp.max(xp.stack(each), axis=0)
+
+    def __call__(self, Z: Array) -> Array:
+        return to_shares(self.scores(Z))
+
+
+@dataclass(frozen=True, eq=False)
+class Softmax:
+    """Softmax of the scores that `steps` compute."""
+
+    steps: Steps
+
+    def __call__(self, Z: Array) -> Array:
+        return softmax(apply_steps(self.steps, Z, -1))
+
+
+@dataclass(frozen=True, eq=False)
+class ExternalClassifier:
+    """A user's scikit-learn classifier, fitted on class indices."""
+
+    classifier: Any
+
+    def __call__(self, Z: Array) -> Array:
+        rows = to_numpy(Z)
+        if hasattr(self.classifier, "predict_proba"):
+            scores = self.classifier.predict_proba(rows)
+        elif hasattr(self.classifier, "decision_function"):
+            margins = self.classifier.decision_function(rows)
+            margins = np.stack([0 * margins, margins], axis=1) if margins.ndim == 1 else margins
+            scores = scipy.special.softmax(margins, axis=1)
+        else:
+            scores = self.classifier.predict(rows)[:, None] == self.classifier.classes_
+        return double(like(scores, Z))

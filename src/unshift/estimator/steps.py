@@ -1,0 +1,146 @@
+"""Fitted feature maps. Each takes a block of rows and treats every row on its own.
+
+Their fields are what a saved model holds, so changing one changes the file format.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import scipy.sparse
+
+from ..core.backend import Array, cast, dense, double, full, is_sparse, namespace
+from ..core.kernels import rbf_kernel
+from ..core.rows import unit_rows
+from ..core.sparse_filtering import filter_rows
+
+TARGET = -1
+
+
+class Step(Protocol):
+    def __call__(self, X: Array, /) -> Array: ...
+
+
+@dataclass(frozen=True, eq=False)
+class ByDomain:
+    """Steps that differ by domain. `sources` pairs ids with steps; other source rows take `source`."""
+
+    source: tuple[Step, ...]
+    target: tuple[Step, ...]
+    sources: tuple[tuple[int, tuple[Step, ...]], ...] = ()
+
+    def steps_for(self, domain: int) -> tuple[Step, ...]:
+        return self.target if domain < 0 else dict(self.sources).get(domain, self.source)
+
+
+Steps = tuple[Step | ByDomain, ...]
+
+
+def apply_steps(steps: Steps, X: Array, domain: int) -> Array:
+    for step in steps:
+        X = apply_steps(step.steps_for(domain), X, domain) if isinstance(step, ByDomain) else step(X)
+    return X
+
+
+@dataclass(frozen=True, eq=False)
+class Rescale:
+    """(X - centre) * factors, column by column. Without a centre, sparse rows stay sparse."""
+
+    centre: Array | None
+    factors: Array
+
+    def __call__(self, X: Array) -> Array:
+        factors = cast(self.factors, X.dtype)
+        if self.centre is not None:
+            return (dense(X) - cast(self.centre, X.dtype)) * factors
+        if is_sparse(X):
+            return type(X)((X.data * factors[X.indices], X.indices, X.indptr), shape=X.shape)
+        return X * factors
+
+
+@dataclass(frozen=True, eq=False)
+class UnitRows:
+    """Scale rows to length 1, after appending a column of value `height` unless that is 0."""
+
+    height: float = 0.0
+
+    def __call__(self, X: Array) -> Array:
+        if self.height:
+            X = namespace(X).concat([dense(X), full((X.shape[0], 1), self.height, X)], axis=1)
+        return unit_rows(X)
+
+
+@dataclass(frozen=True, eq=False)
+class SignedRoot:
+    """The square root of each value's size, with its sign."""
+
+    def __call__(self, X: Array) -> Array:
+        if is_sparse(X):
+            return type(X)((self(X.data), X.indices, X.indptr), shape=X.shape)
+        xp = namespace(X)
+        return xp.copysign(xp.sqrt(abs(X)), X)
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """X @ matrix + offset."""
+
+    matrix: Array
+    offset: Array | None = None
+
+    @classmethod
+    def about(cls, centre: Array, matrix: Array) -> "Linear":
+        """Return the map (X - centre) @ matrix."""
+        return cls(matrix, -(double(centre) @ double(matrix)))
+
+    def __call__(self, X: Array) -> Array:
+        product = X @ cast(self.matrix, X.dtype)
+        return product if self.offset is None else product + cast(self.offset, X.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class LowRankUpdate:
+    """X (I + axes diag(gains) axes'), without the square matrix."""
+
+    axes: Array
+    gains: Array
+
+    def __call__(self, X: Array) -> Array:
+        axes = cast(self.axes, X.dtype)
+        return X + (X @ axes * cast(self.gains, X.dtype)) @ axes.T
+
+
+@dataclass(frozen=True, eq=False)
+class Rectify:
+    def __call__(self, X: Array) -> Array:
+        return X.clip(min=0)
+
+
+@dataclass(frozen=True, eq=False)
+class KernelRows:
+    """Each row's Gaussian kernel values against `anchors`, which are training rows."""
+
+    anchors: Array
+    gamma: float
+
+    def __call__(self, X: Array) -> Array:
+        return rbf_kernel(double(X), double(self.anchors), self.gamma)
+
+
+@dataclass(frozen=True, eq=False)
+class SparseFilter:
+    """Soft absolute values, divided by one domain's column norms, then scaled to unit rows."""
+
+    column_norms: Array
+
+    def __call__(self, X: Array) -> Array:
+        return filter_rows(X, cast(self.column_norms, X.dtype))
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Give rows the layout that the fit had, sparse or dense."""
+
+    sparse: bool
+
+    def __call__(self, X: Array) -> Array:
+        return scipy.sparse.csr_array(X) if self.sparse else dense(X)

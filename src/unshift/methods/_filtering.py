@@ -1,0 +1,52 @@
+"""The training loop that FGLSF and MASF share. They differ in `_penalty`, one term of the loss."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import partial
+
+from ..core.backend import Array, single
+from ..core.lbfgs import minimize
+from ..core.neighbors import nearest
+from ..core.rows import column_means
+from ..core.sparse_filtering import Penalty, SparseFiltering, column_norms
+from ..estimator.base import Adapter
+from ..estimator.model import Model
+from ..estimator.problem import Problem
+from ..estimator.rounds import Rounds
+from ..estimator.steps import ByDomain, Linear, SparseFilter, UnitRows
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class FilterLearning(Adapter):
+    n_components: int = 100
+    n_iter: int = 6
+    n_steps: int = 12
+
+    @abstractmethod
+    def _penalty(self, current: Problem, number: int) -> Penalty:
+        """Return the penalty for round `number`, given the features that the last round ended with."""
+
+    def _exact_gradient(self) -> bool:
+        return True
+
+    def _fit(self, problem: Problem, rounds: Rounds) -> Model:
+        problem = _off_centre(problem.normalized())
+        X, n_source = single(problem.X), problem.n_source
+        objective = SparseFiltering(X, n_source, self._exact_gradient())
+        W = problem.gaussian(X.shape[1], self.n_components)
+        current = problem.mapped(result=X)
+        for number in rounds(self.n_iter):
+            loss = partial(objective, penalty=self._penalty(current, number))
+            W, value = minimize(loss, W, self.n_steps, self._exact_gradient())
+            current = problem.mapped(result=objective.features(W))
+            rounds.record(problem.y[nearest(current.target, current.source)[1][:, 0]], objective=value)
+        linear = objective.linear(W)
+        filters = [(SparseFilter(column_norms(rows)),) for rows in (linear[:n_source], linear[n_source:])]
+        return current.mapped(Linear(W), ByDomain(*filters), result=current.X).classified()
+
+
+def _off_centre(problem: Problem) -> Problem:
+    """Move unit rows that surround the origin to one side: an absolute value cannot tell x from -x."""
+    mean: Array = column_means(problem.X)
+    surrounds = problem.X.min() < 0 and mean @ mean < 0.25
+    return problem.mapped(UnitRows(height=1.0)) if surrounds else problem

@@ -1,0 +1,118 @@
+"""The loop that TCA, JDA, BDA and CDDA share. They differ in `_discrepancy`, a matrix over class means."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Literal
+
+from ..core import mmd
+from ..core.backend import Array, double, full, namespace, single
+from ..core.kernels import nystrom_map
+from ..core.neighbors import nearest
+from ..core.principal import Principal, principal_axes, with_mean_axis
+from ..core.projection import matching_directions
+from ..core.rows import class_means, unit_rows
+from ..estimator.base import Adapter
+from ..estimator.model import Model
+from ..estimator.problem import Problem
+from ..estimator.rounds import Rounds
+from ..estimator.steps import Linear, UnitRows
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class MeanMatching(Adapter):
+    n_components: int = 100
+    reg: float = 0.1
+    kernel: Literal["linear", "rbf"] | None = None
+    gamma: float = 1.0
+    n_anchors: int | None = 2000
+    n_axes: int | Literal["auto"] | None = "auto"
+    normalize: bool = True
+
+    def _space(self, problem: Problem) -> "Space":
+        problem = problem.normalized(self.normalize)
+        if self.kernel == "rbf":
+            problem, step = problem.kernel_rows(self.gamma, self.n_anchors)
+            if step.anchors.shape[0] == problem.X.shape[0]:
+                return Space(problem, with_mean_axis(principal_axes(problem.X, self.n_axes)))
+            # The linear kernel of these features is close to the Gaussian kernel of the rows.
+            problem = problem.mapped(Linear(nystrom_map(step.anchors, self.gamma)))
+        if self.kernel is None:
+            return Space(problem, with_mean_axis(principal_axes(problem.X, self.n_axes)))
+        return Space(problem, _linear_kernel_axes(problem.X, self.n_axes))
+
+
+def _linear_kernel_axes(X: Array, n_axes: int | Literal["auto"] | None) -> Principal:
+    """With X = U s V', the kernel XX' has the geometry of the rows X V s, which are no wider than X."""
+    singular = principal_axes(X, n_axes, centre=False)
+    lengths = singular.values**0.5
+    inner = with_mean_axis(principal_axes(double(singular.coordinates()) * lengths))
+
+    def lift(coefficients: Array) -> Array:
+        return singular.lift(lengths[:, None] * inner.lift(coefficients))
+
+    return Principal(inner.values, inner.mean, lift, inner.coordinates, inner.mean_coordinates)
+
+
+class Space:
+    """Both domains on their principal axes, where the scatter is diagonal. Decomposed once for all rounds."""
+
+    def __init__(self, problem: Problem, principal: Principal) -> None:
+        self.problem, self.principal = problem, principal
+        self.rows = principal.coordinates()
+        self._source = self._means(self.rows[: problem.n_source], problem.y)
+
+    def _means(self, rows: Array, labels: Array) -> tuple[Array, Array]:
+        means, counts = class_means(rows, labels, self.problem.n_classes)
+        return (double(means) + self.principal.mean_coordinates) * (counts > 0)[:, None], counts
+
+    def class_means(self, target_labels: Array) -> tuple[Array, Array]:
+        """Return the 2C class means, source first, and their counts."""
+        xp = namespace(self.rows)
+        target = self._means(self.rows[self.problem.n_source :], target_labels)
+        return xp.concat([self._source[0], target[0]]), xp.concat([self._source[1], target[1]])
+
+    def first_directions(self, reg: float, count: int) -> Array:
+        """Match the domains' means alone, as there are no target labels yet."""
+        means, counts = self.class_means(full(self.problem.n_target, 0, self.problem.y))
+        Q = mmd.with_unit_norm(mmd.marginal(counts), counts)
+        return matching_directions(self.principal.values, means, Q, reg, count)
+
+    def project(self, directions: Array) -> Array:
+        Z = self.rows @ single(directions)
+        Z += single(self.principal.mean_coordinates @ directions)
+        return Z
+
+    def step(self, directions: Array) -> Linear:
+        return Linear(self.principal.lift(directions))
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class IteratedMeanMatching(MeanMatching):
+    n_iter: int = 10
+
+    @abstractmethod
+    def _discrepancy(self, counts: Array) -> Array:
+        """Return Q, given the sizes of the source classes and then of the target classes."""
+
+    def _label(self, projected: Problem) -> tuple[Array, Model]:
+        """Return the target's labels in the projected space, and the model that gives them."""
+        return projected.y[nearest(projected.target, projected.source)[1][:, 0]], projected.classified()
+
+    def _fit(self, problem: Problem, rounds: Rounds) -> Model:
+        space = self._space(problem)
+        labels = None
+        for _ in rounds(self.n_iter):
+            if rounds.settled:
+                rounds.repeat_last()
+                continue
+            if labels is None:
+                directions = space.first_directions(self.reg, self.n_components)
+            else:
+                means, counts = space.class_means(labels)
+                Q = mmd.with_unit_norm(self._discrepancy(counts), counts)
+                directions = matching_directions(
+                    space.principal.values, means, Q, self.reg, self.n_components
+                )
+            labels, model = self._label(space.problem.mapped(result=unit_rows(space.project(directions))))
+            rounds.record(labels)
+        return Model((*model.steps, space.step(directions), UnitRows()), model.rule)

@@ -1,0 +1,78 @@
+"""Confidence-Aware Pseudo Label Selection (Wang, Bu and Breckon, 2019)."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ..core.backend import (
+    group_counts,
+    group_sums,
+    namespace,
+    single,
+)
+from ..core.principal import principal_axes
+from ..core.rows import class_means, column_means, rank_within_class, unit_rows
+from ..core.subspaces import locality_preserving_directions
+from ..estimator.base import Adapter
+from ..estimator.model import Model
+from ..estimator.problem import Problem
+from ..estimator.rounds import Rounds
+from ..estimator.rules import Prototypes
+from ..estimator.steps import Linear, UnitRows
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class CAPLS(Adapter):
+    """Learn a supervised locality-preserving projection, admitting ever more confident target rows.
+
+    Each round solves X'DX p = nu (X'LX + reg I) p on the graph that links labelled rows of a class,
+    labels the target by the nearest source prototype, and selects the most confident of each class.
+
+    Parameters
+    ----------
+    n_components : int, default=128
+        The dimension of the projection, d.
+    n_iter : int, default=10
+        The number of rounds, T.
+    reg : float, default=1.0
+    n_axes : int, "auto" or None, default=512
+        How many principal axes to work on. None is all, as the authors have it.
+    """
+
+    n_components: int = 128
+    n_iter: int = 10
+    reg: float = 1.0
+    n_axes: int | Literal["auto"] | None = 512
+
+    def _front_end(self, problem: Problem) -> Problem:
+        if self.n_axes not in (None, "auto") and problem.X.shape[1] <= self.n_axes:
+            return problem.densified(problem.X.shape[1])
+        principal = principal_axes(problem.X, self.n_axes, centre=False)
+        return problem.mapped(Linear(principal.axes()), result=principal.coordinates())
+
+    def _rule(self, projected: Problem) -> Prototypes:
+        return Prototypes((unit_rows(class_means(projected.source, projected.y, projected.n_classes)[0]),))
+
+    def _share_left_out(self, number: int) -> float:
+        return 1 - number / self.n_iter
+
+    def _fit(self, problem: Problem, rounds: Rounds) -> Model:
+        problem = self._front_end(problem.normalized())
+        problem = problem.mapped(result=single(problem.X))
+        xp, n_classes, mean = namespace(problem.y), problem.n_classes, column_means(problem.X)
+        rows, classes = problem.source, problem.y
+        for number in rounds(self.n_iter):
+            sums, degrees = (
+                group_sums(rows, classes, n_classes),
+                single(group_counts(classes, n_classes))[classes],
+            )
+            directions = locality_preserving_directions(rows, sums, degrees, self.reg, self.n_components)
+            projected = problem.mapped(Linear.about(mean, directions), UnitRows())
+            rule = self._rule(projected)
+            scores = rule.scores(projected.target)
+            labels = scores.argmax(axis=1)
+            rounds.record(labels)
+            ranks, sizes = rank_within_class(xp.max(scores, axis=1), labels, n_classes)
+            selected = ranks > xp.floor(self._share_left_out(number) * sizes)
+            rows = xp.concat([problem.source, problem.target[selected]])
+            classes = xp.concat([problem.y, labels[selected]])
+        return projected.model(rule)

@@ -1,0 +1,96 @@
+"""Close Yet Discriminative Domain Adaptation (Luo et al., 2017)."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ..core import mmd
+from ..core.backend import Array, double, namespace, one_hot
+from ..core.graphs import local_affinities, neighbor_graph, propagate, propagate_densely
+from ..core.neighbors import nearest, nearest_in_both_domains
+from ..core.rows import at_least, reciprocal, to_shares
+from ..core.shares import estimate_shares, rescale_to_shares
+from ..estimator.model import Model
+from ..estimator.problem import Problem
+from ..estimator.rules import NeighborScores
+from ._mean_matching import IteratedMeanMatching
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class CDDA(IteratedMeanMatching):
+    """JDA with a force that drives different classes apart, and labels spread over a graph.
+
+    The defaults depart from the paper, which does not work as printed. This restores its form:
+    `repulsion=1, n_neighbors=None, bandwidth=1, seed_by_degree=False, class_shares=None, n_axes=None,
+    n_iter=10, scale=None`, with the paper's `alpha` and `reg`.
+
+    Parameters
+    ----------
+    repulsion : float or "auto", default="auto"
+        The weight of the repulsive force. "auto" is 0.5 / C for C classes. The paper has 1.
+    labeler : "propagation" or "nearest", default="propagation"
+        The paper's variants (b) and (a). The next five parameters apply to propagation alone.
+    alpha : float, default=0.97
+        How far labels spread, the paper's alpha.
+    n_neighbors : int or None, default=3
+        The links of each row. None is the paper's dense graph, an n x n matrix.
+    bandwidth : float or None, default=None
+        Links weigh exp(-d^2 / 2 sigma^2) for this sigma. None adapts it to each row's neighbours.
+    seed_by_degree : bool, default=True
+        Solve (D - alpha W) F = D Y. False is the paper's (D - alpha W) F = Y.
+    class_shares : "estimate", "source" or None, default="estimate"
+        Rescale each class's scores to its estimated share of the target, or to its share of the
+        source, so that large classes do not swallow small ones. The paper does neither.
+    n_components, reg, kernel, gamma, n_anchors, normalize
+        As in `JDA`. The first two are the paper's k and lambda.
+    n_iter : int, default=8
+        The number of rounds, T.
+    n_axes : int, "auto" or None, default=256
+        How many principal axes to work on. None is all.
+    """
+
+    repulsion: float | Literal["auto"] = "auto"
+    labeler: Literal["propagation", "nearest"] = "propagation"
+    alpha: float = 0.97
+    n_neighbors: int | None = 3
+    bandwidth: float | None = None
+    seed_by_degree: bool = True
+    class_shares: Literal["estimate", "source"] | None = "estimate"
+    n_iter: int = 8
+    n_axes: int | Literal["auto"] | None = 256
+
+    def _discrepancy(self, counts: Array) -> Array:
+        repulsion = 1 / len(counts) if self.repulsion == "auto" else self.repulsion
+        return mmd.marginal(counts) + mmd.conditional(counts) - repulsion * mmd.repulsive(counts)
+
+    def _label(self, projected: Problem) -> tuple[Array, Model]:
+        if self.labeler == "nearest":
+            return super()._label(projected)
+        scores, first_labels = self._propagate(projected)
+        scores = to_shares(at_least(scores, 0.0))
+        target = scores[projected.n_source :]
+        if self.class_shares is not None:
+            shares = estimate_shares(
+                projected.y, first_labels, projected.n_classes, self.class_shares == "source"
+            )
+            target[...] = rescale_to_shares(target, shares)
+        return target.argmax(axis=1), projected.model(NeighborScores(projected.X, scores))
+
+    def _propagate(self, projected: Problem) -> tuple[Array, Array]:
+        """Return every row's class scores, and the target's 1-NN labels that they started from."""
+        Z, y = projected.X, projected.y
+        xp = namespace(Z)
+        if self.n_neighbors is None:
+            first_labels = y[nearest(projected.target, projected.source)[1][:, 0]]
+            seeds = one_hot(xp.concat([y, first_labels]), projected.n_classes, xp.float64)
+            return propagate_densely(
+                double(Z), seeds, self.alpha, self.bandwidth, self.seed_by_degree
+            ), first_labels
+        distances, neighbors, nearest_source = nearest_in_both_domains(Z, len(y), self.n_neighbors)
+        seeds = one_hot(xp.concat([y, y[nearest_source]]), projected.n_classes, Z.dtype)
+        if self.bandwidth is None:
+            graph = neighbor_graph(neighbors, local_affinities(distances))
+        else:
+            graph = neighbor_graph(neighbors, xp.exp(distances / (-2 * self.bandwidth**2)), union=True)
+        if not self.seed_by_degree:
+            seeds *= reciprocal(graph.degrees())[:, None]
+        return propagate(graph, seeds, self.alpha), y[nearest_source]

@@ -1,0 +1,68 @@
+"""Correlation Alignment (Sun et al., 2016)."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from ..core.backend import (
+    full,
+    identity,
+)
+from ..core.logistic import fit_logistic
+from ..core.principal import principal_axes
+from ..estimator.base import Adapter
+from ..estimator.model import Model
+from ..estimator.problem import Problem
+from ..estimator.rounds import Rounds
+from ..estimator.rules import Softmax
+from ..estimator.steps import ByDomain, Linear, LowRankUpdate, Rescale, Step
+
+_LOGISTIC_REG = 10.0
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class CORAL(Adapter):
+    """Give the source the target's covariance: source rows become x Cs^(-1/2) Ct^(1/2).
+
+    Cs and Ct are the domains' covariances plus `reg` times the identity. Target rows stay as they
+    are. Sparse input is first projected on its 1,024 leading principal axes.
+
+    Parameters
+    ----------
+    reg : float or "auto", default="auto"
+        "auto" is the mean variance of the columns. The authors use 1, on standardised columns.
+    align_means : bool, default=True
+        Also move the source's mean onto the target's. The authors centre each domain beforehand.
+    classifier : scikit-learn classifier or None, default=None
+        Fitted on the recoloured source. None is logistic regression, which suits CORAL far better
+        than 1-NN.
+    """
+
+    reg: float | Literal["auto"] = "auto"
+    align_means: bool = True
+    classifier: Any = None
+
+    _landmarks: ClassVar[int] = 50_000
+
+    def _fit(self, problem: Problem, rounds: Rounds) -> Model:
+        problem = problem.densified(1024)
+        source, target = (principal_axes(rows, "auto") for rows in (problem.source, problem.target))
+        source_variances = source.values / max(problem.n_source - 1, 1)
+        target_variances = target.values / max(problem.n_target - 1, 1)
+        mean_variance = float(source_variances.sum() + target_variances.sum()) / (2 * problem.X.shape[1])
+        reg = (mean_variance or 1.0) if self.reg == "auto" else self.reg
+
+        # Off a domain's axes its covariance is reg * I, and the two factors of reg cancel.
+        whiten = LowRankUpdate(source.axes(), (1 + source_variances / reg) ** -0.5 - 1)
+        colour = LowRankUpdate(target.axes(), (1 + target_variances / reg) ** 0.5 - 1)
+        steps: tuple[Step, ...] = (whiten, colour)
+        if problem.X.shape[1] <= problem.n_source:
+            steps = (Linear(colour(whiten(identity(problem.X.shape[1], source.mean)))),)
+        if self.align_means:
+            offset = colour(whiten(source.mean[None, :]))[0] - target.mean
+            steps += (Rescale(offset, full(len(offset), 1.0, offset)),)
+        problem = problem.mapped(ByDomain(steps, ()))
+
+        if self.classifier is not None:
+            return problem.classified(self.classifier)
+        weights, intercepts = fit_logistic(problem.source, problem.y, problem.n_classes, _LOGISTIC_REG)
+        return problem.model(Softmax((Linear(weights, intercepts),)))

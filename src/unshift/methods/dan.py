@@ -1,0 +1,31 @@
+"""The Deep Adaptation Network (Long et al., 2015), as a head on fixed features."""
+
+from dataclasses import dataclass
+
+from ..core.backend import Array
+from ._head import TrainedHead, gaussian_mixture_kernel
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class DAN(TrainedHead):
+    """Train one hidden layer and a softmax, with a penalty on the MMD between the domains' activations.
+
+    Needs the `torch` extra to fit, but not to predict. The published figures come from fine-tuning
+    whole networks, which a head cannot be expected to match.
+
+    Parameters
+    ----------
+    n_components : int, default=256
+        The number of hidden units.
+    discrepancy_weight : float, default=1.0
+        The weight of the penalty. 0 trains on the source alone.
+    n_iter, n_steps : int, default=10 and 100
+        The number of rounds, and of SGD steps in each. The authors take 20,000 steps in all.
+    batch_size : int, default=36
+        The rows of each domain in a step.
+    learning_rate : float, default=0.01
+        The first step's rate. It falls to about a quarter. The authors use 0.003.
+    """
+
+    def _kernel(self, hidden: Array, logits: Array) -> Array:
+        return gaussian_mixture_kernel(hidden)

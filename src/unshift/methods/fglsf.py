@@ -1,0 +1,68 @@
+"""Fuzzy Graph Learning regularized Sparse Filtering (2021)."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ..core.backend import namespace, one_hot
+from ..core.fuzzy_graph import FuzzyGraph, fuzzy_labels
+from ..core.neighbors import nearest_others
+from ..core.rows import rank_within_class
+from ..core.sparse_filtering import Penalty
+from ..estimator.problem import Problem
+from ._filtering import FilterLearning
+
+_CLASS_LINKS_A_ROW = 100
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class FGLSF(FilterLearning):
+    """Learn sparse features that are smooth on a graph over both domains; then label by 1-NN.
+
+    Minimises L_SF + graph_weight * tr(F'LF) / 2n. F is |XW| with its columns scaled to length 1
+    within each domain and then its rows scaled to length 1. L_SF adds the domains' mean L1 norms of
+    F. The graph links source rows of one class, neighbouring target rows, and each target row to each
+    source class by its fuzzy label. The paper's form, which does not work, is
+    `gradient="printed", normalize_graph=False, temperature=1, scale=None`.
+
+    Parameters
+    ----------
+    graph_weight : float, default=0.1
+        The weight of the graph term, lambda.
+    labeling : "fuzzy" or "selective", default="fuzzy"
+        "selective" gives hard labels to a share of each class that grows with the rounds.
+    temperature : float, default=0.05
+        Fuzzy labels are the softmax of -(distance to each source centroid) / temperature.
+    n_neighbors : int, default=10
+        The links of each target row.
+    normalize_graph : bool, default=True
+        Scale the links that come from classes to a total of 100 a row, so that `graph_weight` means
+        the same at every size of data. The paper does not.
+    gradient : "exact" or "printed", default="exact"
+        "printed" is the paper's equation 16, which treats both normalisations as constants.
+    n_components : int, default=100
+        The number of features, k.
+    n_iter, n_steps : int, default=6 and 12
+        The number of rounds, each with a new graph, and of L-BFGS steps in each.
+    """
+
+    graph_weight: float = 0.1
+    labeling: Literal["fuzzy", "selective"] = "fuzzy"
+    temperature: float = 0.05
+    n_neighbors: int = 10
+    normalize_graph: bool = True
+    gradient: Literal["exact", "printed"] = "exact"
+
+    def _exact_gradient(self) -> bool:
+        return self.gradient == "exact"
+
+    def _penalty(self, current: Problem, number: int) -> Penalty:
+        y, n_classes, target = current.y, current.n_classes, current.target
+        memberships = fuzzy_labels(current.source, y, n_classes, target, self.temperature)
+        if self.labeling == "selective":
+            labels = memberships.argmax(axis=1)
+            ranks, sizes = rank_within_class(namespace(y).max(memberships, axis=1), labels, n_classes)
+            selected = ranks + 1 > (1 - number / self.n_iter) * sizes
+            memberships = one_hot(labels, n_classes, memberships.dtype) * selected[:, None]
+        class_weight = _CLASS_LINKS_A_ROW * n_classes / current.X.shape[0] if self.normalize_graph else 1.0
+        neighbors = nearest_others(target, self.n_neighbors)[1]
+        return FuzzyGraph(y, memberships, neighbors, self.graph_weight, class_weight)

@@ -1,0 +1,40 @@
+"""Sparse filtering with a modified A-distance (Han et al., 2020), reconstructed from its abstract."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from ..core.a_distance import smooth_a_distance
+from ..core.sparse_filtering import Penalty
+from ..estimator.problem import Problem
+from ._filtering import FilterLearning
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class MASF(FilterLearning):
+    """Learn sparse features from which a linear model cannot tell the domains; then label by 1-NN.
+
+    This is a reconstruction: neither the authors' code nor the paper's full text was at hand.
+    Minimises L_SF + discrepancy_weight * (1 - l). L_SF is as in `FGLSF`, and l is the ridge loss of
+    the best linear prediction of a row's domain from its features.
+
+    Parameters
+    ----------
+    discrepancy_weight : float, default=0.001
+        The weight of the A-distance, alpha.
+    reg : float, default=0.001
+        The ridge of the domain classifier.
+    n_components : int, default=100
+        The number of features, k.
+    n_iter, n_steps : int, default=5 and 20
+        The number of rounds, and of L-BFGS steps in each.
+    """
+
+    discrepancy_weight: float = 1e-3
+    reg: float = 1e-3
+    n_iter: int = 5
+    n_steps: int = 20
+
+    def _penalty(self, current: Problem, number: int) -> Penalty:
+        return partial(
+            smooth_a_distance, n_source=current.n_source, reg=self.reg, weight=self.discrepancy_weight
+        )

@@ -1,0 +1,109 @@
+"""Manifold Embedded Distribution Alignment (Wang et al., 2018)."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ..core import mmd
+from ..core.a_distance import a_distance
+from ..core.backend import (
+    Array,
+    double,
+    group_sums,
+    identity,
+    namespace,
+    stack_rows,
+)
+from ..core.graphs import neighbor_graph
+from ..core.kernels import nystrom_map
+from ..core.neighbors import nearest, nearest_others
+from ..core.rows import class_means
+from ..estimator.base import Adapter
+from ..estimator.model import Model
+from ..estimator.problem import Problem
+from ..estimator.rounds import Rounds
+from ..estimator.rules import Softmax
+from ..estimator.steps import Linear
+from .gfk import along_geodesic
+
+# Turns scores fitted to 0 and 1 into probabilities; it does not change their order.
+_SHARPNESS = 10.0
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class MEDA(Adapter):
+    """Kernel ridge regression on GFK features, with penalties for mismatched means and rough labels.
+
+    Each round solves ((J + discrepancy_weight M + graph_weight L) K + reg I) B = Y. J selects the
+    source, M is BDA's matrix, L the normalised Laplacian of a neighbour graph, and K a Gaussian kernel.
+
+    Parameters
+    ----------
+    n_components : int or "auto", default="auto"
+        As in `GFK`. The authors use 20.
+    discrepancy_weight, graph_weight, reg : float, default=10.0, 1.0 and 0.1
+        The paper's lambda, rho and eta.
+    balance : float or "auto", default="auto"
+        The weight mu of the class term in M. "auto" estimates it each round from A-distances, with a
+        least-squares classifier where the authors use an SVM.
+    n_neighbors : int, default=10
+    gamma : float, default=0.5
+        The kernel is exp(-gamma d^2), on unit rows.
+    n_anchors : int or None, default=1000
+        With more rows than this, the kernel is approximated by Nystrom's method. None is exact.
+    n_iter : int, default=10
+    """
+
+    n_components: int | Literal["auto"] = "auto"
+    discrepancy_weight: float = 10.0
+    graph_weight: float = 1.0
+    reg: float = 0.1
+    balance: float | Literal["auto"] = "auto"
+    n_neighbors: int = 10
+    gamma: float = 0.5
+    n_anchors: int | None = 1000
+    n_iter: int = 10
+
+    def _fit(self, problem: Problem, rounds: Rounds) -> Model:
+        manifold = along_geodesic(problem, self.n_components)
+        unit = manifold.normalized()
+        xp, y, n_source, n_classes = namespace(unit.X), unit.y, unit.n_source, unit.n_classes
+        # With K = FF' the system is ridge regression on F, and all of it but M is fixed.
+        kernel, step = unit.kernel_rows(self.gamma, self.n_anchors)
+        whiten = nystrom_map(step.anchors, self.gamma)
+        F = kernel.X @ whiten
+        fixed = F[:n_source].T @ F[:n_source] + self.graph_weight * self._roughness(unit.X, F)
+        inverse = xp.linalg.inv(fixed + self.reg * identity(F.shape[1], F))
+        unpenalised = inverse @ group_sums(F[:n_source], y, n_classes).T
+
+        labels = y[nearest(unit.target, unit.source)[1][:, 0]]
+        for _ in rounds(self.n_iter):
+            means, counts = class_means(F, xp.concat([y, labels + n_classes]), 2 * n_classes)
+            balance = _estimate_balance(manifold, labels) if self.balance == "auto" else self.balance
+            Q = (1 - balance) * mmd.marginal(counts) + balance * mmd.conditional(counts)
+            pull = self.discrepancy_weight * mmd.with_unit_norm(Q, counts) @ means
+            spread = inverse @ means.T
+            W = unpenalised - spread @ xp.linalg.solve(
+                identity(len(Q), Q) + pull @ spread, pull @ unpenalised
+            )
+            labels = (F[n_source:] @ W).argmax(axis=1)
+            rounds.record(labels, balance=balance)
+        return unit.model(Softmax((step, Linear(_SHARPNESS * whiten @ W))))
+
+    def _roughness(self, rows: Array, F: Array) -> Array:
+        """Return F'LF, for links that weigh their cosine, each row's link to itself included."""
+        distances, neighbors = nearest_others(rows, self.n_neighbors)
+        graph = neighbor_graph(neighbors, double(1 - distances / 2).clip(min=0), union=True)
+        factors = (1 + graph.degrees()) ** -0.5
+        return F.T @ ((1 - factors**2)[:, None] * F - graph.matrix(factors, factors) @ F)
+
+
+def _estimate_balance(manifold: Problem, labels: Array) -> float:
+    """Return the share that the classes' mean A-distance has of its sum with the domains' A-distance."""
+    by_class = []
+    for label in range(manifold.n_classes):
+        source, target = manifold.source[manifold.y == label], manifold.target[labels == label]
+        if len(target):
+            by_class.append(a_distance(stack_rows([source, target]), len(source)).clip(min=0))
+    conditional = float(sum(by_class)) / len(by_class)
+    marginal = max(float(a_distance(manifold.X, manifold.n_source)), 0.0)
+    return conditional / (conditional + marginal) if conditional > 1e-3 * marginal else 0.0

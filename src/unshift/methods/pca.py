@@ -1,0 +1,36 @@
+"""The baseline that projects both domains on their shared principal axes."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from ..core.principal import principal_axes
+from ..estimator.base import Adapter
+from ..estimator.model import Model
+from ..estimator.problem import Problem
+from ..estimator.rounds import Rounds
+from ..estimator.steps import Linear
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class PCANearestNeighbor(Adapter):
+    """Project on the leading principal axes of both domains together, without whitening.
+
+    Parameters
+    ----------
+    n_components : int, default=100
+    normalize : bool, default=False
+        Scale the input rows to length 1.
+    classifier : scikit-learn classifier or None, default=None
+        Fitted on the projected source. None is 1-NN.
+    """
+
+    n_components: int = 100
+    normalize: bool = False
+    classifier: Any = None
+
+    _landmarks: ClassVar[int] = 50_000
+
+    def _fit(self, problem: Problem, rounds: Rounds) -> Model:
+        problem = problem.normalized(self.normalize)
+        principal = principal_axes(problem.X, self.n_components)
+        return problem.mapped(Linear.about(principal.mean, principal.axes())).classified(self.classifier)

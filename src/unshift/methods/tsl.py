@@ -1,0 +1,69 @@
+"""Transfer Subspace Learning (Si, Tao and Geng, 2010)."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from ..core.backend import (
+    double,
+    like,
+    single,
+    stack_rows,
+)
+from ..core.bregman import descend_on_subspaces
+from ..core.kernels import evenly_spaced
+from ..core.principal import principal_axes
+from ..estimator.base import Adapter
+from ..estimator.model import Model
+from ..estimator.problem import Problem
+from ..estimator.rounds import Rounds
+from ..estimator.steps import Linear
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class TSL(Adapter):
+    """Turn the principal subspace so that the domains' Parzen densities in it come closer.
+
+    The specification is unverified: no authors' code was found, and their bandwidth and step size are
+    unknown. Minimises -tr(W' Cov W) + discrepancy_weight * D over orthonormal W, on centred unit rows.
+    D is the squared difference of the densities, with windows of half the variance that PCA keeps.
+
+    Parameters
+    ----------
+    n_components : int, default=100
+    discrepancy_weight : float, default=1.0
+        The weight of the divergence, lambda.
+    n_iter : int, default=15
+        The number of descent steps.
+    n_anchors : int or None, default=1000
+        The divergence is measured on this many rows, half from each domain. None uses all.
+    n_axes : int, "auto" or None, default=512
+        How many principal axes the subspace may turn in. None is all.
+    classifier : scikit-learn classifier or None, default=None
+        Fitted on the projected source. None is 1-NN.
+    """
+
+    n_components: int = 100
+    discrepancy_weight: float = 1.0
+    n_iter: int = 15
+    n_anchors: int | None = 1000
+    n_axes: int | Literal["auto"] | None = 512
+    classifier: Any = None
+
+    _landmarks: ClassVar[int] = 50_000
+
+    def _fit(self, problem: Problem, rounds: Rounds) -> Model:
+        problem = problem.normalized()
+        principal = principal_axes(problem.X, self.n_axes)
+        rows, n_source = principal.coordinates(), problem.n_source
+        count = len(rows) if self.n_anchors is None else (self.n_anchors + 1) // 2
+        source, target = (
+            part[like(evenly_spaced(len(part), count), part)] for part in (rows[:n_source], rows[n_source:])
+        )
+        variances = single(principal.values / len(rows))
+        descent = descend_on_subspaces(
+            stack_rows([source, target]), len(source), variances, self.n_components, self.discrepancy_weight
+        )
+        for _, (W, value) in zip(rounds(self.n_iter), descent, strict=False):
+            rounds.record(None, objective=value)
+        step = Linear.about(principal.mean, principal.lift(double(W)))
+        return problem.mapped(step, result=rows @ W).classified(self.classifier)
