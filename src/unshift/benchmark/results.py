@@ -96,9 +96,15 @@ class Results:
             yield Table(self._title(suite), ["Task", *header], [*rows, _row("Mean", by_suite[suite])])
         if len(by_suite) > 1:
             rows = [_row(self._title(suite), methods) for suite, methods in by_suite.items()]
-            count = len(self.cells.groupby(["suite", "task"]))
-            label = f"All {count} tasks" + (", stand-ins included" if self.titles else "")
-            yield Table("Means", ["Suite", *header], [*rows, _row(label, _summarise(self.cells, ["method"]))])
+            yield Table("Means", ["Suite", *header], [*rows, *self._overall_row()])
+
+    def _overall_row(self) -> Iterator[list[str]]:
+        tasks = self.cells.drop_duplicates(["suite", "task"])
+        # A task run on the paper's data and on its stand-in would count twice.
+        if "published_on" in tasks and tasks[["published_on", "task"]].dropna().duplicated().any():
+            return
+        label = f"All {len(tasks)} tasks" + (", stand-ins included" if self.titles else "")
+        yield _row(label, _summarise(self.cells, ["method"]))
 
     def _title(self, suite: str) -> str:
         return self.titles.get(suite, suite)
