@@ -2,6 +2,7 @@
 
 import ast
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -66,3 +67,31 @@ def echo_json(result: Any) -> None:
         result, default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value)
     )
     click.echo(json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2))
+
+
+def _parse_delimiter(ctx: click.Context, param: click.Parameter, text: str | None) -> str | None:
+    delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(text or "", text)
+    if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
+        raise click.BadParameter("give one character, or the word tab or space.")
+    return delimiter
+
+
+def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options that settle how a file is read. They are named as the fields of `ReadOptions`."""
+    for option in (
+        click.option(
+            "--backbone", metavar="NAME", help="For images: a vision model on Hugging Face or in a folder."
+        ),
+        click.option(
+            "--header-row", type=click.IntRange(min=0), metavar="N", help="The header's row; 0 for none."
+        ),
+        click.option(
+            "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where it is unclear."
+        ),
+        click.option(
+            "--delimiter", metavar="CHAR", callback=_parse_delimiter, help="What separates columns."
+        ),
+        click.option("--encoding", metavar="NAME", help="The text encoding, such as cp1250."),
+    ):
+        command = option(command)
+    return command

@@ -1,0 +1,67 @@
+"""Time reading a 100,000 x 200 CSV into features and writing its predictions, against pyarrow alone.
+
+python benchmarks/table_io.py [--rows N] [--columns N] [--repeats N]
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from unshift.io import ColumnChoices, read_task
+from unshift.io.writers import table_writer
+
+CLASSES = np.array(["acetone", "ammonia", "ethanol", "toluene"])
+
+
+def write_table(path: Path, n_rows: int, n_columns: int) -> None:
+    rng = np.random.default_rng(n_rows)
+    columns = {"sample": [f"s{row:07d}" for row in range(n_rows)], "gas": rng.choice(CLASSES, n_rows)}
+    columns |= {f"sensor_{number}": rng.normal(size=n_rows).round(5) for number in range(n_columns)}
+    pyarrow.csv.write_csv(pa.table(columns), path)
+
+
+def with_pyarrow(source: Path, target: Path, output: Path, proba: np.ndarray) -> None:
+    pyarrow.csv.read_csv(source)
+    table = pyarrow.csv.read_csv(target)
+    results = {"prediction": CLASSES[proba.argmax(axis=1)], "confidence": proba.max(axis=1).round(4)}
+    pyarrow.csv.write_csv(pa.table({"sample": table["sample"], **results}), output)
+
+
+def with_unshift(source: Path, target: Path, output: Path, proba: np.ndarray) -> None:
+    """Includes finding the layout, the columns' roles and their medians, and building the matrices."""
+    task = read_task(source, target, ColumnChoices(label="gas"))
+    with table_writer(output) as write:
+        write(task.predictions(SimpleNamespace(classes_=CLASSES, target_proba_=proba)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=100_000)
+    parser.add_argument("--columns", type=int, default=200)
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    proba = np.random.default_rng(0).dirichlet(np.ones(len(CLASSES)), args.rows)
+    with tempfile.TemporaryDirectory() as folder:
+        source, target, output = (Path(folder, name) for name in ("source.csv", "target.csv", "out.csv"))
+        write_table(source, args.rows, args.columns)
+        write_table(target, args.rows, args.columns)
+        times = {with_pyarrow: [], with_unshift: []}
+        for _ in range(args.repeats):
+            for run, taken in times.items():
+                start = np.array([time.perf_counter(), time.process_time()])
+                run(source, target, output, proba)
+                taken.append(np.array([time.perf_counter(), time.process_time()]) - start)
+    floor, ours = (np.min(taken, axis=0) for taken in times.values())
+    print(f"Source and target of {args.rows:,} x {args.columns:,}; threads: {pa.cpu_count()}")
+    for clock, theirs, own in zip(("wall", "CPU"), floor, ours, strict=True):
+        print(f"{clock:>4} time: pyarrow {theirs:.2f} s, unshift {own:.2f} s, ratio {own / theirs:.2f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,139 @@
+"""`unshift adapt`: label a target from a labelled source."""
+
+import sys
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from unshift.cli.options import (
+    OUTPUT_PATH,
+    build_method,
+    device_option,
+    json_option,
+    method_option,
+    reading_options,
+    set_option,
+)
+
+_OUTPUTS = ("output", "report", "save", "features_out")
+_CHOICES = ("label", "ids", "ignore", "features", "categorical", "domain", "exact_labels")
+
+
+def _column_option(*names: str, help: str) -> Any:
+    return click.option(*names, multiple=True, metavar="COLUMN", help=help)
+
+
+@click.command("adapt")
+@click.argument("files", nargs=-1, required=True, metavar="SOURCE... TARGET")
+@click.option("--label", metavar="COLUMN", help="The source's labels. For an NPY source, a file of labels.")
+@click.option(
+    "--output", "-o", required=True, type=OUTPUT_PATH, help="Predictions: .csv, .tsv, .xlsx or .parquet."
+)
+@click.option("--report", type=OUTPUT_PATH, help="Also write an HTML report.")
+@click.option("--save", type=OUTPUT_PATH, help="Also save the model, for unshift predict.")
+@click.option(
+    "--features-out", type=OUTPUT_PATH, help="Also write the adapted features: a table, .npz, .npy or .mat."
+)
+@method_option
+@set_option
+@_column_option("--id", "ids", help="Copy a column to the output; never learn from it.")
+@_column_option("--ignore", help="Leave a column out.")
+@_column_option("--feature", "features", help="Learn from a column that looks like an identifier.")
+@_column_option("--categorical", help="Treat a column's values as categories.")
+@click.option("--domain", metavar="COLUMN", help="The column that says which domain a row is from.")
+@click.option("--exact-labels", is_flag=True, help="Keep labels such as a and A as separate classes.")
+@click.option(
+    "--train-on-target-labels", is_flag=True, help="Learn from the target's labels, not only score."
+)
+@reading_options
+@device_option
+@json_option
+def command(
+    files: tuple[str, ...],
+    output: Path,
+    report: Path | None,
+    save: Path | None,
+    features_out: Path | None,
+    method: str,
+    settings: dict[str, Any],
+    train_on_target_labels: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Label a target from one or more labelled sources.
+
+    Each is a table (CSV, TSV, Excel, Parquet), a file of arrays (NPY, NPZ, MATLAB, svmlight) or a folder of
+    images. Name a sheet or variables after a colon: book.xlsx:March, data.mat:X,y. With --domain, one file
+    may hold both sides, and TARGET is a value of that column. Column options may be repeated.
+    """
+    from unshift import io
+    from unshift.cli.summary import echo_summary, summarise
+    from unshift.io import writers
+    from unshift.io.atomic import atomic_write, check_outputs
+    from unshift.io.labels import count_correct
+    from unshift.io.task import input_paths
+
+    outputs = {"predictions": output, "report": report, "model": save, "features": features_out}
+    check_outputs(outputs.values(), input_paths([*files, options["label"]]))
+    writers.check_format(output)
+    writers.check_format(report, (".html", ".htm"))
+    writers.check_format(features_out, writers.FEATURE_SUFFIXES)
+    if train_on_target_labels and method != "auto":
+        raise ValueError(f"--train-on-target-labels works with --method auto only, not {method}.")
+    model = build_method(method, {"verbose": sys.stderr.isatty()} | settings, options["device"])
+
+    choices = io.ColumnChoices(**{name: options.pop(name) for name in _CHOICES})
+    sources, target = (files[:-1], files[-1]) if len(files) > 1 else (files, None)
+    task = io.read_task(sources, target, choices, io.ReadOptions(**options, verbose=True))
+    n_source, n_target = len(task.y_source), task.X_target.shape[0]
+    writers.check_format(output, n_rows=n_target)
+    writers.check_format(features_out, writers.FEATURE_SUFFIXES, n_source + n_target)
+    click.echo(
+        f"Adapting {n_source:,} source rows to {n_target:,} target rows ({task.columns.width:,} features)...",
+        err=True,
+    )
+    task.fit(model, train_on_target_labels)
+
+    with ExitStack() as stack:  # no output appears until all are written
+        drafts = {kind: stack.enter_context(atomic_write(path)) for kind, path in outputs.items() if path}
+        with writers.table_writer(drafts["predictions"]) as write:
+            write(task.predictions(model))
+        if features_out:
+            Z_source = model.transform(task.X_source, 1 if task.source_domain is None else task.source_domain)
+            writers.write_features(
+                drafts["features"], Z_source, task.y_source, model.transform(task.X_target), task.ids
+            )
+        if save:
+            command = (*sources, None, *_given_options(without=(*_OUTPUTS, "as_json")))
+            io.save(io.SavedModel(model, task.columns, None, command), drafts["model"])
+
+    summary = summarise(
+        Counter(model.target_labels_.tolist()),
+        float(model.target_proba_.max(axis=1).mean()),
+        count_correct(None if train_on_target_labels else task.y_target, model.target_labels_),
+        list(task.notes),
+        task.unreadable,
+        outputs,
+    )
+    about = {"method": method, "source_rows": n_source, "features": task.columns.width}
+    echo_summary(about | summary, [], as_json)
+
+
+def _given_options(without: tuple[str, ...] = ()) -> list[str]:
+    """Return the options that this command was given, as they would be typed again."""
+    context = click.get_current_context()
+    words = []
+    for option in context.command.params:
+        name = option.name or ""
+        if name in (*without, "files") or context.get_parameter_source(name) != ParameterSource.COMMANDLINE:
+            continue
+        value = context.params[name]
+        if isinstance(value, dict):
+            value = tuple(f"{key}={item}" for key, item in value.items())
+        for item in value if isinstance(value, tuple) else [value]:
+            words += [option.opts[0]] if item is True else [option.opts[0], str(item)]
+    return words

@@ -1,0 +1,50 @@
+"""`unshift predict`: label new data with a saved model."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from unshift.cli.options import OUTPUT_PATH, device_option, json_option, reading_options
+
+
+@click.command("predict")
+@click.argument("model", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("data")
+@click.option(
+    "--output", "-o", required=True, type=OUTPUT_PATH, help="Predictions: .csv, .tsv, .xlsx or .parquet."
+)
+@click.option("--id", "ids", multiple=True, metavar="COLUMN", help="One more column to copy to the output.")
+@click.option("--features-out", type=OUTPUT_PATH, help="Also write the adapted features, as a table.")
+@reading_options
+@device_option
+@json_option
+def command(
+    model: Path,
+    data: str,
+    output: Path,
+    ids: tuple[str, ...],
+    features_out: Path | None,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Label new data with a saved model.
+
+    DATA is a table, a file of arrays or a folder of images, like the target that MODEL was adapted to.
+    """
+    from unshift.cli.summary import echo_summary, summarise
+    from unshift.estimator.devices import check_device
+    from unshift.io import ReadOptions, load_saved, predict_file
+    from unshift.io.atomic import check_outputs
+
+    check_outputs([output, features_out], [model])
+    saved = load_saved(model)
+    if device := reading["device"]:
+        check_device(device)
+        saved.estimator.set_params(device=device)
+    options = ReadOptions(**reading, verbose=True)
+    result = predict_file(saved, data, output, features_out=features_out, ids=ids, options=options)
+    outputs = {"predictions": output, "features": features_out}
+    score = (result.correct, result.scored)
+    summary = summarise(result.counts, result.confidence, score, result.notes, result.unreadable, outputs)
+    echo_summary(summary, [], as_json)

@@ -1,0 +1,61 @@
+"""Labels in files. They are text, and come back as they were typed."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from unshift.io import cells
+from unshift.io.table import Table
+
+_MOST_NUMBER_CLASSES = 20
+
+
+def check_labels(tables: Sequence[Table], labels: Sequence[np.ndarray], column: str, exact: bool) -> None:
+    """Refuse measurements given as labels and, unless `exact`, one class spelled in two ways."""
+    classes, counts = np.unique(np.concatenate(labels), return_counts=True)
+    fractions = [label for label in classes.tolist() if re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", label)]
+    if len(fractions) > _MOST_NUMBER_CLASSES and len(classes) > counts.sum() / 5:
+        raise ValueError(
+            f"{tables[0].name}: the labels in {column!r} are continuous values, such as {fractions[0]}. "
+            "Name a column of classes with --label."
+        )
+    spellings = defaultdict(list)
+    for position in np.argsort(-counts, kind="stable"):
+        spellings[cells.word_key(classes[position])].append(str(classes[position]))
+    for usual, *others in spellings.values():
+        for table, own in zip(tables, labels, strict=True):
+            if others and not exact and (found := own == others[0]).any():
+                raise ValueError(
+                    f"{table.where(int(found.argmax()), column)}: the label {others[0]!r} is spelled "
+                    f"{usual!r} elsewhere. Correct it, or pass --exact-labels if these are two classes."
+                )
+
+
+def known_labels(table: Table, label: str | None, classes: Sequence[object]) -> np.ndarray | None:
+    """Return the true labels that new rows carry, spelled as `classes` are, with None where unknown."""
+    name = table.label or (table.find(label) if label else None)
+    if name is None:
+        return None
+    spelling = {cells.word_key(str(known)): known for known in classes} | {
+        str(known): known for known in classes
+    }
+    words, index = cells.distinct_words(table.column(name))
+    matched = [spelling.get(word, spelling.get(cells.word_key(word))) for word in words]
+    if all(known is None for known in matched):  # placeholders, or folders named for dates
+        return None
+    # Another word is a class that the source lacks, unless it only says that the label is unknown.
+    is_images = table.backbone is not None
+    foreign = [
+        None if is_images or cells.is_gap(word) or word.lower() == "unknown" else word for word in words
+    ]
+    labels = [other if known is None else known for known, other in zip(matched, foreign, strict=True)]
+    return np.array(labels, dtype=object)[index]
+
+
+def count_correct(truth: np.ndarray | None, predictions: np.ndarray) -> tuple[int, int]:
+    """Return the number of right predictions, and of rows whose label is known."""
+    if truth is None:
+        return 0, 0
+    return int((truth == predictions.astype(object)).sum()), sum(label is not None for label in truth)

@@ -1,0 +1,158 @@
+"""The values that a model file can hold, as JSON and a list of arrays.
+
+Beside JSON's own values there are {"tuple": [...]}, {"dict": [[key, value], ...]}, {"array": number},
+{"objects": [...]}, {"sparse": ...}, {"random": ...}, {"classifier": ...} and {"type": name, "fields": {...}}.
+A type is named without its module, so that code can move, and must be one of unshift's frozen dataclasses.
+"""
+
+import dataclasses
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from unshift.estimator.rules import ExternalClassifier, Softmax
+from unshift.estimator.steps import Linear
+
+_TYPE_HOMES = ("unshift.estimator", "unshift.io.columns", "unshift.diagnostics")
+_LINEAR_CLASSIFIERS = {
+    "LinearDiscriminantAnalysis": "sklearn.discriminant_analysis",
+    "LinearSVC": "sklearn.svm",
+    "LogisticRegression": "sklearn.linear_model",
+    "LogisticRegressionCV": "sklearn.linear_model",
+    "Perceptron": "sklearn.linear_model",
+    "RidgeClassifier": "sklearn.linear_model",
+    "RidgeClassifierCV": "sklearn.linear_model",
+}
+
+
+def encode(value: Any, arrays: list[np.ndarray]) -> Any:
+    """Return `value` as JSON data, appending its arrays to `arrays`."""
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        return value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list):
+        return [encode(item, arrays) for item in value]
+    if isinstance(value, tuple):
+        return {"tuple": encode(list(value), arrays)}
+    if isinstance(value, dict):
+        return {"dict": [encode([key, item], arrays) for key, item in value.items()]}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "OT":
+        return {"objects": encode(value.ravel().tolist(), arrays), "shape": value.shape}
+    if isinstance(value, np.ndarray) or hasattr(value, "__dask_graph__"):
+        number = next((number for number, array in enumerate(arrays) if array is value), len(arrays))
+        if number == len(arrays):
+            arrays.append(value if isinstance(value, np.ndarray) else value.compute())
+        return {"array": number}
+    if scipy.sparse.issparse(value):
+        matrix = scipy.sparse.csr_array(value)
+        return {"sparse": encode([matrix.data, matrix.indices, matrix.indptr], arrays), "shape": matrix.shape}
+    if isinstance(value, np.random.RandomState):
+        return {"random": encode(value.get_state(), arrays)}
+    if isinstance(value, ExternalClassifier):
+        return encode(_linear_rule(value), arrays)
+    name = type(value).__name__
+    if _storable_type(name) is type(value):
+        fields = {
+            field.name: encode(getattr(value, field.name), arrays) for field in dataclasses.fields(value)
+        }
+        return {"type": name, "fields": fields}
+    if hasattr(value, "predict"):
+        _check_classifier(value)
+        return {"classifier": name, "parameters": encode(value.get_params(deep=False), arrays)}
+    if type(value).__module__ == "torch" and name == "device":
+        return str(value)
+    raise ValueError(
+        f"This model cannot be saved: it holds a {name}, which is not text, a number or an array."
+    )
+
+
+def decode(data: Any, array: Callable[[int], np.ndarray]) -> Any:
+    """Undo `encode`. `array` returns the array of a given number."""
+    match data:
+        case list():
+            return [decode(item, array) for item in data]
+        case {"tuple": items}:
+            return tuple(decode(items, array))
+        case {"dict": pairs}:
+            return dict(decode(pairs, array))
+        case {"array": int(number)}:
+            return array(number)
+        case {"objects": items, "shape": shape}:
+            return np.fromiter(decode(items, array), dtype=object).reshape(shape)
+        case {"sparse": parts, "shape": shape}:
+            matrix = scipy.sparse.csr_array(tuple(decode(parts, array)), tuple(shape))
+            matrix.check_format(full_check=True)
+            return matrix
+        case {"random": state}:
+            generator = np.random.RandomState()
+            generator.set_state(decode(state, array))
+            return generator
+        case {"classifier": name, "parameters": parameters}:
+            classifier = _classifier_type(name)()
+            known = classifier.get_params()  # another scikit-learn may have other parameters
+            return classifier.set_params(
+                **{key: item for key, item in decode(parameters, array).items() if key in known}
+            )
+        case {"type": name, "fields": fields} if kind := _storable_type(name):
+            return kind(**{key: decode(item, array) for key, item in fields.items()})
+        case dict():
+            raise ValueError(f"it holds an unknown kind of value, {data.get('type', list(data))}")
+    return data
+
+
+def _storable_type(name: str) -> Any:
+    return next(filter(None, (_types_in(home).get(name) for home in _TYPE_HOMES)), None)
+
+
+@functools.cache
+def _types_in(home: str) -> dict[str, type]:
+    package = importlib.import_module(home)
+    children = (f"{home}.{child.name}" for child in pkgutil.iter_modules(getattr(package, "__path__", [])))
+    # The module for Dask arrays needs its extra, and holds no fitted state.
+    modules = [package, *(importlib.import_module(name) for name in children if "dask" not in name)]
+    return {
+        name: kind
+        for module in modules
+        for name, kind in vars(module).items()
+        if isinstance(kind, type)
+        and kind.__module__ == module.__name__
+        and dataclasses.is_dataclass(kind)
+        and kind.__dataclass_params__.frozen  # type: ignore[attr-defined]
+        and kind is not ExternalClassifier
+    }
+
+
+def _classifier_type(name: str) -> Any:
+    return getattr(importlib.import_module(_LINEAR_CLASSIFIERS[name]), name)
+
+
+def _check_classifier(classifier: Any) -> None:
+    name = type(classifier).__name__
+    if name not in _LINEAR_CLASSIFIERS or type(classifier) is not _classifier_type(name):
+        raise ValueError(
+            f"A model whose classifier is a {name} cannot be saved without pickle. Leave `classifier` at its "
+            f"default or use one of {', '.join(_LINEAR_CLASSIFIERS)}; or pickle the model yourself."
+        )
+
+
+def _linear_rule(rule: ExternalClassifier) -> Softmax:
+    """Restate a fitted linear classifier as plain arrays, and check that it answers alike."""
+    classifier = rule.classifier
+    _check_classifier(classifier)
+    weights = np.atleast_2d(classifier.coef_).astype(float)
+    offsets = np.zeros(len(weights)) + classifier.intercept_
+    if len(weights) == 1:
+        weights, offsets = np.vstack([0 * weights, weights]), np.array([0.0, offsets[0]])
+    plain = Softmax((Linear(np.ascontiguousarray(weights.T), offsets),))
+    probe = np.random.default_rng(0).normal(size=(20, weights.shape[1])) / (np.linalg.norm(weights) or 1)
+    if not np.allclose(plain(probe), rule(probe), atol=1e-6):
+        raise ValueError(
+            f"With these settings, a {type(classifier).__name__} cannot be saved without pickle."
+        )
+    return plain

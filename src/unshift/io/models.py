@@ -1,0 +1,107 @@
+"""Saved models: one ZIP file of a JSON description and NPY arrays. Loading runs no code from the file."""
+
+import functools
+import json
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+import unshift
+from unshift.catalog import METHODS, make_method
+from unshift.io.atomic import StrPath, atomic_write
+from unshift.io.guards import check_archive, reading
+from unshift.io.model_values import decode, encode
+
+FORMAT_VERSION = 1
+_FORMAT = "unshift model"
+_DESCRIPTION = "model.json"
+_KIND = "an unshift model"
+
+
+@dataclass(frozen=True, eq=False)
+class SavedModel:
+    """A fitted estimator and, if `unshift adapt` saved it, what `unshift predict` uses with it."""
+
+    estimator: Any
+    columns: Any = None  # unshift.io.columns.Columns
+    reference: Any = None  # the summary of the target that new data is checked against
+    command: tuple[str | None, ...] = ()  # the arguments of `unshift adapt`, with None for the target
+
+
+def save(model: Any, path: StrPath) -> None:
+    """Write a fitted estimator to one file, whole or not at all."""
+    saved = model if isinstance(model, SavedModel) else SavedModel(model)
+    estimator = saved.estimator
+    name = type(estimator).__name__
+    method = next((short for short, class_name in METHODS.items() if class_name == name), None)
+    if method is None or type(estimator) is not getattr(unshift, name):
+        raise ValueError(
+            f"Only unshift's own estimators can be saved this way, not a {name}. For a pipeline, save its "
+            "last step, or pickle the whole."
+        )
+    check_is_fitted(estimator)
+    arrays: list[np.ndarray] = []
+    content = {
+        "parameters": estimator.get_params(deep=False),
+        "fitted": {key: value for key, value in vars(estimator).items() if _is_fitted_name(key)},
+        "columns": saved.columns,
+        "reference": saved.reference,
+        "command": saved.command,
+    }
+    description = {
+        "format": _FORMAT,
+        "version": FORMAT_VERSION,
+        "unshift": unshift.__version__,
+        "method": method,
+    }
+    description |= {key: encode(value, arrays) for key, value in content.items()}
+    with atomic_write(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_DESCRIPTION), json.dumps(description))
+        for number, array in enumerate(arrays):
+            with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def load(path: StrPath) -> Any:
+    """Return the estimator in a file written by `save` or by `unshift adapt --save`."""
+    return load_saved(path).estimator
+
+
+def load_saved(path: StrPath) -> SavedModel:
+    """Return all that a model file holds."""
+    path = Path(path)
+    check_archive(path, _KIND)
+    with zipfile.ZipFile(path) as archive:
+        with reading(path, _KIND):
+            description = json.loads(archive.read(_DESCRIPTION))
+            if description["format"] != _FORMAT:
+                raise ValueError("its description is not unshift's")
+            is_newer = description["version"] > FORMAT_VERSION
+        if is_newer:
+            raise ValueError(
+                f"{path} was saved by a later unshift in format {description['version']}, "
+                f"and this version reads up to format {FORMAT_VERSION}. Upgrade unshift."
+            )
+
+        @functools.cache
+        def array(number: int) -> np.ndarray:
+            with archive.open(f"{number}.npy") as member:
+                return np.lib.format.read_array(member, allow_pickle=False)
+
+        with reading(path, _KIND):
+            estimator = make_method(description["method"], **decode(description["parameters"], array))
+            fitted = decode(description["fitted"], array)
+            if not all(map(_is_fitted_name, fitted)) or not {"model_", "classes_"} <= set(fitted):
+                raise ValueError("its fitted attributes are not an estimator's")
+            vars(estimator).update(fitted)
+            return SavedModel(
+                estimator, *(decode(description[key], array) for key in ("columns", "reference", "command"))
+            )
+
+
+def _is_fitted_name(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")

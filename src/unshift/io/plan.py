@@ -1,0 +1,167 @@
+"""Settle which columns are features and which identify rows, from their roles and the user's choices."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from unshift.io import cells
+from unshift.io.columns import Columns, categories_of
+from unshift.io.roles import Role, find_roles, is_id_name
+from unshift.io.table import Table, listing
+
+_ROW_NAMES = (
+    "image",
+    "images",
+    "name",
+    "names",
+    "file",
+    "files",
+    "filename",
+    "filenames",
+    "path",
+    "paths",
+    "ids",
+)
+_PRECEDENCE = ("identifier", "doubtful", "number", "category", "empty")  # when sources disagree
+
+
+@dataclass(frozen=True)
+class ColumnChoices:
+    """What the user says about the columns. Each field is the command-line option of the same name."""
+
+    label: str | None = None
+    ids: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    domain: str | None = None
+    exact_labels: bool = False
+
+
+def plan_columns(
+    sources: Sequence[Table],
+    labels: Sequence[np.ndarray],
+    target: Table,
+    choices: ColumnChoices,
+    notes: list[str],
+) -> Columns:
+    """Return how to read the features, adding to `notes` what happens to each column."""
+    first, tables = sources[0], [*sources, target]
+    for name in (*choices.ids, *choices.ignore):
+        next((table for table in tables if table.find(name)), first).require(name)
+    for name in choices.ids:
+        target.require(name)
+    if len({table.matrix is None for table in tables}) > 1:
+        notes.append("A bare matrix has no column names, so columns were matched by their order.")
+
+    def ids(recognised: Sequence[str], features: Sequence[str] = ()) -> tuple[str, ...]:
+        found = {*target.find_all(name for name in recognised if not _is_unnamed(name)), *obvious_ids(target)}
+        found -= set(target.find_all([*features, *choices.ignore, choices.label or ""]))
+        found |= set(target.find_all(choices.ids))
+        return tuple(name for name in target.names if name in found)
+
+    if first.matrix is not None:
+        numbered = [table.matrix for table in tables if table.numbered]
+        first_index = int(not any(X[:, :1].nnz for X in numbered))
+        width = max(X.shape[1] for X in numbered) - first_index if first.numbered else first.matrix.shape[1]
+        return Columns(
+            width, ids=ids([]), label=choices.label, first_index=first_index, backbone=first.backbone
+        )
+
+    roles = _source_roles(sources, labels, choices)
+    numeric = [name for name, role in roles.items() if role.use == "number"]
+    categorical = []
+    for name in (name for name, role in roles.items() if role.use == "category"):
+        categories = categories_of(sources, name)
+        if len(categories) < 2:
+            roles[name] = Role("empty", "the same on every source row")
+        elif target.find(name) and not categories & categories_of([target], name):
+            roles[name] = Role("empty", "no value in common between source and target")
+        else:
+            categorical.append((name, tuple(sorted(categories))))
+    width = len(numeric) + sum(len(categories) for _, categories in categorical)
+    if not width:
+        raise ValueError(f"{first.name} has no columns to learn from. {first.describe_columns()}")
+
+    features = [*numeric, *(name for name, _ in categorical)]
+    carried = ids([name for name, role in roles.items() if role.use == "identifier"], features)
+    notes += _describe(roles)
+    for table in tables[1:]:
+        used = {*table.find_all([*first.names, *choices.ignore]), *carried}
+        if extra := [name for name in table.names if name not in used and not _is_unnamed(name)]:
+            notes.append(f"{table.name}: not used, as {first.name} lacks them: {listing(extra)}.")
+    return Columns(width, tuple(numeric), None, tuple(categorical), carried, choices.label)
+
+
+def obvious_ids(table: Table) -> list[str]:
+    """Return the columns whose names alone mark them as identifiers."""
+    named = (
+        name for name in table.names if is_id_name(name) or (table.matrix is not None and name in _ROW_NAMES)
+    )
+    return [name for name in named if not (_is_unnamed(name) and _is_counter(table, name))]
+
+
+def identifiers(table: Table, names: Sequence[str]) -> dict[str, pa.ChunkedArray]:
+    """Return those of the identifying columns that a table has, in its own spelling."""
+    return {own: table.column(own) for own in table.find_all(names) if own is not None}
+
+
+def _source_roles(
+    sources: Sequence[Table], labels: Sequence[np.ndarray], choices: ColumnChoices
+) -> dict[str, Role]:
+    first = sources[0]
+    given = filter(None, (choices.label, choices.domain, *choices.ids, *choices.ignore))
+    set_aside = {first.find(name) for name in given}
+    categorical = {first.require(name) for name in choices.categorical} - set_aside
+    trusted = {first.require(name) for name in choices.features}
+    names = [name for name in first.names if name not in set_aside]
+
+    opinions: dict[str, list[Role]] = {name: [] for name in names}
+    for table, own_labels in zip(sources, labels, strict=True):
+        own = {
+            own: name
+            for name, own in zip(names, table.find_all(names), strict=True)
+            if own and name not in categorical
+        }
+        own_trusted = {spelling for spelling, name in own.items() if name in trusted}
+        for spelling, role in find_roles(table, list(own), own_labels, own_trusted).items():
+            opinions[own[spelling]].append(role)
+    roles = {
+        name: min(found, key=lambda role: _PRECEDENCE.index(role.use), default=Role("category"))
+        for name, found in opinions.items()
+    }
+    if doubtful := {name: role.reason for name, role in roles.items() if role.use == "doubtful"}:
+        example = shlex.quote(next(iter(doubtful)))
+        raise ValueError(
+            f"{first.name}: it is unclear whether to learn from these columns.\n"
+            + "".join(f"  {name!r} {reason}.\n" for name, reason in list(doubtful.items())[:20])
+            + f"For each, pass --id {example} to copy it to the output, --ignore {example} to leave it out, "
+            f"or --feature {example} to learn from it."
+        )
+    return roles
+
+
+def _is_unnamed(name: str) -> bool:
+    return name.startswith(("Unnamed: ", "__index_level_"))
+
+
+def _is_counter(table: Table, name: str) -> bool:
+    """Tell a saved index that only counts rows, or an empty column, neither of which is worth copying."""
+    head = cells.as_text(table.column(name)[:100]).to_pylist()
+    return not any(head) or any(head == [str(row + start) for row in range(len(head))] for start in (0, 1))
+
+
+def _describe(roles: dict[str, Role]) -> list[str]:
+    groups = defaultdict(list)
+    for name, role in roles.items():
+        if role.use == "category":
+            groups["Encoded as categories"].append(name)
+        elif role.use == "identifier":
+            groups[f"Not used as a feature ({role.reason})"].append(name)
+        elif role.use == "empty" and not _is_unnamed(name):
+            groups[f"Left out ({role.reason or 'empty in the source'})"].append(name)
+    return [f"{action}: {listing(names, 20)}." for action, names in groups.items()]

@@ -1,0 +1,135 @@
+"""Label a file with a saved model, a block of rows at a time."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from tqdm.auto import tqdm
+
+from unshift.io.atomic import StrPath, check_outputs
+from unshift.io.columns import Columns, Repairs
+from unshift.io.labels import count_correct, known_labels
+from unshift.io.models import SavedModel, load_saved
+from unshift.io.plan import identifiers, obvious_ids
+from unshift.io.readers import is_parquet_folder, locate, read_blocks
+from unshift.io.table import BLOCK_CELLS, ReadOptions, Request, Table, listing
+from unshift.io.writers import check_format, feature_tables, prediction_table, table_writer
+
+_SAMPLE_ROWS = 2000
+
+
+@dataclass
+class Predicted:
+    """What `predict_file` did. `sample` holds the features of a random sample of the rows."""
+
+    rows: int = 0
+    counts: Counter[Any] = field(default_factory=Counter)
+    confidence: float = 0.0  # the mean
+    correct: int = 0
+    scored: int = 0  # rows that came with their label
+    notes: list[str] = field(default_factory=list)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    sample: Any = None
+
+
+def predict_file(
+    model: SavedModel | StrPath,
+    data: StrPath,
+    output: StrPath,
+    *,
+    features_out: StrPath | None = None,
+    ids: Sequence[str] = (),
+    options: ReadOptions | None = None,
+) -> Predicted:
+    """Write the predictions for `data` to `output`. `ids` names more columns to copy there."""
+    path, part = locate(data)
+    check_outputs([output, features_out], [path] if isinstance(model, SavedModel) else [path, model])
+    check_format(output)
+    check_format(features_out)
+    saved = model if isinstance(model, SavedModel) else load_saved(model)
+    estimator, columns = saved.estimator, saved.columns or _bare_columns(saved.estimator)
+    options = options or ReadOptions()
+    if path.is_dir() and not columns.backbone and not options.backbone and not is_parquet_folder(path):
+        raise ValueError(f"{path} is a folder, but this model was not adapted on images.")
+    options = replace(options, backbone=options.backbone or columns.backbone)
+    request = Request(
+        path, part, options, False, columns.label, tuple(columns.names), columns.width, stream=True
+    )
+
+    result, repairs, sample = Predicted(), Repairs(), _Sample(columns.width)
+    classes = estimator.classes_
+    with ExitStack() as stack:
+        write = stack.enter_context(table_writer(output))
+        write_features = stack.enter_context(table_writer(features_out)) if features_out else None
+        bar = stack.enter_context(tqdm(desc="Predicting", unit=" rows", disable=not options.verbose, delay=1))
+        for index, block in enumerate(read_blocks(request)):
+            if index == 0:
+                columns = _with_ids(columns, block, ids, result.notes)
+                result.unreadable = dict(block.unreadable)
+            X = columns.with_gaps(block, repairs)
+            has_values = columns.has_values(X, block, repairs)
+            table = block.take(has_values)
+            X = columns.fill(X if has_values.all() else X[has_values], columns.medians, table, repairs)
+            proba = estimator.predict_proba(X) if len(table) else np.empty((0, len(classes)))
+            unreadable = result.unreadable if index == 0 else {}
+            write(prediction_table(identifiers(block, columns.ids), has_values, classes, proba, unreadable))
+            bar.update(len(block))
+            if not len(table):
+                continue
+            if write_features:
+                for features in feature_tables(estimator.transform(X), identifiers(table, columns.ids)):
+                    write_features(features)
+            _tally(result, classes, proba, known_labels(table, columns.label, classes.tolist()))
+            sample.add(X)
+        if not result.rows:
+            raise ValueError(f"{path} has no values in the model's columns.")
+    result.notes += repairs.notes(str(path))
+    result.sample = sample.rows
+    return result
+
+
+def _bare_columns(estimator: Any) -> Columns:
+    return Columns(estimator.n_features_in_, tuple(getattr(estimator, "feature_names_in_", ())))
+
+
+def _with_ids(columns: Columns, table: Table, given: Sequence[str], notes: list[str]) -> Columns:
+    notes += table.notes
+    if (table.matrix is None) != bool(columns.names):
+        notes.append("A bare matrix has no column names, so columns were matched by their order.")
+    if absent := [name for name in columns.ids if table.find(name) is None]:
+        notes.append(f"{table.name} lacks the identifying columns {listing(absent)}.")
+    features = set(table.find_all(columns.names))
+    wanted = {*table.find_all(columns.ids), *map(table.require, given), *(set(obvious_ids(table)) - features)}
+    return replace(columns, ids=tuple(name for name in table.names if name in wanted))
+
+
+def _tally(result: Predicted, classes: np.ndarray, proba: np.ndarray, truth: np.ndarray | None) -> None:
+    predictions = classes[proba.argmax(axis=1)]
+    correct, scored = count_correct(truth, predictions)
+    result.correct += correct
+    result.scored += scored
+    result.counts.update(predictions.tolist())
+    result.rows += len(proba)
+    result.confidence += float((proba.max(axis=1) - result.confidence).sum()) / result.rows
+
+
+class _Sample:
+    """A uniform sample of a stream: the rows that draw the smallest random keys."""
+
+    def __init__(self, width: int) -> None:
+        self.size = max(min(_SAMPLE_ROWS, BLOCK_CELLS // width), 500)
+        self.random = np.random.default_rng(0)
+        self.keys = np.empty(0)
+        self.rows: Any = None
+
+    def add(self, X: Any) -> None:
+        keys = np.concatenate([self.keys, self.random.random(X.shape[0])])
+        kept = np.sort(np.argsort(keys)[: self.size])
+        is_new = kept >= len(self.keys)
+        parts = [X[kept[is_new] - len(self.keys)]] + ([] if self.rows is None else [self.rows[kept[~is_new]]])
+        stack = scipy.sparse.vstack if scipy.sparse.issparse(X) else np.concatenate
+        self.rows, self.keys = stack(parts[::-1]), keys[kept]

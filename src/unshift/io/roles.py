@@ -1,0 +1,167 @@
+"""Decide what each source column is for.
+
+In a file sorted by class, a row number or a time predicts the label perfectly and the target not at all.
+Plain cases become identifiers. A doubtful column is put to the user.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from unshift.io import cells
+from unshift.io.table import Table
+
+_SAMPLE_ROWS = 1000
+_MOST_CATEGORIES = 100
+
+_ID_NAME = re.compile(
+    r"(.* )?(id|uid|uuid|guid)|id .*|index|idx|level 0|index level \d+|unnamed 0( \d+)?"
+    r"|(row|line|record|serial) (no|nr|num|number|index)|rownames?"
+)
+_TIME_NAME = re.compile(r"date|date time|(.* )?(timestamp|time stamp|datetime)( .*)?")
+_TIME = (
+    r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d{4}-[01]\d|\d\d?:\d\d(:[\d.]+)?"
+    r"|\d\d?\.?[ -]\pL{3,9}\.?[ -]\d{2,4}|\pL{3,9}\.? \d\d?,? \d{4})($|[\sT])"
+)
+_NUMBER_LIKE = r"^([^\pL]*\d[^\pL]*([eE][+-]?\d+)?|[+-]?(?i:inf|infinity))$"
+_QUANTITY = r"^[^\d]{0,4}\d+[.,]\d+\D{0,8}$|^-?\d+ ?\D{1,6}$"
+# Recent dates as spreadsheet days, as digits such as 20240131, and as Unix seconds and milliseconds.
+_DATE_RANGES = ((40_000, 50_000), (19_900_101, 20_501_231), (1.2e9, 2.2e9), (1.2e12, 2.2e12))
+
+
+@dataclass(frozen=True)
+class Role:
+    use: Literal["number", "category", "identifier", "empty", "doubtful"]
+    reason: str = ""
+
+
+def find_roles(table: Table, names: list[str], labels: np.ndarray, trusted: set[str]) -> dict[str, Role]:
+    """Return the role of each named column. Those in `trusted` are features whatever they look like."""
+    keep = np.zeros(len(table), dtype=bool)
+    keep[np.linspace(0, len(table) - 1, min(len(table), _SAMPLE_ROWS)).astype(int)] = True
+    classes = np.unique(labels, return_inverse=True)[1]
+    part, part_classes = table.take(keep), classes[keep]
+    roles = {}
+    for name in names:
+        role = _role(table, part, name, part_classes, name in trusted)
+        roles[name] = _role(table, table, name, classes, name in trusted) if role.use == "empty" else role
+    return roles
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(_words_of(name)))
+
+
+def _words_of(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
+def _role(table: Table, part: Table, name: str, classes: np.ndarray, trusted: bool) -> Role:
+    column = part.column(name)
+    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+        return Role("doubtful", "holds lists or other objects")
+    if not cells.is_number(column):
+        text = cells.sample(cells.as_text(column), 50 if part is not table else len(table))
+        if not (filled := cells.tidy(text).drop_null()):
+            filled = cells.tidy(cells.as_text(column)).drop_null()
+        if not len(filled):
+            return Role("empty")
+        if _mostly(filled, _TIME) or pa.types.is_timestamp(column.type):
+            return Role("category") if trusted else Role("identifier", "a date or time")
+        if not _mostly(filled, _NUMBER_LIKE):
+            return Role("category") if trusted else _text_role(table, name, filled, column, classes)
+        if not trusted and (is_id_name(name) or _mostly(filled, r"^0\d+$|^\d+([-/_]\d+)+$", 0.2)):
+            codes = not _mostly(filled, r"\d[.,]\d*[1-9]")
+            if codes and _all_different(table, name):
+                return Role("identifier", "an identifier")
+            if codes:
+                return Role("doubtful", "looks like an identifier, but its values repeat")
+    try:
+        values = cells.numbers(part, name)
+    except ValueError:
+        return Role("number")  # reading the whole column then names the first bad cell
+    present = ~np.isnan(values)
+    if not present.any():
+        return Role("empty")
+    return Role("number") if trusted else _number_role(table, name, values[present], classes[present])
+
+
+def _mostly(text: pa.ChunkedArray, pattern: str, share: float = 0.5) -> bool:
+    return bool(cells.matches(text, pattern).mean() >= share)
+
+
+def _all_different(table: Table, name: str) -> bool:
+    column = table.column(name).drop_null()
+    return pc.count_distinct(column).as_py() >= 0.9 * len(column)
+
+
+def _text_role(
+    table: Table, name: str, filled: pa.ChunkedArray, part: pa.ChunkedArray, classes: np.ndarray
+) -> Role:
+    words, index = cells.distinct_words(table.column(name))
+    distinct = len(set(map(cells.word_key, words)) - {""})
+    n_filled = int(np.array([bool(word) for word in words])[index].sum())
+    varied = distinct > _MOST_CATEGORIES or distinct > max(n_filled / 2, 10)
+    if varied and _mostly(filled, _QUANTITY) and not is_id_name(name):
+        return Role("doubtful", f"holds numbers with text attached, such as {filled[0].as_py()!r}")
+    if distinct >= 0.9 * n_filled and (varied or is_id_name(name)):
+        return Role("identifier", "different on nearly every row")
+    if is_id_name(name) and distinct > 1:
+        return Role("doubtful", "looks like an identifier, but its values repeat")
+    if varied:
+        return Role("doubtful", f"has {distinct:,} different texts, which is many for categories")
+    if _mirrors(cells.distinct_words(part)[1], classes):
+        return Role("doubtful", "has one value for each class, like a copy of the label")
+    return Role("category")
+
+
+def _number_role(table: Table, name: str, values: np.ndarray, classes: np.ndarray) -> Role:
+    if _TIME_NAME.fullmatch(_words_of(name)):
+        return Role("identifier", "a date or time")
+    whole = bool((values == values.round()).all())
+    if whole and is_id_name(name) and np.ptp(values):
+        if _all_different(table, name):
+            return Role("identifier", "an identifier")
+        return Role("doubtful", "looks like an identifier, but its values repeat")
+
+    in_order = _one_way(np.diff(values), 10)
+    if whole and len(values) >= 10 and len(np.unique(values)) == len(values):
+        everything = cells.numbers(table, name)
+        gaps = np.diff(np.sort(everything[~np.isnan(everything)]))
+        if gaps.min() > 0 and ((in_order and np.median(gaps) == 1) or (len(gaps) >= 30 and gaps.max() == 1)):
+            return Role("identifier", "a row number")
+        if gaps.min() > 0 and len(gaps) > 30 * np.median(gaps):  # measurements this dense would repeat
+            return Role("doubtful", "never repeats, like a serial number")
+    if in_order and "time" in _words_of(name).split():
+        return Role("identifier", "a date or time")
+    if in_order:
+        return Role("doubtful", "only rises or only falls down the file, like a row number or a time")
+    order = np.argsort(classes, kind="stable")
+    if _one_way(np.diff(values[order])[np.diff(classes[order]) == 0], 30):
+        return Role("doubtful", "only rises or only falls within each class, like a row number or a time")
+    if (
+        whole
+        and len(values) >= 10
+        and any(low <= values.min() < values.max() <= high for low, high in _DATE_RANGES)
+    ):
+        return Role("doubtful", f"may hold dates stored as numbers, such as {values[0]:.0f}")
+    if whole and _mirrors(values, classes):
+        return Role("doubtful", "has one value for each class, like a copy of the label")
+    return Role("number")
+
+
+def _one_way(steps: np.ndarray, at_least: int) -> bool:
+    up, down = int((steps > 0).sum()), int((steps < 0).sum())
+    return up + down >= at_least and max(up, down) >= 0.97 * (up + down)
+
+
+def _mirrors(values: np.ndarray, classes: np.ndarray) -> bool:
+    one_a_class = np.zeros(classes.max() + 1)
+    one_a_class[classes] = values
+    if len(values) < 20 or (one_a_class[classes] != values).any():
+        return False
+    return 1 < len(np.unique(values)) == len(np.unique(classes)) <= len(values) / 2

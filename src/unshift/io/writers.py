@@ -1,0 +1,236 @@
+"""Write predictions and features, in the format that the file's name asks for."""
+
+import csv
+import io
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+import scipy.sparse
+
+from unshift.io import cells
+from unshift.io.atomic import StrPath, atomic_write
+from unshift.io.table import BLOCK_CELLS
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
+FEATURE_SUFFIXES = (*TABLE_SUFFIXES, ".npz", ".npy", ".mat")
+
+Write = Callable[[pa.Table], None]
+
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
+_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+_HARMLESS = r"^\s*([+-]+|[+-]?[\d.,]+([eE][+-]?\d+)?)\s*$"
+
+
+def check_format(path: StrPath | None, suffixes: tuple[str, ...] = TABLE_SUFFIXES, n_rows: int = 0) -> None:
+    """Refuse an output whose name gives no format that can hold it."""
+    suffix = Path(path or "").suffix.lower()
+    if path is not None and suffix not in suffixes:
+        raise ValueError(f"Cannot write {path}: end the name in one of {', '.join(suffixes)}.")
+    if suffix == ".xlsx" and n_rows > _SHEET_ROWS:
+        raise ValueError(f"An Excel sheet holds {_SHEET_ROWS:,} rows at most. Write CSV or Parquet.")
+
+
+def prediction_table(
+    ids: Mapping[str, Any],
+    has_values: np.ndarray,
+    classes: np.ndarray,
+    proba: np.ndarray,
+    unreadable: Mapping[str, str],
+) -> pa.Table:
+    """Return the identifying columns, `prediction`, `confidence` and, for unreadable images, `problem`.
+
+    `proba` has a row for each true entry of `has_values`. The other rows' predictions are empty.
+    """
+    rows = pa.array(has_values.cumsum() - 1, mask=~has_values)
+    results = {
+        "prediction": pa.array(classes.tolist()).take(proba.argmax(axis=1)).take(rows),
+        "confidence": pa.array(proba.max(axis=1).astype(float).round(4)).take(rows),
+    }
+    table = _beside(ids, results)
+    if not unreadable:
+        return table
+    lost = pa.table({"image": list(unreadable), "problem": list(unreadable.values())})
+    table = pa.concat_tables([table, lost], promote_options="default")
+    in_order = "image" in ids and (images := ids["image"].to_pylist()) == sorted(images)
+    return table.sort_by("image") if in_order else table
+
+
+def feature_tables(Z: Any, ids: Mapping[str, Any]) -> Iterator[pa.Table]:
+    """Yield adapted features in blocks, as columns `feature_1` and so on after the identifying ones."""
+    size = max(BLOCK_CELLS // Z.shape[1], 1)
+    for start in range(0, Z.shape[0], size):
+        rows = slice(start, start + size)
+        block = Z[rows].toarray() if scipy.sparse.issparse(Z) else Z[rows]
+        features = {f"feature_{number + 1}": column for number, column in enumerate(block.T)}
+        yield _beside({name: column[rows] for name, column in ids.items()}, features)
+
+
+def write_features(
+    path: StrPath, Z_source: Any, y_source: np.ndarray, Z_target: Any, ids: Mapping[str, Any]
+) -> None:
+    """Write both domains' adapted features. An NPY file, which holds one array, takes the target's."""
+    check_format(path, FEATURE_SUFFIXES)
+    suffix = Path(path).suffix.lower()
+    if suffix in TABLE_SUFFIXES:
+        n_source, n_target = Z_source.shape[0], Z_target.shape[0]
+        source = {name: pa.nulls(n_source, column.type) for name, column in ids.items()}
+        with table_writer(path) as write:
+            for Z, own_ids, marks in (
+                (
+                    Z_source,
+                    source,
+                    {"domain": pa.repeat("source", n_source), "label": pa.array(y_source.tolist(), "string")},
+                ),
+                (
+                    Z_target,
+                    ids,
+                    {"domain": pa.repeat("target", n_target), "label": pa.nulls(n_target, "string")},
+                ),
+            ):
+                marked = _beside(own_ids, marks)
+                for block in feature_tables(Z, dict(zip(marked.column_names, marked.columns, strict=True))):
+                    write(block)
+        return
+    with atomic_write(path) as draft, draft.open("wb") as file:
+        if suffix == ".mat":
+            from scipy.io import savemat
+
+            savemat(
+                file,
+                {"X_source": Z_source, "y_source": y_source.astype(object), "X_target": Z_target},
+                oned_as="column",
+            )
+        elif scipy.sparse.issparse(Z_target):
+            raise ValueError(
+                f"These features are sparse, which {suffix} cannot hold. Write .mat or .parquet."
+            )
+        elif suffix == ".npy":
+            np.save(file, Z_target)
+        else:
+            np.savez(file, X_source=Z_source, y_source=y_source, X_target=Z_target)
+
+
+@contextmanager
+def table_writer(path: StrPath) -> Iterator[Write]:
+    """Yield a function that appends rows. The file appears only when the block ends without an error."""
+    check_format(path)
+    suffix = Path(path).suffix.lower()
+    writer = {".xlsx": _workbook_writer, ".parquet": _parquet_writer}.get(suffix, _text_writer)
+    with atomic_write(path) as draft, writer(draft) as write:
+        yield write
+
+
+def _beside(ids: Mapping[str, Any], results: Mapping[str, Any]) -> pa.Table:
+    taken = {*results, "problem"}
+    names = {"Unnamed: 0": "index", "__index_level_0__": "index"} if "index" not in ids else {}
+    own = {
+        f"{name} (input)" if name in taken else names.get(name, name): column for name, column in ids.items()
+    }
+    return pa.table(own | dict(results))
+
+
+@contextmanager
+def _text_writer(path: Path) -> Iterator[Write]:
+    delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
+    with path.open("wb") as file:
+
+        def write(table: pa.Table) -> None:
+            if not file.tell():
+                header = io.StringIO()
+                names = _defuse(pa.chunked_array([table.column_names])).to_pylist()
+                csv.writer(header, delimiter=delimiter).writerow(names)
+                file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
+            columns = [
+                column if cells.is_number(column) else _defuse(cells.as_text(column))
+                for column in table.columns
+            ]
+            # Semicolons and tabs are quoted too: some spreadsheets split on them.
+            plain = not any(
+                cells.matches(column, '[,;\t"\r\n]').any() for column in columns if cells.is_text(column)
+            )
+            options = arrow_csv.WriteOptions(
+                include_header=False, delimiter=delimiter, quoting_style="none" if plain else "needed"
+            )
+            arrow_csv.write_csv(pa.table(columns, table.column_names), file, options)
+
+        yield write
+
+
+def _defuse(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Put an apostrophe before what a spreadsheet would run as a formula. Signed numbers stay as they are."""
+    risky = cells.matches(text, _FORMULA)
+    if not risky.any():
+        return text
+    return pc.if_else(
+        risky & ~cells.matches(text, _HARMLESS), pc.binary_join_element_wise("'", text, ""), text
+    )
+
+
+@contextmanager
+def _parquet_writer(path: Path) -> Iterator[Write]:
+    import pyarrow.parquet
+
+    with ExitStack() as stack:
+        writers: list[Any] = []
+
+        def write(table: pa.Table) -> None:
+            if not writers:
+                writers.append(stack.enter_context(pyarrow.parquet.ParquetWriter(path, table.schema)))
+            writers[0].write_table(table)
+
+        yield write
+
+
+@contextmanager
+def _workbook_writer(path: Path) -> Iterator[Write]:
+    import xlsxwriter
+
+    content, n_rows = io.BytesIO(), 0
+    with tempfile.TemporaryDirectory() as scratch:
+        workbook = xlsxwriter.Workbook(
+            content, {"constant_memory": True, "tmpdir": scratch, "nan_inf_to_errors": True}
+        )
+        sheet = workbook.add_worksheet()
+
+        def write(table: pa.Table) -> None:
+            nonlocal n_rows
+            check_format(path, n_rows=n_rows + len(table))
+            if table.num_columns > _SHEET_COLUMNS:
+                raise ValueError(
+                    f"An Excel sheet holds {_SHEET_COLUMNS:,} columns at most. Write CSV or Parquet."
+                )
+            if not n_rows:
+                for position, name in enumerate(table.column_names):
+                    sheet.write_string(0, position, name)
+            for row in zip(*(_sheet_values(column) for column in table.columns), strict=True):
+                n_rows += 1
+                for position, value in enumerate(row):
+                    if isinstance(value, str) and len(value) > _CELL_CHARACTERS:
+                        raise ValueError(
+                            f"{value[:20]!r}... is too long for an Excel cell. Write CSV or Parquet."
+                        )
+                    if value is not None:
+                        (sheet.write_string if isinstance(value, str) else sheet.write_number)(
+                            n_rows, position, value
+                        )
+
+        try:
+            yield write
+        finally:
+            workbook.close()
+    path.write_bytes(content.getvalue())
+
+
+def _sheet_values(column: pa.ChunkedArray) -> list[Any]:
+    """Excel keeps 15 digits of a number, so longer identifiers are written as text."""
+    is_short = (
+        pa.types.is_integer(column.type) and abs(column.fill_null(0).to_numpy()).max(initial=0) < 10**15
+    )
+    return (column if is_short or pa.types.is_floating(column.type) else cells.as_text(column)).to_pylist()
