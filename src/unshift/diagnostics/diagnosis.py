@@ -1,0 +1,127 @@
+"""What `diagnose` returns."""
+
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from ..core.backend import Array
+from .verdict import HEADLINES, Verdict
+
+_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class ColumnShift:
+    """A column that is "higher", "lower", "wider" or "narrower" in the target, by `size` deviations."""
+
+    name: str
+    size: float
+    direction: str
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """Two-dimensional coordinates of some rows of each domain, and those rows' positions in the input."""
+
+    source: Array
+    target: Array
+    source_rows: Array
+    target_rows: Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis:
+    """How far to trust a model's target labels. Print it for a summary.
+
+    Attributes
+    ----------
+    verdict : "good", "check" or "poor"; `headline` says it in a sentence
+    warnings : plain sentences, such as that predictions have collapsed onto few classes
+    accuracy, accuracy_error : the estimated target accuracy, and the mean error of such estimates
+    distance_before, distance_after : from 0 (the domains are mixed) to 1 (they are apart). The
+        second is None for a model from another library.
+    shifted_columns : at most ten, the largest shift first
+    classes, source_shares, target_shares : the classes and their shares, estimated for the target
+    changed : the share of labels that differ from those of the nearest source row, without adaptation
+    unfamiliar_rows : positions of target rows that resemble no source class, the most unfamiliar first
+    rows_to_label : positions of at most twenty target rows worth labelling by hand, the best first
+    n_source, n_target, n_checked : numbers of rows. The two lists come from the checked target rows.
+    before, after : a sample of both domains in a plane. The second is None with `distance_after`.
+    """
+
+    verdict: Verdict
+    warnings: tuple[str, ...]
+    accuracy: float
+    accuracy_error: float
+    distance_before: float
+    distance_after: float | None
+    shifted_columns: tuple[ColumnShift, ...]
+    classes: Array
+    source_shares: Array
+    target_shares: Array
+    changed: float
+    unfamiliar_rows: Array
+    rows_to_label: Array
+    n_source: int
+    n_target: int
+    n_checked: int
+    before: Picture
+    after: Picture | None
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
+    @property
+    def headline(self) -> str:
+        return HEADLINES[self.verdict]
+
+    @property
+    def accuracy_text(self) -> str:
+        """The estimate with its error. Show this, not the bare number."""
+        error = 100 * self.accuracy_error
+        return f"about {self.accuracy:.0%} (such estimates are off by {error:.0f} points on average)"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return everything but the pictures, in types that `json.dumps` takes."""
+        names = [field.name for field in fields(self) if field.name not in ("before", "after")]
+        return {name: _plain(getattr(self, name)) for name in ("headline", "accuracy_text", *names)}
+
+    def __repr__(self) -> str:
+        after = "" if self.distance_after is None else f" before, {self.distance_after:.2f} after"
+        columns = (
+            f"{shift.name} ({shift.size:.1f} sd {shift.direction})" for shift in self.shifted_columns[:3]
+        )
+        moved = np.argsort(-abs(self.target_shares - self.source_shares), kind="stable")[:3]
+        shares = (
+            f"{self.classes[c]}: {self.source_shares[c]:.0%} to {self.target_shares[c]:.0%}" for c in moved
+        )
+        table = {
+            "Estimated accuracy": self.accuracy_text,
+            "Domain distance": f"{self.distance_before:.2f}{after} (0 is mixed, 1 is apart)",
+            "Most shifted columns": ", ".join(columns) or "none",
+            "Most changed shares": ", ".join(shares),
+            "Labels changed": f"{self.changed:.0%}, against the nearest source row without adaptation",
+            "Unfamiliar rows": _listed(self.unfamiliar_rows),
+            "Rows worth labelling": _listed(self.rows_to_label),
+        }
+        if self.n_checked < self.n_target:
+            table["Rows checked"] = f"a random {self.n_checked:,} of the target's {self.n_target:,}"
+        warnings = (f"Warning: {warning}" for warning in self.warnings)
+        return "\n".join([self.headline, *warnings, *(f"  {name:<22}{text}" for name, text in table.items())])
+
+
+def _listed(rows: Array) -> str:
+    more = ", ..." if len(rows) > _SHOWN else ""
+    return f"{len(rows):,} (at {', '.join(map(str, rows[:_SHOWN]))}{more})" if len(rows) else "none"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, ColumnShift):
+        return asdict(value)
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float | None) else str(value)

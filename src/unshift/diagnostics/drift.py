@@ -1,0 +1,138 @@
+"""Has new data moved away from the target that a model was adapted to?
+
+Each row is reduced to a few hundred readings, and each reading's distribution is compared with the
+reference's at the deciles, as in a Kolmogorov-Smirnov test. Ranks make no assumption about
+distributions, so heavy tails, counts and correlated columns raise no false alarms.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+
+from ..core.backend import Array, dense, is_sparse
+from ..core.rows import squared_norms
+from ..estimator.scaling import column_moments
+from .samples import indexable, random_rows, take_numbers
+
+_READINGS = 256
+_REFERENCE_ROWS = 5000
+_ROWS_A_BLOCK = 2000
+_FALSE_ALARMS = 0.001
+# What moving a normal distribution by half a standard deviation gives.
+_WORTH_TELLING = 0.2
+
+
+@dataclass(frozen=True)
+class Drift:
+    """`size` is the largest gap between two cumulative distributions, from 0 to 1.
+
+    `column` is the position of the column with that gap, when it belongs to a single column.
+    """
+
+    drifted: bool
+    size: float
+    threshold: float
+    n_rows: int
+    column: int | None
+
+    def describe(self, feature_names: Sequence[str] | None = None) -> str:
+        figures = f"(drift {self.size:.2f}, where over {self.threshold:.2f} counts)"
+        if not self.drifted:
+            return f"No drift shows in these {self.n_rows:,} rows {figures}."
+        where = ""
+        if self.column is not None:
+            name = self.column if feature_names is None else repr(str(feature_names[self.column]))
+            where = f", most in column {name}"
+        return f"The new data has drifted from the target that the model was adapted to{where} {figures}."
+
+
+@dataclass(frozen=True, eq=False)
+class DriftReference:
+    """A summary of the target. Its fields are what a saved model holds, so changing one changes the format.
+
+    `shares[i, j]` of the `n_rows` sampled rows had reading j at or below `edges[i, j]`.
+    """
+
+    centre: Array
+    weights: Array
+    edges: Array
+    shares: Array
+    n_rows: int
+
+    @classmethod
+    def from_rows(cls, X: Any) -> Self:
+        X, rng = indexable(X, "X"), np.random.default_rng(0)
+        sample = take_numbers(X, random_rows(X.shape[0], _REFERENCE_ROWS, rng), "X")
+        moments = column_moments(sample)
+        varying = moments.spread > 0
+        usual = np.median(moments.spread[varying]) if varying.any() else 1.0
+        spread = np.where(varying, moments.spread, np.maximum(usual, abs(moments.mean)))
+        weights = rng.choice([-1.0, 1.0], len(spread)) / spread
+        readings = _readings(sample, moments.mean, weights)
+        deciles = np.quantile(readings, np.arange(1, 10) / 10, axis=0)
+        # An edge on either side, so that tied values fall the same way however they are rounded.
+        margin = 1e-3
+        edges = np.concatenate([deciles - margin, deciles + margin])
+        return cls(moments.mean, weights, edges, _shares_below(readings, edges), len(readings))
+
+    def check(self, X: Any) -> Drift:
+        monitor = DriftMonitor(self)
+        monitor.update(X)
+        return monitor.result()
+
+
+class DriftMonitor:
+    """Compares blocks of new rows with a reference, in constant memory and bounded time a block."""
+
+    def __init__(self, reference: DriftReference) -> None:
+        self._reference = reference
+        self._rng = np.random.default_rng(0)
+        self._counts = np.zeros(reference.edges.shape)
+        self._n_rows = 0
+        self._squared_weights = 0.0
+
+    def update(self, block: Any) -> None:
+        if not (block.shape[0] if hasattr(block, "shape") else len(block)):
+            return
+        block, reference = indexable(block, "X"), self._reference
+        n_rows, width = block.shape
+        if width != len(reference.centre):
+            raise ValueError(f"X has {width:,} columns, but the reference has {len(reference.centre):,}.")
+        sample = take_numbers(block, random_rows(n_rows, _ROWS_A_BLOCK, self._rng), "X")
+        readings = _readings(sample, reference.centre, reference.weights)
+        self._counts += n_rows * _shares_below(readings, reference.edges)
+        self._n_rows += n_rows
+        self._squared_weights += n_rows**2 / len(readings)
+
+    def result(self) -> Drift:
+        if not self._n_rows:
+            return Drift(False, 0.0, 1.0, 0, None)
+        reference = self._reference
+        gaps = abs(self._counts / self._n_rows - reference.shares).max(axis=0)
+        variance = 1 / reference.n_rows + self._squared_weights / self._n_rows**2
+        by_chance = (np.log(2 * len(gaps) / _FALSE_ALARMS) / 2 * variance) ** 0.5
+        threshold = float(np.clip(by_chance, _WORTH_TELLING, 1.0))
+        worst = int(gaps[:-1].argmax())
+        named = len(reference.centre) <= _READINGS and gaps[worst] > threshold
+        size = float(gaps.max())
+        return Drift(size > threshold, size, threshold, int(self._n_rows), worst if named else None)
+
+
+def _readings(X: Array, centre: Array, weights: Array) -> Array:
+    """Return the standardised columns, or signed sums of them when they are many, then the row's length."""
+    width = len(weights)
+    columns = np.arange(width)
+    sums = scipy.sparse.csr_array((weights, (columns, columns % _READINGS)))
+    if is_sparse(X):
+        offset = centre * weights
+        squares = squared_norms(X.multiply(weights).tocsr()) - 2 * (X @ (offset * weights)) + offset @ offset
+        return np.column_stack([dense(X @ sums) - centre @ sums, squares.clip(min=0) ** 0.5])
+    X = X - centre
+    return np.column_stack([X @ sums, squared_norms(X * weights) ** 0.5])
+
+
+def _shares_below(readings: Array, edges: Array) -> Array:
+    return np.array([np.count_nonzero(readings <= edge, axis=0) for edge in edges]) / len(readings)

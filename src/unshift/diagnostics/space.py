@@ -1,0 +1,92 @@
+"""A small dense space in which to compare the domains. No model has a say in it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from ..core.backend import Array, dense, is_sparse, single, stack_rows
+from ..core.kernels import evenly_spaced
+from ..core.neighbors import nearest_others
+from ..core.rows import at_least, column_means, reciprocal, scale_rows, squared_norms
+from ..estimator.scaling import DENSE_FROM, column_moments, in_mixed_units
+from ..estimator.steps import Rescale
+from .samples import in_layout
+
+NARROW_UP_TO = 8
+_AXES = 128
+_COMPARED_ROWS = 1000
+_NEIGHBORS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Leading principal axes: of standardised columns for a table, and otherwise of unit rows."""
+
+    sparse: bool
+    rescale: Rescale | None
+    mean: Array
+    axes: Array
+    typical_length: float
+
+    @classmethod
+    def of(cls, source: Array, target: Array) -> Self:
+        X = stack_rows([source, target])
+        sparse = is_sparse(X) and X.count_nonzero() < DENSE_FROM * X.shape[0] * X.shape[1]
+        X = in_layout(X, sparse)
+        lengths, rescale = squared_norms(X) ** 0.5, None
+        if X.shape[1] <= NARROW_UP_TO or in_mixed_units(X):
+            moments = column_moments(X)
+            rescale = Rescale(None if sparse else moments.mean, reciprocal(moments.spread))
+        X = rescale(X) if rescale else scale_rows(X, reciprocal(lengths))
+        return cls(sparse, rescale, *leading_axes(X), float(lengths.mean()) or 1.0)
+
+    def place(self, X: Array) -> Array:
+        """Return each row's coordinates, then two columns for what those lose: its remainder and length."""
+        X = in_layout(X, self.sparse)
+        if self.rescale:
+            X, size = self.rescale(X), np.zeros(X.shape[0])
+        else:
+            lengths = squared_norms(X) ** 0.5
+            X, size = scale_rows(X, reciprocal(lengths)), np.log(0.1 + lengths / self.typical_length) / 2
+        Z = _on_axes(X, self.mean, self.axes)
+        remainder = squared_norms(X) - 2 * (X @ self.mean) + self.mean @ self.mean - squared_norms(Z)
+        return single(np.column_stack([Z, at_least(remainder, 0.0) ** 0.5, size]))
+
+
+def coordinates(placed: Array) -> Array:
+    return placed[:, :-2]
+
+
+def leading_axes(X: Array) -> tuple[Array, Array]:
+    """Return the mean row, and axes that roughly span the most variation about it, largest first."""
+    mean = column_means(X)
+    rows = X if is_sparse(X) else X - mean
+    rows = single(rows / (abs(rows).max() or 1.0))
+    span = randomized_svd(rows, min(_AXES, *X.shape), n_iter=1, random_state=0)[2].T
+    # Sparse rows could not be centred before, so the axes are ordered now.
+    Z = rows @ span
+    return mean, span @ np.linalg.eigh(np.atleast_2d(np.cov(Z.T)))[1][:, ::-1].astype(np.float32)
+
+
+def _on_axes(X: Array, mean: Array, axes: Array) -> Array:
+    return single(X @ axes - mean @ axes) if is_sparse(X) else single(X - mean) @ axes
+
+
+def on_own_axes(source: Array, target: Array) -> tuple[Array, Array]:
+    """Return rows that need no scaling, such as adapted features, on their leading axes."""
+    X = stack_rows([source, target])
+    X = X / (abs(X).max() or 1.0)
+    Z = dense(_on_axes(X, *leading_axes(X)))
+    return Z[: source.shape[0]], Z[source.shape[0] :]
+
+
+def domain_distance(source: Array, target: Array) -> float:
+    """Return how far rows' neighbours are from their own domain: 0 as often as by chance, 1 always."""
+    count = min(len(source), len(target), _COMPARED_ROWS)
+    rows = np.concatenate([Z[evenly_spaced(len(Z), count)] for Z in (source, target)])
+    neighbors = nearest_others(rows, min(_NEIGHBORS, max(count - 1, 1)))[1]
+    own = ((neighbors < count) == (np.arange(2 * count) < count)[:, None]).mean()
+    chance = (count - 1) / (2 * count - 1)
+    return max(float((own - chance) / (1 - chance)), 0.0)

@@ -1,0 +1,102 @@
+"""One way to question any fitted classifier: bare, at the end of a pipeline, or the winner of a search."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from ..core.backend import Array, double
+from ..estimator.base import Adapter
+from ..estimator.inputs import as_matrix, column_names
+from .samples import in_blocks, random_rows, take
+
+_PROBED_ROWS = 64
+
+
+class Subject:
+    def __init__(self, model: Any) -> None:
+        if isinstance(model, type) or not hasattr(model, "predict"):
+            raise ValueError(f"model should be a fitted classifier, but is {model!r}.")
+        if hasattr(model, "__sklearn_tags__"):
+            check_is_fitted(model)
+        self.model = model = getattr(model, "best_estimator_", model)
+        *self._front, self.last = _steps(model)
+
+    def measurable(self, *domains: Any) -> tuple[Any, ...]:
+        """Return the domains as given or, if they hold text or gaps, as a pipeline's last step gets them."""
+        if not self._front or all(map(_is_complete_numbers, domains)):
+            return domains
+        return tuple(self._prepared(X) for X in domains)
+
+    def column_names(self, given: Any, measured: Any) -> Array | None:
+        if measured is given:
+            return column_names(given)
+        try:
+            return self.model[:-1].get_feature_names_out()
+        except AttributeError:
+            return None
+
+    def features(self, X: Any, domain: Any) -> Array | None:
+        """Return the adapted features, or None for a model that makes none."""
+        if not isinstance(self.last, Adapter):
+            return None
+        return double(as_matrix(self.last.transform(self._prepared(X), sample_domain=domain), "features"))
+
+    def labels(self, X: Any, rows: Array, classes: Array) -> tuple[Array, Array]:
+        """Return those target rows' labels, as indices into `classes`, and the confidence in each."""
+        if self._was_adapted_to(X):
+            fitted = self.last.target_proba_
+            largest = [fitted[block].max(axis=1) for block in in_blocks(fitted, rows)]
+            return _indices(self.last.target_labels_[rows], classes), np.concatenate(largest)
+        labels, confidence = zip(
+            *(self._predict(take(X, block)) for block in in_blocks(X, rows)), strict=True
+        )
+        return _indices(np.concatenate(labels), classes), np.concatenate(confidence)
+
+    def _predict(self, X: Any) -> tuple[Array, Array]:
+        if isinstance(self.last, Adapter):
+            probabilities = np.asarray(self.last.predict_proba(self._prepared(X)))
+            return self.last.classes_[probabilities.argmax(axis=1)], probabilities.max(axis=1)
+        labels = np.asarray(self.model.predict(X))
+        if hasattr(self.model, "predict_proba"):
+            return labels, np.asarray(self.model.predict_proba(X)).max(axis=1)
+        return labels, np.ones(len(labels))
+
+    def _was_adapted_to(self, X: Any) -> bool:
+        """Whether X is the fitted target, in its order, so that its labels need not be computed again."""
+        if not isinstance(self.last, Adapter) or len(self.last.target_labels_) != X.shape[0]:
+            return False
+        rows = random_rows(X.shape[0], _PROBED_ROWS, np.random.default_rng(0))
+        probabilities = self.last.predict_proba(self._prepared(take(X, rows)))
+        return bool(np.allclose(probabilities, self.last.target_proba_[rows]))
+
+    def _prepared(self, X: Any) -> Any:
+        for step in self._front:
+            X = step.transform(X)
+        return X
+
+
+def _steps(model: Any) -> list[Any]:
+    if not isinstance(model, Pipeline):
+        return [model]
+    return [inner for _, step in model.steps if step not in (None, "passthrough") for inner in _steps(step)]
+
+
+def _is_complete_numbers(X: Any) -> bool:
+    try:
+        numbers = as_matrix(X, "X")
+    except (ValueError, TypeError):
+        return False
+    return bool(np.isfinite(numbers.sum(dtype=np.float64)))
+
+
+def _indices(labels: Array, classes: Array) -> Array:
+    indices = pd.Index(classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+    if (indices < 0).any():
+        raise ValueError(
+            f"The model predicts {labels[indices < 0][:1].tolist()[0]!r}, which is not a source label. "
+            "Pass the labels that it was fitted on."
+        )
+    return indices
