@@ -5,7 +5,11 @@ Those modules import the library inside their functions, so `--help` answers at 
 
 import importlib
 import os
+import signal
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -25,13 +29,26 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """Run a subcommand, turning the library's errors and warnings into plain messages."""
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), _termination_as_interrupt():
                 warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
                 return super().invoke(ctx)
         except (ValueError, OSError, MemoryError, ImportError) as error:
             if isinstance(error, BrokenPipeError) or os.environ.get("UNSHIFT_TRACEBACK"):
                 raise
             raise click.ClickException(_describe(error)) from error
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """Let `kill` unwind as Ctrl-C does, so that half-written files are removed."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def _describe(error: Exception) -> str:

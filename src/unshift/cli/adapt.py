@@ -1,10 +1,11 @@
 """`unshift adapt`: label a target from a labelled source."""
 
+import shlex
 import sys
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -18,6 +19,10 @@ from unshift.cli.options import (
     reading_options,
     set_option,
 )
+from unshift.cli.summary import echo_summary, summarise
+
+if TYPE_CHECKING:
+    from unshift.io import Task
 
 _OUTPUTS = ("output", "report", "save", "features_out")
 _CHOICES = ("label", "ids", "ignore", "features", "categorical", "domain", "exact_labels")
@@ -71,9 +76,9 @@ def command(
     may hold both sides, and TARGET is a value of that column. Column options may be repeated.
     """
     from unshift import io
-    from unshift.cli.summary import echo_summary, summarise
+    from unshift.diagnostics import diagnose
     from unshift.io import writers
-    from unshift.io.atomic import atomic_write, check_outputs
+    from unshift.io.atomic import check_outputs
     from unshift.io.labels import count_correct
     from unshift.io.task import input_paths
 
@@ -89,38 +94,101 @@ def command(
     choices = io.ColumnChoices(**{name: options.pop(name) for name in _CHOICES})
     sources, target = (files[:-1], files[-1]) if len(files) > 1 else (files, None)
     task = io.read_task(sources, target, choices, io.ReadOptions(**options, verbose=True))
-    n_source, n_target = len(task.y_source), task.X_target.shape[0]
+    n_source, n_target, width = len(task.y_source), task.X_target.shape[0], task.columns.width
     writers.check_format(output, n_rows=n_target)
     writers.check_format(features_out, writers.FEATURE_SUFFIXES, n_source + n_target)
+
     click.echo(
-        f"Adapting {n_source:,} source rows to {n_target:,} target rows ({task.columns.width:,} features)...",
-        err=True,
+        f"Adapting {n_source:,} source rows to {n_target:,} target rows, {width:,} features...", err=True
     )
     task.fit(model, train_on_target_labels)
-
-    with ExitStack() as stack:  # no output appears until all are written
-        drafts = {kind: stack.enter_context(atomic_write(path)) for kind, path in outputs.items() if path}
-        with writers.table_writer(drafts["predictions"]) as write:
-            write(task.predictions(model))
-        if features_out:
-            Z_source = model.transform(task.X_source, 1 if task.source_domain is None else task.source_domain)
-            writers.write_features(
-                drafts["features"], Z_source, task.y_source, model.transform(task.X_target), task.ids
-            )
-        if save:
-            command = (*sources, None, *_given_options(without=(*_OUTPUTS, "as_json")))
-            io.save(io.SavedModel(model, task.columns, None, command), drafts["model"])
+    model.set_params(verbose=settings.get("verbose", False))  # a saved model is not to depend on the terminal
+    names = task.columns.feature_names or None
+    diagnosis = diagnose(
+        model,
+        task.X_source,
+        task.y_source,
+        task.X_target,
+        source_domain=task.source_domain,
+        feature_names=names,
+    )
+    truth = None if train_on_target_labels else task.y_target
+    _write_outputs(outputs, task, model, diagnosis, truth, sources)
 
     summary = summarise(
         Counter(model.target_labels_.tolist()),
         float(model.target_proba_.max(axis=1).mean()),
-        count_correct(None if train_on_target_labels else task.y_target, model.target_labels_),
+        count_correct(truth, model.target_labels_),
         list(task.notes),
         task.unreadable,
         outputs,
     )
-    about = {"method": method, "source_rows": n_source, "features": task.columns.width}
-    echo_summary(about | summary, [], as_json)
+    about = {"method": method, "source_rows": n_source, "features": width}
+    details = {"choices": getattr(model, "choices_", []), "diagnosis": diagnosis.to_dict()}
+    findings = [
+        diagnosis.headline,
+        *(f"Warning: {warning}" for warning in diagnosis.warnings),
+        f"Estimated accuracy: {diagnosis.accuracy_text}.",
+    ]
+    echo_summary(about | summary | details, findings, as_json)
+
+
+def _write_outputs(
+    outputs: dict[str, Any], task: "Task", model: Any, diagnosis: Any, truth: Any, sources: tuple[str, ...]
+) -> None:
+    from unshift import io
+    from unshift.diagnostics import DriftReference
+    from unshift.io.atomic import atomic_write
+    from unshift.io.writers import table_writer, write_features
+
+    with ExitStack() as stack:  # no output appears until all are written
+
+        def draft(kind: str) -> Path:
+            return stack.enter_context(atomic_write(outputs[kind]))
+
+        with table_writer(draft("predictions")) as write:
+            write(task.predictions(model))
+        if outputs["features"]:
+            Z_source = model.transform(task.X_source, 1 if task.source_domain is None else task.source_domain)
+            write_features(
+                draft("features"), Z_source, task.y_source, model.transform(task.X_target), task.ids
+            )
+        if outputs["model"]:
+            again = (
+                *sources,
+                None,
+                *_given_options(without=(*_OUTPUTS, "as_json", "train_on_target_labels")),
+            )
+            io.save(
+                io.SavedModel(model, task.columns, DriftReference.from_rows(task.X_target), again),
+                draft("model"),
+            )
+        if outputs["report"]:
+            draft("report").write_text(_report(task, model, diagnosis, truth), encoding="utf-8")
+
+
+def _report(task: "Task", model: Any, diagnosis: Any, truth: Any) -> str:
+    from unshift.io.table import listing
+    from unshift.report import render_report
+
+    files = click.get_current_context().params["files"]
+    settings = {"Command": shlex.join(["unshift", "adapt", *files, *_given_options()])}
+    lost = (
+        [f"Target images that could not be read: {listing(task.unreadable, 50)}."] if task.unreadable else []
+    )
+    return render_report(
+        model,
+        task.X_source,
+        task.y_source,
+        task.X_target,
+        source_domain=task.source_domain,
+        diagnosis=diagnosis,
+        y_target=truth,
+        ids={name: column.to_pylist() for name, column in task.ids.items()} or None,
+        images=task.images,
+        notes=[*task.notes, *lost],
+        settings=settings | ({"Backbone": task.columns.backbone} if task.columns.backbone else {}),
+    )
 
 
 def _given_options(without: tuple[str, ...] = ()) -> list[str]:

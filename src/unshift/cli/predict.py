@@ -1,11 +1,14 @@
 """`unshift predict`: label new data with a saved model."""
 
+import shlex
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
 from unshift.cli.options import OUTPUT_PATH, device_option, json_option, reading_options
+from unshift.cli.summary import echo_summary, summarise
 
 
 @click.command("predict")
@@ -32,7 +35,6 @@ def command(
 
     DATA is a table, a file of arrays or a folder of images, like the target that MODEL was adapted to.
     """
-    from unshift.cli.summary import echo_summary, summarise
     from unshift.estimator.devices import check_device
     from unshift.io import ReadOptions, load_saved, predict_file
     from unshift.io.atomic import check_outputs
@@ -47,4 +49,18 @@ def command(
     outputs = {"predictions": output, "features": features_out}
     score = (result.correct, result.scored)
     summary = summarise(result.counts, result.confidence, score, result.notes, result.unreadable, outputs)
-    echo_summary(summary, [], as_json)
+    if result.drift is None:
+        findings = [
+            "Drift was not checked: only a model saved by unshift adapt holds a summary of its target."
+        ]
+        echo_summary(summary | {"drift": None}, findings, as_json)
+        return
+    names = saved.columns.feature_names if saved.columns else None
+    findings, again = [result.drift.describe(names or None)], None
+    if result.drift.drifted:
+        arguments = [data if word is None else word for word in saved.command]
+        renewed = model.with_stem(f"{model.stem}-new")
+        again = shlex.join(["unshift", "adapt", *arguments, "--output", str(output), "--save", str(renewed)])
+        findings += ["These predictions may be poor. To adapt again:", f"  {again}"]
+    drift = asdict(result.drift) | {"message": findings[0], "adapt_again": again}
+    echo_summary(summary | {"drift": drift}, findings, as_json)

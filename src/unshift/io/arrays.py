@@ -1,5 +1,6 @@
 """Files of arrays: NPY, NPZ, MATLAB and svmlight."""
 
+import io
 import math
 import warnings
 from collections.abc import Iterator
@@ -44,16 +45,14 @@ def read_svmlight(request: Request) -> Iterator[Table]:
     from sklearn.datasets import load_svmlight_file
 
     path, start = request.path, 1
-    size = 8 * BLOCK_CELLS if request.stream else path.stat().st_size + 1
-    for offset in range(0, path.stat().st_size, size):
-        with reading(path, "svmlight text"):
-            # Whether columns count from 0 or from 1 is settled once, for all the files together.
-            X, y = load_svmlight_file(str(path), zero_based=True, offset=offset, length=size)
-        rows = np.arange(len(y)) + start
-        start += len(y)
-        yield Table.of(
-            path, {"label": y}, rows, matrix=scipy.sparse.csr_array(X), label="label", numbered=True
-        )
+    with path.open("rb") as file:
+        while content := file.read(8 * BLOCK_CELLS if request.stream else -1) + file.readline():
+            with reading(path, "svmlight text"):
+                # Whether columns count from 0 or from 1 is settled once, for all the files together.
+                X, y = load_svmlight_file(io.BytesIO(content), zero_based=True)
+            rows, matrix = np.arange(len(y)) + start, scipy.sparse.csr_array(X)
+            start += len(y)
+            yield Table.of(path, {"label": y}, rows, matrix=matrix, label="label", numbered=True)
 
 
 def read_labels(path: Path) -> np.ndarray:

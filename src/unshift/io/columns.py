@@ -142,6 +142,13 @@ class Columns:
                 f"{self.backbone}. Embed both with one --backbone."
             )
         if table.numbered:
+            is_full = X.nnz > 0.9 * X.shape[0] * (X.shape[1] - 1)
+            if (self.first_index and X[:, :1].nnz) or (
+                is_full and X.shape[1] > self.width + self.first_index
+            ):
+                raise ValueError(
+                    f"{table.name} has columns that the model lacks, or counts them differently."
+                )
             X = X[:, self.first_index :]
             X.resize((X.shape[0], self.width))
         self._check_width(table, X.shape[1])

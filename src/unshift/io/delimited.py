@@ -1,4 +1,4 @@
-"""CSV and TSV files. Every cell is read as text, so nothing is changed before its column's role is known."""
+"""CSV and TSV files. Cells are read as text, but for columns that can only be measurements."""
 
 import codecs
 import contextlib
@@ -13,11 +13,22 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from unshift.io import cells
 from unshift.io.guards import check_unpacked_size, reading
-from unshift.io.table import BLOCK_CELLS, HEAD_ROWS, Request, Table, column_names, counted, find_header
+from unshift.io.roles import may_identify
+from unshift.io.table import (
+    BLOCK_CELLS,
+    HEAD_ROWS,
+    Request,
+    Table,
+    column_names,
+    counted,
+    find_header,
+    name_key,
+)
 
 _KIND = "a text table"
 _SCAN_BYTES = 1 << 20
@@ -34,6 +45,7 @@ class _Layout:
     skipped_rows: int
     skipped_lines: int  # differs from the rows when a title or a name holds a line break
     row_bytes: int
+    head: list[list[str]]  # the first rows below the header
 
 
 def read_delimited(request: Request) -> Iterator[Table]:
@@ -43,7 +55,12 @@ def read_delimited(request: Request) -> Iterator[Table]:
     notes: tuple[str, ...] = ()
     if layout.encoding == "cp1252" and not request.options.encoding:
         notes = (f"{request.path} was read as Windows-1252 text; --encoding sets another.",)
-    for index, (block, rows) in enumerate(_blocks(layout) if request.stream else [_whole(layout)]):
+    if request.stream:
+        blocks = _blocks(layout)
+    else:
+        whole, numbers, mark = _whole(layout, request)
+        blocks, decimal = iter([(whole, numbers)]), decimal or mark
+    for index, (block, rows) in enumerate(blocks):
         _check_last_quote(layout, block, rows)
         if index == 0 and not decimal:
             decimal = cells.decimal_mark(block.columns, point_is_plain=layout.delimiter != ";")
@@ -83,7 +100,8 @@ def _find_layout(request: Request) -> _Layout:
             header = ["", *header]
     names = column_names(header, f"{path}, row {at + 1}")
     skipped_lines = line_numbers[at] if at >= 0 else 0
-    return _Layout(path, encoding, delimiter, names, at + 1, skipped_lines, max(map(len, lines)))
+    body = [row for row in body if len(row) == len(names)]
+    return _Layout(path, encoding, delimiter, names, at + 1, skipped_lines, max(map(len, lines)), body)
 
 
 def _find_encoding(path: Path) -> str:
@@ -141,13 +159,13 @@ def _sniff_delimiter(path: Path, lines: list[str]) -> str:
             raise ValueError(f"What separates the columns of {path} is unclear. Pass --delimiter.") from error
 
 
-def _arrow_options(layout: _Layout, block_bytes: int, on_bad_row: object = None) -> dict[str, object]:
+def _arrow_options(layout: _Layout, on_bad_row: object = None) -> dict[str, object]:
     return {
         "read_options": arrow_csv.ReadOptions(
             column_names=layout.names,
             skip_rows=layout.skipped_lines,
             encoding=layout.encoding,
-            block_size=max(block_bytes, 4 * layout.row_bytes * (layout.skipped_lines + 2)),
+            block_size=max(BLOCK_CELLS, 4 * layout.row_bytes * (layout.skipped_lines + 2)),
             use_threads=on_bad_row is None,  # only a single thread knows row numbers
         ),
         "parse_options": arrow_csv.ParseOptions(
@@ -162,13 +180,42 @@ def _arrow_options(layout: _Layout, block_bytes: int, on_bad_row: object = None)
     }
 
 
-def _whole(layout: _Layout) -> tuple[pa.Table, np.ndarray]:
+def _plain_fractions(layout: _Layout, request: Request) -> tuple[list[str], str | None]:
+    """Return the columns that start with fractions and cannot be labels or identifiers, and their mark."""
+    head = list(zip(*layout.head, strict=True))
+    mark = request.options.decimal or cells.decimal_mark(
+        [pa.chunked_array([column], "string") for column in head], point_is_plain=layout.delimiter != ";"
+    )
+    if mark is None:
+        return [], None
+    fraction = re.compile(rf"-?\d+{re.escape(mark)}\d*[1-9]")
+    verbatim = set(map(name_key, request.verbatim))
+    names = [
+        name
+        for name, column in zip(layout.names, head, strict=False)
+        if name_key(name) not in verbatim
+        and not may_identify(name)
+        and 2 * sum(map(bool, map(fraction.match, column))) > len(column)
+    ]
+    return names, mark if names else None
+
+
+def _whole(layout: _Layout, request: Request) -> tuple[pa.Table, np.ndarray, str | None]:
+    """Return the cells, their row numbers and, if some columns were read as numbers, the decimal mark."""
+    fractions, mark = _plain_fractions(layout, request)
+    options = _arrow_options(layout)
+    options["convert_options"] = arrow_csv.ConvertOptions(
+        column_types=dict.fromkeys(layout.names, pa.string()) | dict.fromkeys(fractions, pa.float64()),
+        null_values=["", "NA", "N/A", "n/a", "null", "NULL", "#N/A"],  # for the fractions alone
+        decimal_point=mark or ".",
+    )
     try:
-        table = arrow_csv.read_csv(str(layout.path), **_arrow_options(layout, BLOCK_CELLS))
+        table = arrow_csv.read_csv(str(layout.path), **options)
     except (pa.ArrowInvalid, UnicodeError):  # the slower way passes over blank lines and names a bad row
         blocks, rows = zip(*_blocks(layout), strict=True)
-        return pa.concat_tables(blocks), np.concatenate(rows)
-    return table, np.arange(len(table)) + layout.skipped_rows + 1
+        return pa.concat_tables(blocks), np.concatenate(rows), None
+    columns = [pc.if_else(pc.equal(c, ""), None, c) if cells.is_text(c) else c for c in table.columns]
+    return pa.table(columns, layout.names), np.arange(len(table)) + layout.skipped_rows + 1, mark
 
 
 def _blocks(layout: _Layout) -> Iterator[tuple[pa.Table, np.ndarray]]:
@@ -189,9 +236,7 @@ def _blocks(layout: _Layout) -> Iterator[tuple[pa.Table, np.ndarray]]:
 
     last = layout.skipped_rows
     try:
-        with arrow_csv.open_csv(
-            str(layout.path), **_arrow_options(layout, BLOCK_CELLS, on_bad_row)
-        ) as reader:
+        with arrow_csv.open_csv(str(layout.path), **_arrow_options(layout, on_bad_row)) as reader:
             for batch in reader:
                 if len(batch):
                     rows = np.setdiff1d(np.arange(len(batch) + len(blank)) + last + 1, blank)[: len(batch)]
@@ -212,7 +257,7 @@ def _blocks(layout: _Layout) -> Iterator[tuple[pa.Table, np.ndarray]]:
 
 def _check_last_quote(layout: _Layout, block: pa.Table, rows: np.ndarray) -> None:
     """A quotation mark left open in the last column swallows the rows below it without an error."""
-    cell = (block.columns[-1][-1].as_py() or "") if len(block) else ""
+    cell = str(block.columns[-1][-1].as_py()) if len(block) else ""
     if "\n" in cell and (cell.endswith("\n") or cell.count(layout.delimiter) >= len(layout.names) - 1):
         raise ValueError(
             f"{layout.path}, row {rows[-1]}, column {layout.names[-1]!r}: a quotation mark is never closed."

@@ -35,7 +35,7 @@ def check_labels(tables: Sequence[Table], labels: Sequence[np.ndarray], column: 
 
 def known_labels(table: Table, label: str | None, classes: Sequence[object]) -> np.ndarray | None:
     """Return the true labels that new rows carry, spelled as `classes` are, with None where unknown."""
-    name = table.label or (table.find(label) if label else None)
+    name = table.label or (table.find(label) if label and not table.variable else None)
     if name is None:
         return None
     spelling = {cells.word_key(str(known)): known for known in classes} | {

@@ -18,7 +18,7 @@ import scipy.sparse
 from unshift.estimator.rules import ExternalClassifier, Softmax
 from unshift.estimator.steps import Linear
 
-_TYPE_HOMES = ("unshift.estimator", "unshift.io.columns", "unshift.diagnostics")
+_TYPE_HOMES = ("unshift.estimator", "unshift.io.columns", "unshift.diagnostics.drift")
 _LINEAR_CLASSIFIERS = {
     "LinearDiscriminantAnalysis": "sklearn.discriminant_analysis",
     "LinearSVC": "sklearn.svm",

@@ -12,7 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 import unshift
 from unshift.catalog import METHODS, make_method
+from unshift.diagnostics import DriftReference
 from unshift.io.atomic import StrPath, atomic_write
+from unshift.io.columns import Columns
 from unshift.io.guards import check_archive, reading
 from unshift.io.model_values import decode, encode
 
@@ -27,8 +29,8 @@ class SavedModel:
     """A fitted estimator and, if `unshift adapt` saved it, what `unshift predict` uses with it."""
 
     estimator: Any
-    columns: Any = None  # unshift.io.columns.Columns
-    reference: Any = None  # the summary of the target that new data is checked against
+    columns: Columns | None = None
+    reference: DriftReference | None = None  # the summary of the target that new data is checked against
     command: tuple[str | None, ...] = ()  # the arguments of `unshift adapt`, with None for the target
 
 

@@ -65,9 +65,7 @@ def plan_columns(
         return tuple(name for name in target.names if name in found)
 
     if first.matrix is not None:
-        numbered = [table.matrix for table in tables if table.numbered]
-        first_index = int(not any(X[:, :1].nnz for X in numbered))
-        width = max(X.shape[1] for X in numbered) - first_index if first.numbered else first.matrix.shape[1]
+        first_index, width = _matrix_shape(tables)
         return Columns(
             width, ids=ids([]), label=choices.label, first_index=first_index, backbone=first.backbone
         )
@@ -108,6 +106,18 @@ def obvious_ids(table: Table) -> list[str]:
 def identifiers(table: Table, names: Sequence[str]) -> dict[str, pa.ChunkedArray]:
     """Return those of the identifying columns that a table has, in its own spelling."""
     return {own: table.column(own) for own in table.find_all(names) if own is not None}
+
+
+def _matrix_shape(tables: Sequence[Table]) -> tuple[int, int]:
+    """Return the number of the first column in svmlight files, and the width that the matrices share."""
+    numbered = [table.matrix for table in tables if table.numbered]
+    from_zero = [X for X in numbered if X[:, :1].nnz]
+    if from_zero and any(X.shape[1] == from_zero[0].shape[1] + 1 and not X[:, :1].nnz for X in numbered):
+        raise ValueError("Some of the svmlight files count columns from 0 and some from 1. Save them alike.")
+    first_index = 0 if from_zero else 1
+    if tables[0].numbered:
+        return first_index, max(X.shape[1] for X in numbered) - first_index
+    return first_index, tables[0].matrix.shape[1]
 
 
 def _source_roles(

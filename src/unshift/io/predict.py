@@ -7,24 +7,22 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from tqdm.auto import tqdm
 
+from unshift.diagnostics.drift import Drift, DriftMonitor
 from unshift.io.atomic import StrPath, check_outputs
 from unshift.io.columns import Columns, Repairs
 from unshift.io.labels import count_correct, known_labels
 from unshift.io.models import SavedModel, load_saved
 from unshift.io.plan import identifiers, obvious_ids
 from unshift.io.readers import is_parquet_folder, locate, read_blocks
-from unshift.io.table import BLOCK_CELLS, ReadOptions, Request, Table, listing
+from unshift.io.table import ReadOptions, Request, Table, listing
 from unshift.io.writers import check_format, feature_tables, prediction_table, table_writer
-
-_SAMPLE_ROWS = 2000
 
 
 @dataclass
 class Predicted:
-    """What `predict_file` did. `sample` holds the features of a random sample of the rows."""
+    """What `predict_file` did."""
 
     rows: int = 0
     counts: Counter[Any] = field(default_factory=Counter)
@@ -33,7 +31,7 @@ class Predicted:
     scored: int = 0  # rows that came with their label
     notes: list[str] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)
-    sample: Any = None
+    drift: Drift | None = None  # None for a model saved from Python, which holds no summary of its target
 
 
 def predict_file(
@@ -57,10 +55,11 @@ def predict_file(
         raise ValueError(f"{path} is a folder, but this model was not adapted on images.")
     options = replace(options, backbone=options.backbone or columns.backbone)
     request = Request(
-        path, part, options, False, columns.label, tuple(columns.names), columns.width, stream=True
+        path, part, options, False, columns.label, tuple(columns.names), (), columns.width, stream=True
     )
 
-    result, repairs, sample = Predicted(), Repairs(), _Sample(columns.width)
+    result, repairs = Predicted(), Repairs()
+    monitor = DriftMonitor(saved.reference) if saved.reference else None
     classes = estimator.classes_
     with ExitStack() as stack:
         write = stack.enter_context(table_writer(output))
@@ -84,11 +83,12 @@ def predict_file(
                 for features in feature_tables(estimator.transform(X), identifiers(table, columns.ids)):
                     write_features(features)
             _tally(result, classes, proba, known_labels(table, columns.label, classes.tolist()))
-            sample.add(X)
+            if monitor:
+                monitor.update(X)
         if not result.rows:
             raise ValueError(f"{path} has no values in the model's columns.")
     result.notes += repairs.notes(str(path))
-    result.sample = sample.rows
+    result.drift = monitor.result() if monitor else None
     return result
 
 
@@ -115,21 +115,3 @@ def _tally(result: Predicted, classes: np.ndarray, proba: np.ndarray, truth: np.
     result.counts.update(predictions.tolist())
     result.rows += len(proba)
     result.confidence += float((proba.max(axis=1) - result.confidence).sum()) / result.rows
-
-
-class _Sample:
-    """A uniform sample of a stream: the rows that draw the smallest random keys."""
-
-    def __init__(self, width: int) -> None:
-        self.size = max(min(_SAMPLE_ROWS, BLOCK_CELLS // width), 500)
-        self.random = np.random.default_rng(0)
-        self.keys = np.empty(0)
-        self.rows: Any = None
-
-    def add(self, X: Any) -> None:
-        keys = np.concatenate([self.keys, self.random.random(X.shape[0])])
-        kept = np.sort(np.argsort(keys)[: self.size])
-        is_new = kept >= len(self.keys)
-        parts = [X[kept[is_new] - len(self.keys)]] + ([] if self.rows is None else [self.rows[kept[~is_new]]])
-        stack = scipy.sparse.vstack if scipy.sparse.issparse(X) else np.concatenate
-        self.rows, self.keys = stack(parts[::-1]), keys[kept]

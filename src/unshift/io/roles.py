@@ -24,11 +24,13 @@ _ID_NAME = re.compile(
 )
 _TIME_NAME = re.compile(r"date|date time|(.* )?(timestamp|time stamp|datetime)( .*)?")
 _TIME = (
-    r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d{4}-[01]\d|\d\d?:\d\d(:[\d.]+)?"
-    r"|\d\d?\.?[ -]\pL{3,9}\.?[ -]\d{2,4}|\pL{3,9}\.? \d\d?,? \d{4})($|[\sT])"
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d{4}-[01]\d|\d\d?:\d\d(:[\d.]+)?"
+    r"|\d\d?\.?[ -][^\W\d]{3,9}\.?[ -]\d{2,4}|[^\W\d]{3,9}\.? \d\d?,? \d{4})([\sT].*)?"
 )
-_NUMBER_LIKE = r"^([^\pL]*\d[^\pL]*([eE][+-]?\d+)?|[+-]?(?i:inf|infinity))$"
-_QUANTITY = r"^[^\d]{0,4}\d+[.,]\d+\D{0,8}$|^-?\d+ ?\D{1,6}$"
+_NUMBER_LIKE = r"\W*\d[\W\d_]*([eE][+-]?\d+)?|[+-]?(?i:inf|infinity)"
+_CODE = r"0\d+|\d+([-/_]\d+)+"
+_FRACTION = r".*\d[.,]\d*[1-9].*"
+_QUANTITY = r"\D{0,4}\d+[.,]\d+\D{0,8}|-?\d+ ?\D{1,6}"
 # Recent dates as spreadsheet days, as digits such as 20240131, and as Unix seconds and milliseconds.
 _DATE_RANGES = ((40_000, 50_000), (19_900_101, 20_501_231), (1.2e9, 2.2e9), (1.2e12, 2.2e12))
 
@@ -56,6 +58,13 @@ def is_id_name(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(_words_of(name)))
 
 
+def may_identify(name: str) -> bool:
+    """Tell whether a column of fractions could turn out to be an identifier, going by its name."""
+    return (
+        bool(_TIME_NAME.fullmatch(_words_of(name))) or "time" in _words_of(name).split() or is_id_name(name)
+    )
+
+
 def _words_of(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
@@ -65,17 +74,15 @@ def _role(table: Table, part: Table, name: str, classes: np.ndarray, trusted: bo
     if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
         return Role("doubtful", "holds lists or other objects")
     if not cells.is_number(column):
-        text = cells.sample(cells.as_text(column), 50 if part is not table else len(table))
-        if not (filled := cells.tidy(text).drop_null()):
-            filled = cells.tidy(cells.as_text(column)).drop_null()
-        if not len(filled):
+        filled = _examples(cells.as_text(column))
+        if not filled:
             return Role("empty")
         if _mostly(filled, _TIME) or pa.types.is_timestamp(column.type):
             return Role("category") if trusted else Role("identifier", "a date or time")
         if not _mostly(filled, _NUMBER_LIKE):
             return Role("category") if trusted else _text_role(table, name, filled, column, classes)
-        if not trusted and (is_id_name(name) or _mostly(filled, r"^0\d+$|^\d+([-/_]\d+)+$", 0.2)):
-            codes = not _mostly(filled, r"\d[.,]\d*[1-9]")
+        if not trusted and (is_id_name(name) or _mostly(filled, _CODE, 0.2)):
+            codes = not _mostly(filled, _FRACTION, 0.1)
             if codes and _all_different(table, name):
                 return Role("identifier", "an identifier")
             if codes:
@@ -90,8 +97,16 @@ def _role(table: Table, part: Table, name: str, classes: np.ndarray, trusted: bo
     return Role("number") if trusted else _number_role(table, name, values[present], classes[present])
 
 
-def _mostly(text: pa.ChunkedArray, pattern: str, share: float = 0.5) -> bool:
-    return bool(cells.matches(text, pattern).mean() >= share)
+def _examples(text: pa.ChunkedArray) -> list[str]:
+    """Return a few dozen filled cells from all over a column."""
+    text = text.drop_null()
+    spread = text.take(np.arange(0, len(text), max(len(text) // 30, 1))).to_pylist()
+    examples = [cell.strip() for cell in spread if not cells.is_gap(cell.strip())]
+    return examples or cells.tidy(text).drop_null()[:30].to_pylist()
+
+
+def _mostly(examples: list[str], pattern: str, share: float = 0.5) -> bool:
+    return sum(map(bool, map(re.compile(pattern).fullmatch, examples))) >= share * len(examples)
 
 
 def _all_different(table: Table, name: str) -> bool:
@@ -100,14 +115,14 @@ def _all_different(table: Table, name: str) -> bool:
 
 
 def _text_role(
-    table: Table, name: str, filled: pa.ChunkedArray, part: pa.ChunkedArray, classes: np.ndarray
+    table: Table, name: str, filled: list[str], part: pa.ChunkedArray, classes: np.ndarray
 ) -> Role:
     words, index = cells.distinct_words(table.column(name))
     distinct = len(set(map(cells.word_key, words)) - {""})
     n_filled = int(np.array([bool(word) for word in words])[index].sum())
     varied = distinct > _MOST_CATEGORIES or distinct > max(n_filled / 2, 10)
     if varied and _mostly(filled, _QUANTITY) and not is_id_name(name):
-        return Role("doubtful", f"holds numbers with text attached, such as {filled[0].as_py()!r}")
+        return Role("doubtful", f"holds numbers with text attached, such as {filled[0]!r}")
     if distinct >= 0.9 * n_filled and (varied or is_id_name(name)):
         return Role("identifier", "different on nearly every row")
     if is_id_name(name) and distinct > 1:

@@ -42,6 +42,7 @@ class Request:
     is_source: bool = False
     label: str | None = None
     expected: tuple[str, ...] = ()  # names that the header should have
+    verbatim: tuple[str, ...] = ()  # columns that must stay as typed, even if they hold numbers
     width: int | None = None  # the number of features that a matrix should have
     stream: bool = False  # in blocks rather than whole
 
@@ -55,6 +56,7 @@ class Table:
     column: Callable[[str], pa.ChunkedArray]  # a function, so a large file is read a column at a time
     rows: np.ndarray  # each row's number as the user sees it, for messages
     matrix: Any = None
+    variable: str | None = None  # the matrix's name in the file
     label: str | None = None  # the column that the format itself marks as the labels
     decimal: str | None = "."  # None when the file's numbers can be read either way
     single: bool = False  # the columns are stored as float32
@@ -153,7 +155,13 @@ def find_header(head: Sequence[Sequence[str]], request: Request) -> int:
     candidates = [index for index, count in enumerate(filled) if 2 * count > max(filled)]
     if not candidates:
         raise ValueError(f"{request.path} is empty.")
-    return max(candidates, key=lambda index: len(expected & {name_key(cell) for cell in head[index]}))
+    best, most = candidates[0], 0
+    for index in candidates:
+        if (hits := len(expected & set(map(name_key, head[index])))) > most:
+            best, most = index, hits
+        if 2 * most >= len(expected):
+            break
+    return best
 
 
 def column_names(header: Sequence[str], where: str) -> list[str]:

@@ -131,10 +131,10 @@ def _read_domains(
     located = [locate(name) for name in names]
     target_is_value = bool(choices.domain) and (target is None or not input_paths([target]))
     target_place = located[0] if target is None or target_is_value else locate(target)
-    expected = tuple(filter(None, (choices.label, choices.domain, *choices.ids, *choices.ignore)))
+    named = tuple(filter(None, (choices.label, choices.domain, *choices.ids, *choices.categorical)))
     sources = []
     for path, part in located:
-        sources.append(read_table(Request(path, part, options, True, choices.label, expected)))
+        sources.append(read_table(Request(path, part, options, True, choices.label, named, named)))
         options = replace(options, backbone=options.backbone or sources[0].backbone)
     first = sources[0]
 
@@ -148,8 +148,10 @@ def _read_domains(
     one_file = "Give a source and a target, or one file and --domain with the column that tells them apart."
     if target is None and first.matrix is None:
         raise ValueError(one_file)
-    target_table = read_table(Request(*target_place, options, False, choices.label, first.names, width))
-    if target is None and (first.notes, first.label) == (target_table.notes, target_table.label):
+    # In a file that holds both domains, the variable named as the labels is the source's alone.
+    label = None if first.variable and target_place[0] == located[0][0] else first.label or choices.label
+    target_table = read_table(Request(*target_place, options, False, label, first.names, named, width))
+    if target is None and first.variable == target_table.variable:
         raise ValueError(one_file)
     return sources, target_table
 

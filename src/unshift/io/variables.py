@@ -55,8 +55,9 @@ def choose_variables(variables: Mapping[str, Any], request: Request) -> Table:
     X = arrays[features]
 
     vectors = {name: value for name, value in vectors.items() if name != features and len(value) in X.shape}
-    label = label or (request.label if request.label in variables else "") or ""
-    if label and label not in vectors and (request.is_source or request.part):
+    if not label and request.label and request.label in (variables if request.is_source else vectors):
+        label = request.label
+    if label and label not in vectors:
         raise ask(f"{label!r} is not a list of numbers or text with one label for each row of {features!r}")
     if label not in vectors:
         unnamed = [name for name in vectors if not re.fullmatch(_IDS, name, re.IGNORECASE)]
@@ -69,7 +70,7 @@ def choose_variables(variables: Mapping[str, Any], request: Request) -> Table:
         raise ask(f"{features!r} is square, so it may have a row for each sample or for each feature")
     if not transposed and label:
         transposed = len(vectors[label]) != X.shape[0]
-    elif not transposed and request.width and request.path.suffix.lower() == ".mat":
+    elif not transposed and request.width and request.path.suffix.lower() != ".npy":
         transposed = X.shape[0] == request.width != X.shape[1]
     X = X.T if transposed else X
     if scipy.sparse.issparse(X):
@@ -90,6 +91,7 @@ def choose_variables(variables: Mapping[str, Any], request: Request) -> Table:
         request.path,
         columns,
         matrix=X,
+        variable=features,
         label=label or None,
         backbone=str(backbone.item()) if backbone is not None and backbone.size == 1 else None,
         unreadable=dict.fromkeys(map(str, np.ravel(arrays.get("unreadable", []))), "unreadable image"),
