@@ -1,0 +1,162 @@
+"""One self-contained HTML page about a fit."""
+
+import platform
+import sys
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+import unshift
+from unshift.diagnostics import Diagnosis, diagnose
+from unshift.diagnostics.samples import indexable
+from unshift.diagnostics.subject import Subject
+from unshift.estimator.labels import as_labels
+from unshift.report.inline import plot_url, thumbnail_url
+from unshift.report.predictions import ConfidenceDisplay, ConfusionDisplay, ConvergenceDisplay, known_pairs
+from unshift.report.shift import ClassSharesDisplay, DomainsDisplay, ShiftedColumnsDisplay
+from unshift.report.style import MAX_CLASSES, shorten
+
+_LISTED_ROWS = 20
+_LIBRARIES = ("numpy", "scipy", "sklearn", "pandas", "torch", "transformers", "PIL")
+
+
+def render_report(
+    model: Any,
+    X_source: Any,
+    y_source: Any,
+    X_target: Any,
+    *,
+    source_domain: Any = None,
+    diagnosis: Diagnosis | None = None,
+    y_target: Any = None,
+    ids: Any = None,
+    images: Sequence[Any] | None = None,
+    notes: Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
+) -> str:
+    """Return the report on a fitted model as HTML, to be saved as UTF-8.
+
+    Parameters
+    ----------
+    model, X_source, y_source, X_target, source_domain : as for `diagnose`
+    diagnosis : what `diagnose` returned for them, if it is already at hand
+    y_target : true labels, None or NaN where unknown. They only score the predictions.
+    ids : a data frame or mapping of identifying columns, with one value a target row
+    images : the path of each target row's picture, for thumbnails
+    notes : sentences on what was done to the data
+    settings : names and values that are needed to repeat the run, beside the model's parameters
+    """
+    subject, X_target = Subject(model), indexable(X_target, "X_target")
+    n_rows = X_target.shape[0]
+    pictures = None if images is None else _one_a_row(images, "images", n_rows)
+    ids = _id_columns(ids, pictures, n_rows)
+    truth = None if y_target is None else as_labels(y_target, "y_target", n_rows)
+    d = diagnosis or diagnose(model, X_source, y_source, X_target, source_domain=source_domain)
+    if d.n_target != n_rows:
+        raise ValueError(f"The diagnosis is of {d.n_target:,} target rows, but X_target has {n_rows:,}.")
+
+    indices, confidence = subject.labels(X_target, np.arange(n_rows), d.classes)
+    labels = d.classes[indices]
+    known, predicted = (labels[:0], labels[:0]) if truth is None else known_pairs(truth, labels)
+
+    def listed(rows: np.ndarray) -> list[dict[str, Any]]:
+        return [
+            {
+                "ids": {name: column[row] for name, column in ids.items()} or {"Row": row + 1},
+                "prediction": labels[row],
+                "confidence": confidence[row],
+                "truth": None if truth is None or pd.isna(truth[row]) else truth[row],
+                "thumbnail": None if pictures is None else thumbnail_url(pictures[row]),
+            }
+            for row in rows[:_LISTED_ROWS]
+        ]
+
+    page = _template().render(
+        d=d,
+        method=type(subject.last).__name__,
+        plots=_plots(d, subject.last, confidence, known, predicted, with_columns=images is None),
+        max_classes=MAX_CLASSES,
+        scored=len(known),
+        accuracy=np.mean(known == predicted) if len(known) else None,
+        has_images=images is not None,
+        numbered=not ids,
+        to_label=listed(d.rows_to_label),
+        unfamiliar=listed(d.unfamiliar_rows),
+        notes=notes,
+        choices=getattr(subject.last, "choices_", ()),
+        settings={**(settings or {}), "Model": _constructor(subject.model), "Versions": _versions()},
+    )
+    return page.encode(errors="replace").decode()  # file names can hold surrogates, which UTF-8 cannot
+
+
+def _id_columns(ids: Any, pictures: np.ndarray | None, n_rows: int) -> dict[Any, np.ndarray]:
+    if not (ids is None or isinstance(ids, Mapping) or hasattr(ids, "columns")):
+        raise ValueError('ids should be a data frame, or a mapping such as {"id": values}.')
+    names = () if ids is None else getattr(ids, "columns", ids)
+    columns = {name: _one_a_row(ids[name], f"The id column {name!r}", n_rows) for name in names}
+    return columns if columns or pictures is None else {"Image": pictures}
+
+
+def _one_a_row(values: Any, name: str, n_rows: int) -> np.ndarray:
+    column = np.asarray(values, dtype=object)
+    if column.shape != (n_rows,):
+        raise ValueError(f"{name} has {column.size:,} values for {n_rows:,} target rows.")
+    return column
+
+
+def _plots(
+    d: Diagnosis,
+    estimator: Any,
+    confidence: np.ndarray,
+    truth: np.ndarray,
+    predicted: np.ndarray,
+    with_columns: bool,
+) -> dict[str, str]:
+    plots = {
+        "before": plot_url(partial(DomainsDisplay.from_diagnosis, d, adapted=False)),
+        "shares": plot_url(partial(ClassSharesDisplay.from_diagnosis, d)),
+    }
+    if d.after is not None:
+        plots["after"] = plot_url(partial(DomainsDisplay.from_diagnosis, d))
+    if with_columns and d.shifted_columns:
+        plots["columns"] = plot_url(partial(ShiftedColumnsDisplay.from_diagnosis, d))
+    if hasattr(estimator, "predict_proba"):
+        plots["confidence"] = plot_url(ConfidenceDisplay(confidence).plot)
+    if len(getattr(estimator, "history_", ())) > 1:
+        plots["convergence"] = plot_url(partial(ConvergenceDisplay.from_estimator, estimator))
+    if len(truth):
+        height = 3.3 if len(d.classes) <= 4 else 4.4
+        plots["confusion"] = plot_url(partial(ConfusionDisplay.from_predictions, truth, predicted), height)
+    return plots
+
+
+def _constructor(model: Any) -> str:
+    """Spell out every parameter, since a later version may have other defaults."""
+    parameters = model.get_params(deep=False) if hasattr(model, "get_params") else {}
+    arguments = ", ".join(f"{name}={value!r}" for name, value in parameters.items())
+    return f"{type(model).__name__}({arguments})"
+
+
+def _versions() -> str:
+    loaded = [f"{name} {sys.modules[name].__version__}" for name in _LIBRARIES if sys.modules.get(name)]
+    return ", ".join([f"unshift {unshift.__version__}", f"Python {platform.python_version()}", *loaded])
+
+
+def _template() -> Any:
+    environment = Environment(
+        loader=PackageLoader("unshift.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "count": "{:,}".format,
+        "percent": lambda share, digits=0: f"{share:.{digits}%}",
+        "short": partial(shorten, width=160),
+    }
+    return environment.get_template("page.html")
