@@ -3,6 +3,14 @@
 from .diagnosis import ColumnShift, Diagnosis, Picture
 from .drift import Drift, DriftMonitor, DriftReference
 from .examine import diagnose, domain_pictures
+from .tuning import (
+    TransductiveSplit,
+    agreement_scorer,
+    confidence_scorer,
+    information_scorer,
+    reverse_scorer,
+    smoothness_scorer,
+)
 
 __all__ = [
     "ColumnShift",
@@ -11,6 +19,12 @@ __all__ = [
     "DriftMonitor",
     "DriftReference",
     "Picture",
+    "TransductiveSplit",
+    "agreement_scorer",
+    "confidence_scorer",
     "diagnose",
     "domain_pictures",
+    "information_scorer",
+    "reverse_scorer",
+    "smoothness_scorer",
 ]

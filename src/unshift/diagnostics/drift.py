@@ -65,18 +65,17 @@ class DriftReference:
     @classmethod
     def from_rows(cls, X: Any) -> Self:
         X, rng = indexable(X, "X"), np.random.default_rng(0)
-        sample = take_numbers(X, random_rows(X.shape[0], _REFERENCE_ROWS, rng), "X")
-        moments = column_moments(sample)
-        varying = moments.spread > 0
-        usual = np.median(moments.spread[varying]) if varying.any() else 1.0
-        spread = np.where(varying, moments.spread, np.maximum(usual, abs(moments.mean)))
+        rows = rng.permutation(random_rows(X.shape[0], _REFERENCE_ROWS, rng))
+        # Rows look more ordinary on a scale that they helped to set, so other rows set it.
+        setting, measured = np.split(rows, [len(rows) // 3]) if len(rows) > 2 else (rows, rows)
+        centre, spread = _scale(take_numbers(X, np.sort(setting), "X"))
         weights = rng.choice([-1.0, 1.0], len(spread)) / spread
-        readings = _readings(sample, moments.mean, weights)
+        readings = _readings(take_numbers(X, np.sort(measured), "X"), centre, weights)
         deciles = np.quantile(readings, np.arange(1, 10) / 10, axis=0)
         # An edge on either side, so that tied values fall the same way however they are rounded.
         margin = 1e-3
         edges = np.concatenate([deciles - margin, deciles + margin])
-        return cls(moments.mean, weights, edges, _shares_below(readings, edges), len(readings))
+        return cls(centre, weights, edges, _shares_below(readings, edges), len(readings))
 
     def check(self, X: Any) -> Drift:
         monitor = DriftMonitor(self)
@@ -119,6 +118,14 @@ class DriftMonitor:
         named = len(reference.centre) <= _READINGS and gaps[worst] > threshold
         size = float(gaps.max())
         return Drift(size > threshold, size, threshold, int(self._n_rows), worst if named else None)
+
+
+def _scale(X: Array) -> tuple[Array, Array]:
+    """Return each column's centre, and a size that is never 0."""
+    moments = column_moments(X)
+    varying = moments.spread > 0
+    usual = np.median(moments.spread[varying]) if varying.any() else 1.0
+    return moments.mean, np.where(varying, moments.spread, np.maximum(usual, abs(moments.mean)))
 
 
 def _readings(X: Array, centre: Array, weights: Array) -> Array:

@@ -39,7 +39,7 @@ def warnings_about(labels: Array, y: Array, classes: Array, n_unfamiliar: int) -
     if n_unfamiliar > _MANY_UNFAMILIAR * len(labels):
         found.append(
             f"{n_unfamiliar / len(labels):.0%} of the target rows resemble no source class. "
-            "The target may hold classes that the source lacks; such rows still get a source label."
+            "They may be new classes, or new variants of known ones. Each still gets a source label."
         )
     if min(len(labels), len(y)) < _ENOUGH_ROWS or len(y) < _ENOUGH_ROWS_A_CLASS * len(classes):
         found.append(
