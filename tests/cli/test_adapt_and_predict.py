@@ -15,7 +15,7 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import unshift
 from unshift.cli import main
-from unshift.io import Task, arrays, delimited, parquet
+from unshift.io import Task, arrays, delimited, images, parquet
 
 SOURCE, TARGET = readings(), readings(seed=1, shift=0.3)
 NUMBERS = ["resistance", "slope", "count"]
@@ -236,3 +236,39 @@ def test_gas_drift_gives_one_result_however_it_is_saved(data_folder):
         assert read_output("out.csv").prediction.tolist() == read_output("clean.csv").prediction.tolist(), (
             name
         )
+
+
+def test_predict_reads_a_partitioned_folder():
+    run(f"{ADAPT} --save model")
+    TARGET.to_parquet("parts", partition_cols=["site"])
+    run("predict model parts -o new.csv")
+    pd.testing.assert_frame_equal(
+        read_output("new.csv").sort_values("sample", ignore_index=True), read_output("out.csv")
+    )
+
+
+def test_the_summary_says_when_a_saved_model_holds_rows():
+    assert "holds rows of your data" in run(f"{ADAPT} --save model")
+    assert "holds rows of your data" not in run(f"{ADAPT} --save model --method spl")
+
+
+def test_folders_of_images(monkeypatch):
+    def embed_images(folder, backbone, **_):
+        frame = SOURCE if folder.name == "old" else TARGET
+        names = np.array([f"{name}.jpg" for name in frame["sample"]])
+        classes = frame.gas.to_numpy(str) if folder.name == "old" else np.full(60, "monday")
+        backbones.append(backbone)
+        return images.ImageFeatures(
+            folder, backbone, frame[NUMBERS].to_numpy(), classes, names, {"0.jpg": "cut short"}
+        )
+
+    backbones = []
+    monkeypatch.setattr(images, "embed_images", embed_images)
+    for name in ("old", "new"):
+        Path(name).mkdir()
+    summary = run("adapt old new --method nn --backbone some/model -o out.csv --save model --json")
+    assert (summary["accuracy"], summary["unreadable"]) == (None, {"0.jpg": "cut short"})
+    assert read_output("out.csv").iloc[0].tolist() == ["0.jpg", "", "", "cut short"]
+    run("predict model new -o again.csv")
+    assert Path("again.csv").read_bytes() == Path("out.csv").read_bytes()
+    assert backbones == ["some/model"] * 3

@@ -60,6 +60,10 @@ def test_measurements_with_suspicious_names_are_features(read):
     assert read(frame).columns.numeric == ("resistance", "slope", "count", *names, "age")
 
 
+def test_ranges_are_categories(read):
+    assert "age=18-25" in read(FRAME.assign(age=["18-25", "26-35", "65+"] * 20)).columns.feature_names
+
+
 def test_a_row_number_is_found_in_a_table_too_long_to_inspect_whole(read):
     frame = readings(5000).assign(n=range(5000))
     frame.loc[::7, "gas"] = ""

@@ -59,6 +59,8 @@ def test_impossible_outputs_are_refused(tmp_path):
     ):
         with pytest.raises(ValueError, match=message):
             check_outputs(outputs)
+    with pytest.raises(ValueError, match="part of the input"):
+        check_outputs([tmp_path / "part-0.parquet"], [tmp_path])
 
 
 def written(path, table):

@@ -271,3 +271,16 @@ def test_a_sheet_of_billions_of_empty_cells_is_refused(read, tmp_path):
         sheet.write(1_048_575, 16_383, 1)
     with pytest.raises(ValueError, match=r"far\.xlsx"):
         read(tmp_path / "far.xlsx")
+
+
+def test_percent_and_currency_formats(read):
+    counts = FRAME["count"] % 100
+    frame = FRAME.assign(
+        slope=[f"{value}%" for value in counts], count=[f"${value:,}" for value in FRAME["count"]]
+    )
+    np.testing.assert_array_equal(
+        read(frame).X_source[:, 1:3], np.column_stack([counts / 100, FRAME["count"]])
+    )
+    frame.loc[3, "slope"] = "12"
+    with pytest.raises(ValueError, match="column 'slope'"):
+        read(frame)

@@ -80,6 +80,7 @@ def command(
     from unshift.io import writers
     from unshift.io.atomic import check_outputs
     from unshift.io.labels import count_correct
+    from unshift.io.models import holds_training_rows
     from unshift.io.task import input_paths
 
     outputs = {"predictions": output, "report": report, "model": save, "features": features_out}
@@ -115,11 +116,14 @@ def command(
     truth = None if train_on_target_labels else task.y_target
     _write_outputs(outputs, task, model, diagnosis, truth, sources)
 
+    notes = list(task.notes)
+    if save and holds_training_rows(model.model_):
+        notes.append(f"{save} holds rows of your data in mapped form. Share it only as you would the data.")
     summary = summarise(
         Counter(model.target_labels_.tolist()),
         float(model.target_proba_.max(axis=1).mean()),
         count_correct(truth, model.target_labels_),
-        list(task.notes),
+        notes,
         task.unreadable,
         outputs,
     )

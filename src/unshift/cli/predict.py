@@ -36,14 +36,15 @@ def command(
     DATA is a table, a file of arrays or a folder of images, like the target that MODEL was adapted to.
     """
     from unshift.estimator.devices import check_device
+    from unshift.estimator.parameters import check_parameters
     from unshift.io import ReadOptions, load_saved, predict_file
     from unshift.io.atomic import check_outputs
 
     check_outputs([output, features_out], [model])
     saved = load_saved(model)
     if device := reading["device"]:
+        check_parameters(saved.estimator.set_params(device=device))
         check_device(device)
-        saved.estimator.set_params(device=device)
     options = ReadOptions(**reading, verbose=True)
     result = predict_file(saved, data, output, features_out=features_out, ids=ids, options=options)
     outputs = {"predictions": output, "features": features_out}

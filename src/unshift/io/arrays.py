@@ -1,5 +1,6 @@
 """Files of arrays: NPY, NPZ, MATLAB and svmlight."""
 
+import codecs
 import io
 import math
 import warnings
@@ -49,7 +50,7 @@ def read_svmlight(request: Request) -> Iterator[Table]:
         while content := file.read(8 * BLOCK_CELLS if request.stream else -1) + file.readline():
             with reading(path, "svmlight text"):
                 # Whether columns count from 0 or from 1 is settled once, for all the files together.
-                X, y = load_svmlight_file(io.BytesIO(content), zero_based=True)
+                X, y = load_svmlight_file(io.BytesIO(content.removeprefix(codecs.BOM_UTF8)), zero_based=True)
             rows, matrix = np.arange(len(y)) + start, scipy.sparse.csr_array(X)
             start += len(y)
             yield Table.of(path, {"label": y}, rows, matrix=matrix, label="label", numbered=True)

@@ -21,6 +21,8 @@ def check_outputs(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath] =
         for other, role in taken:
             if _same_file(path, other):
                 raise ValueError(f"Cannot write {path}: it is also {role}. Choose another name.")
+            if path.suffix.lower() == ".parquet" and path.resolve().is_relative_to(other.resolve()):
+                raise ValueError(f"Cannot write {path}: it would become part of the input {other}.")
         _check_writable(path)
         taken.append((path, "another output"))
 

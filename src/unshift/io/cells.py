@@ -124,7 +124,7 @@ def _parse(table: Table, name: str, typed: pa.ChunkedArray) -> pa.ChunkedArray:
         if mark == "," and not pc.any(pc.match_substring(typed, ".")).as_py():
             return pc.replace_substring(typed, ",", ".").cast(pa.float64())
 
-    cells = tidy(typed)
+    cells, divisor = _without_unit(tidy(typed))
     forms = [_FORMS[mark]] if mark else list(_FORMS.values())
     readable = np.logical_or.reduce([matches(cells, form) for form in forms])
     if (unreadable := cells.is_valid().to_numpy() & ~readable).any():
@@ -143,7 +143,17 @@ def _parse(table: Table, name: str, typed: pa.ChunkedArray) -> pa.ChunkedArray:
             "thousands. Give the decimal mark with --decimal ',' or --decimal '.'."
         )
     cells = pc.replace_substring_regex(cells, "[. ']" if mark == "," else "[, ']", "")
-    return pc.replace_substring(cells, ",", ".").cast(pa.float64())
+    return pc.divide(pc.replace_substring(cells, ",", ".").cast(pa.float64()), divisor)
+
+
+def _without_unit(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, float]:
+    """Undo a spreadsheet's percent or currency format, if every cell has it. Return what to divide by."""
+    for unit in "%$\N{EURO SIGN}\N{POUND SIGN}":
+        if pc.all(pc.match_substring(cells, unit)).as_py():
+            return pc.utf8_trim_whitespace(
+                pc.replace_substring(cells, unit, "")
+            ), 100.0 if unit == "%" else 1.0
+    return cells, 1.0
 
 
 def filled_rows(columns: Iterable[pa.ChunkedArray], n_rows: int) -> np.ndarray:

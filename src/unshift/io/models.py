@@ -3,7 +3,7 @@
 import functools
 import json
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -103,6 +103,14 @@ def load_saved(path: StrPath) -> SavedModel:
             return SavedModel(
                 estimator, *(decode(description[key], array) for key in ("columns", "reference", "command"))
             )
+
+
+def holds_training_rows(node: Any) -> bool:
+    """Tell whether a fitted `model_` keeps rows of the data, as nearest-neighbour rules and kernels do."""
+    if isinstance(node, tuple):
+        return any(map(holds_training_rows, node))
+    names = [field.name for field in fields(node)] if is_dataclass(node) else []
+    return any(name in ("rows", "anchors") or holds_training_rows(getattr(node, name)) for name in names)
 
 
 def _is_fitted_name(name: str) -> bool:

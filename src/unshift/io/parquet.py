@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset
+import pyarrow.parquet
 
 from unshift.io.guards import check_unpacked_size, reading
 from unshift.io.table import BLOCK_CELLS, Request, Table, column_names
@@ -35,17 +37,9 @@ def read_parquet(request: Request) -> Iterator[Table]:
 
     def batches(columns: list[str] | None) -> Iterator[pa.RecordBatch]:
         size = max(BLOCK_CELLS // (request.width or (1024 if vector else len(fields))), 1)
-        scan = pyarrow.dataset.ParquetFragmentScanOptions(pre_buffer=False, use_buffered_stream=True)
         with reading(path, _KIND):
             for fragment in dataset.get_fragments():
-                for group in fragment.split_by_row_group():  # or the scan runs ahead and fills the memory
-                    yield from group.to_batches(
-                        dataset.schema,
-                        columns,
-                        batch_size=size,
-                        batch_readahead=0,
-                        fragment_scan_options=scan,
-                    )
+                yield from _file_batches(fragment, dataset.schema, columns or dataset.schema.names, size)
 
     def read(columns: list[str] | None) -> pa.Table:
         with reading(path, _KIND):
@@ -80,6 +74,19 @@ def read_parquet(request: Request) -> Iterator[Table]:
         yield table(read(None).column, rows, matrix)
 
 
+def _file_batches(fragment: Any, schema: pa.Schema, names: list[str], size: int) -> Iterator[pa.RecordBatch]:
+    """Read one file of a data set. Its own scanner would hold a whole row group in memory."""
+    keys = pyarrow.dataset.get_partition_keys(fragment.partition_expression)
+    wanted = pa.schema([schema.field(name).with_nullable(True) for name in names])
+    with pyarrow.parquet.ParquetFile(fragment.path, pre_buffer=False, buffer_size=1 << 16) as file:
+        stored = set(names) & set(file.schema_arrow.names)
+        for batch in file.iter_batches(size, columns=list(stored)):
+            columns = [
+                batch[name] if name in stored else pa.repeat(keys.get(name), len(batch)) for name in names
+            ]
+            yield pa.record_batch(columns, names).cast(wanted)
+
+
 def _holds_numbers(kind: pa.DataType) -> bool:
     is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
     return is_list and pa.types.is_floating(kind.value_type)
@@ -88,6 +95,8 @@ def _holds_numbers(kind: pa.DataType) -> bool:
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
+    if pa.types.is_duration(column.type):
+        return pa.chunked_array([column.to_numpy() / np.timedelta64(1, "s")])
     is_other_text = pa.types.is_large_string(column.type) or pa.types.is_string_view(column.type)
     return column.cast(pa.string()) if is_other_text else column
 

@@ -150,7 +150,7 @@ def _source_roles(
             f"{first.name}: it is unclear whether to learn from these columns.\n"
             + "".join(f"  {name!r} {reason}.\n" for name, reason in list(doubtful.items())[:20])
             + f"For each, pass --id {example} to copy it to the output, --ignore {example} to leave it out, "
-            f"or --feature {example} to learn from it."
+            f"or --feature {example} or --categorical {example} to learn from it."
         )
     return roles
 

@@ -1,5 +1,6 @@
 """Choose the reader for a file or a folder."""
 
+import itertools
 import os
 import re
 from collections.abc import Iterator
@@ -7,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from unshift.io.atomic import StrPath
-from unshift.io.table import Request, Table
+from unshift.io.table import Request, Table, listing
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _ARRAYS = (".npy", ".npz", ".mat")
@@ -44,7 +45,11 @@ def read_blocks(request: Request) -> Iterator[Table]:
 
 
 def is_parquet_folder(path: Path) -> bool:
-    return path.is_dir() and any(path.rglob("*.parquet"))
+    files = (file for file in path.rglob("[!._]*") if file.is_file())
+    first = next(files, None) if path.is_dir() else None
+    return first is not None and all(
+        file.suffix.lower() in _PARQUET for file in itertools.chain([first], files)
+    )
 
 
 def _reader(request: Request) -> Iterator[Table]:
@@ -81,7 +86,9 @@ def _reader(request: Request) -> Iterator[Table]:
 
 def _looks_like_svmlight(path: Path) -> bool:
     with path.open("rb") as file:
-        return bool(re.match(rb"(#.*\n)*[-+.\d]+[ \t]+(qid:\d+ )?\d+:[-+.\deE]+\s", file.read(4096)))
+        return bool(
+            re.match(rb"(\xef\xbb\xbf)?(#.*\n)*[-+.\d]+[ \t]+(qid:\d+ )?\d+:[-+.\deE]+\s", file.read(4096))
+        )
 
 
 def _read_images(request: Request) -> Iterator[Table]:
@@ -95,7 +102,11 @@ def _read_images(request: Request) -> Iterator[Table]:
         device=options.device,
         verbose=options.verbose,
     )
-    notes = (f"{path}: left out {len(found.ignored):,} files that are not images.",) if found.ignored else ()
+    notes = (
+        (f"{path}: left out files that are not images: {listing(found.ignored, 3)}.",)
+        if found.ignored
+        else ()
+    )
     yield Table.of(
         path,
         {"image": found.image, "y": found.y},

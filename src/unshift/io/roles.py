@@ -27,8 +27,8 @@ _TIME = (
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d{4}-[01]\d|\d\d?:\d\d(:[\d.]+)?"
     r"|\d\d?\.?[ -][^\W\d]{3,9}\.?[ -]\d{2,4}|[^\W\d]{3,9}\.? \d\d?,? \d{4})([\sT].*)?"
 )
-_NUMBER_LIKE = r"\W*\d[\W\d_]*([eE][+-]?\d+)?|[+-]?(?i:inf|infinity)"
-_CODE = r"0\d+|\d+([-/_]\d+)+"
+_NUMBER_LIKE = r"(?!.*\d[-/_]\d)\W*\d[\W\d_]*([eE][+-]?\d+)?|[+-]?(?i:inf|infinity)"
+_CODE = r"0\d+"
 _FRACTION = r".*\d[.,]\d*[1-9].*"
 _QUANTITY = r"\D{0,4}\d+[.,]\d+\D{0,8}|-?\d+ ?\D{1,6}"
 # Recent dates as spreadsheet days, as digits such as 20240131, and as Unix seconds and milliseconds.

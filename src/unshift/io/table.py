@@ -116,7 +116,7 @@ class Table:
         if self.matrix is not None:
             return f"Beside its features it has {listing(self.names) or 'nothing'}."
         return (
-            f"Its columns are {listing(self.names, 12)}. If that is not its header, pass --header-row "
+            f"Its columns are {listing(self.names, 30)}. If that is not its header, pass --header-row "
             "(0 for none) or --delimiter."
         )
 
@@ -133,8 +133,9 @@ def name_key(name: str) -> str:
 def listing(names: Iterable[object], most: int = 8) -> str:
     """Quote names for a message, cutting a long list short."""
     quoted = [repr(str(name)) for name in names]
-    more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + more
+    if len(quoted) <= most + 1:
+        return ", ".join(quoted)
+    return f"{', '.join(quoted[: most - 1])}, {len(quoted) - most:,} more and {quoted[-1]}"
 
 
 def counted(count: int, noun: str) -> str:
