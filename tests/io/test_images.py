@@ -157,6 +157,8 @@ def test_folder_mistakes_are_found_before_the_backbone_loads(tmp_path):
         embed_images(tmp_path / "missing", tmp_path)
     with pytest.raises(ValueError, match="no images"):
         embed_images(tmp_path, tmp_path)
+    with pytest.raises(ValueError, match="backbone: there is no folder"):
+        embed_images(fill(tmp_path, "a.png"), tmp_path / "moved")
     with pytest.raises(ValueError, match="for each class"):
         embed_images(fill(tmp_path, "a.png", "cat/b.png"), tmp_path, labelled=True)
 

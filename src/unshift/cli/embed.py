@@ -15,13 +15,16 @@ from unshift.cli.options import OUTPUT_PATH, device_option, echo_json, json_opti
     metavar="NAME_OR_FOLDER",
     help="A vision model on Hugging Face or in a folder. The default is DINOv2 small.",
 )
-@click.option(
-    "--batch-size", type=click.IntRange(min=1), default=32, show_default=True, help="Images at a time."
-)
+@click.option("--batch-size", type=click.IntRange(min=1), help="Images at a time: 8 on a CPU, 64 on a GPU.")
 @device_option
 @json_option
 def command(
-    images: Path, output: Path, backbone: str | None, batch_size: int, device: str | None, as_json: bool
+    images: Path,
+    output: Path,
+    backbone: str | None,
+    batch_size: int | None,
+    device: str | None,
+    as_json: bool,
 ) -> None:
     """Turn a folder of images into features, to adapt on many times.
 

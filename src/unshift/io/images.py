@@ -53,7 +53,7 @@ def embed_images(
     backbone: StrPath = DEFAULT_BACKBONE,
     *,
     labelled: bool = False,
-    batch_size: int = 32,
+    batch_size: int | None = None,
     device: str | None = None,
     verbose: bool = False,
 ) -> ImageFeatures:
@@ -63,11 +63,12 @@ def embed_images(
     ----------
     backbone : a Hugging Face model name, or a folder that holds such a model.
     labelled : require a folder for each class, as a source needs.
+    batch_size : images at a time; by default 8 on a CPU and 64 on a GPU.
     device : a PyTorch device; by default a GPU when there is one.
     verbose : show progress on standard error.
     """
     folder = Path(folder)
-    if batch_size < 1:
+    if batch_size is not None and batch_size < 1:
         raise ValueError(f"batch_size must be at least 1, not {batch_size}.")
     names, ignored = _find_images(folder)
     if labelled and len({_class_of(name) for name in names} - {""}) < 2:
@@ -75,10 +76,9 @@ def embed_images(
             f"{folder} needs a folder of images for each class, such as {folder / 'cat'} and "
             f"{folder / 'dog'}, and at least two classes."
         )
-    local = Path(backbone).expanduser()
-    backbone = str(local.resolve()) if local.is_dir() else os.fspath(backbone)
-
+    backbone = _locate(backbone)
     model = _load_backbone(backbone, device)
+    batch_size = batch_size or (8 if model.device.type == "cpu" else 64)  # a few images stay in a CPU's cache
     X, unreadable = _embed_files(model, folder, names, batch_size, verbose)
     readable = [name for name in names if name not in unreadable]
     y = np.array([_class_of(name) for name in readable])
@@ -102,6 +102,16 @@ def _class_of(name: str) -> str:
 
 def _printable(name: str) -> str:
     return name.encode(errors="backslashreplace").decode()
+
+
+def _locate(backbone: StrPath) -> str:
+    """Return a name that means the same model from any working folder."""
+    name, local = os.fspath(backbone), Path(backbone).expanduser()
+    if local.is_dir():
+        return str(local.resolve())
+    if local.is_absolute() or local.exists() or name.startswith("."):
+        raise ValueError(f"Cannot load the backbone: there is no folder {name}.")
+    return name
 
 
 @lru_cache(maxsize=1)  # a source and its target share one model
