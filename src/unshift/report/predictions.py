@@ -148,7 +148,8 @@ def known_pairs(y_true: Any, y_pred: Any) -> tuple[np.ndarray, np.ndarray]:
     predicted = np.asarray(y_pred)
     truth = as_labels(y_true, "y_target", len(predicted))
     known = ~pd.isna(truth)
-    truth, predicted = truth[known], predicted[known]
+    if not known.all():
+        truth, predicted = truth[known], predicted[known]
     if len(truth) and isinstance(truth[0], str) != isinstance(predicted[0], str):
         raise ValueError(
             f"The true labels, such as {truth[:1].tolist()[0]!r}, and the predicted ones, such as "
