@@ -272,3 +272,18 @@ def test_folders_of_images(monkeypatch):
     run("predict model new -o again.csv")
     assert Path("again.csv").read_bytes() == Path("out.csv").read_bytes()
     assert backbones == ["some/model"] * 3
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet", "npy", "npz", "mat"])
+def test_running_out_of_space_in_each_format(suffix, monkeypatch):
+    resource = pytest.importorskip("resource")
+    monkeypatch.setattr("sys.dont_write_bytecode", True)  # the limit would cut such files short
+    readings(2000, seed=1).to_csv("target.csv", index=False)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+    try:
+        message = fails(f"{ADAPT} --method nn --features-out features.{suffix}")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert f"Error: features.{suffix}: " in message
+    assert sorted(os.listdir()) == ["source.csv", "target.csv"]

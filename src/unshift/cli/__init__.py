@@ -4,8 +4,10 @@ Those modules import the library inside their functions, so `--help` answers at 
 """
 
 import importlib
+import io
 import os
 import signal
+import sys
 import threading
 import warnings
 from collections.abc import Iterator
@@ -63,3 +65,5 @@ def _describe(error: Exception) -> str:
 @click.version_option(unshift.__version__, prog_name="unshift")
 def main() -> None:
     """Label data from a new camera, sensor, site or year, using labelled data from the old one."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may have letters that the terminal lacks
+        sys.stdout.reconfigure(errors="backslashreplace")

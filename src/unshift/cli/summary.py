@@ -41,7 +41,7 @@ def echo_summary(summary: dict[str, Any], findings: list[str], as_json: bool) ->
     if as_json:
         echo_json(summary)
         return
-    counts = [f"{label} {count:,}" for label, count in summary["predicted"].items()]
+    counts = [f"{count:,} as {label}" for label, count in summary["predicted"].items()]
     more = f" and {len(counts) - _CLASSES_SHOWN:,} more classes" if len(counts) > _CLASSES_SHOWN else ""
     lines = [f"Labelled {summary['rows']:,} rows: {', '.join(counts[:_CLASSES_SHOWN])}{more}.", *findings]
     if summary["scored_rows"]:

@@ -44,8 +44,9 @@ def atomic_write(path: StrPath) -> Iterator[Path]:
             shutil.copymode(final, draft)
         draft.replace(final)
     except OSError as error:
-        if error.errno and (error.filename is None or str(error.filename) == str(draft)):
-            raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+        if error.filename is None or str(error.filename) == str(draft):
+            cause = os.strerror(error.errno) if error.errno else f"Could not be written ({error})"
+            raise OSError(error.errno, cause, str(path)) from error
         raise
     finally:
         draft.unlink(missing_ok=True)

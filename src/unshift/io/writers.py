@@ -224,7 +224,10 @@ def _workbook_writer(path: Path) -> Iterator[Write]:
         try:
             yield write
         finally:
-            workbook.close()
+            try:
+                workbook.close()
+            except xlsxwriter.exceptions.FileCreateError as error:
+                raise error.args[0] from None  # the OSError that it wraps
     path.write_bytes(content.getvalue())
 
 
