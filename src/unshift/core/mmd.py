@@ -18,10 +18,12 @@ def _same_class(counts: Array) -> Array:
     return namespace(counts).tile(identity(counts.shape[0] // 2, counts), (2, 2))
 
 
-def marginal(counts: Array) -> Array:
-    """C times the squared distance between the two domains' means."""
+def marginal(counts: Array, source_shares: Array = None) -> Array:
+    """C times the squared distance between the domains' means, optionally with the source's classes reweighted."""
     xp = namespace(counts)
     by_domain = xp.reshape(counts, (2, -1))
+    if source_shares is not None:
+        by_domain = xp.stack([source_shares, by_domain[1]])
     difference = xp.reshape(by_domain / by_domain.sum(axis=1, keepdims=True), (-1,)) * _signs(counts)
     return by_domain.shape[1] * difference[:, None] * difference
 

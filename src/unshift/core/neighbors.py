@@ -35,6 +35,8 @@ def nearest(queries: Array, rows: Array, k: int = 1) -> tuple[Array, Array]:
 
     Works in float32, which suits rows near the origin. `NeighborIndex` suits any rows.
     """
+    if is_sparse(rows):
+        return NeighborIndex(rows).search(queries, k)
     queries = single(queries)
     scores, indices = _best_scores(queries, _search_table(single(rows)), min(k, rows.shape[0]))
     return at_least(squared_norms(queries)[:, None] - 2 * scores, 0.0), indices

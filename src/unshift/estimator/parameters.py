@@ -77,6 +77,7 @@ _ALLOWED = {
     "repulsion": _WEIGHT,
     "scale": _one_of("auto", "standard", None),
     "seed_by_degree": _FLAG,
+    "share_tolerance": _number("a number of at least 1", lambda v: 1 <= v < math.inf),
     "temperature": _POSITIVE,
     "verbose": _FLAG | _NATURAL,
     "weighted": _FLAG,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from ..core.backend import Array, is_sparse, like, stack_rows, to_numpy
+from ..core.backend import Array, is_sparse, like, namespace, stack_rows, to_numpy
 from ..core.kernels import evenly_spaced
 from ..core.memory import require_memory
 from ..core.principal import principal_axes
@@ -57,6 +57,17 @@ class Problem:
             (int(i), self.X[start : start + count])
             for i, start, count in zip(ids, starts, counts, strict=True)
         ]
+
+    def with_known_as_source(self) -> "Problem":
+        """Return the problem with a copy of each labelled target row in the source, after any steps by domain."""
+        is_known = self.known >= 0
+        if not is_known.any():
+            return self
+        X = stack_rows([self.source, self.target[is_known], self.target])
+        source_ids = np.pad(self.source_ids, (0, int(is_known.sum())), mode="edge")
+        return replace(
+            self, X=X, y=namespace(self.y).concat([self.y, self.known[is_known]]), source_ids=source_ids
+        )
 
     def mapped(self, *steps: Step | ByDomain, result: Array = None) -> "Problem":
         """Return the problem after `steps`. Pass `result` when the mapped rows are already at hand."""

@@ -29,6 +29,17 @@ class Rounds:
         self._labels.append(labels)
         self._figures.append(figures)
 
+    def sibling(self, name: str) -> "Rounds":
+        """Return an empty record for a trial run, which `adopt` may later take over."""
+        return Rounds(f"{self._name}: {name}", self._verbose)
+
+    def adopt(self, trial: "Rounds") -> None:
+        self._labels, self._figures = trial._labels, trial._figures
+
+    @property
+    def first_labels(self) -> Array:
+        return self._labels[0]
+
     def repeat_last(self) -> None:
         self.record(self._labels[-1], **self._figures[-1])
 

@@ -16,17 +16,22 @@ from ..core.rows import softmax, squared_distances, to_shares
 from .steps import Steps, apply_steps
 
 _CANDIDATES = 6
+_ELSEWHERE_VOTES = 1.0
 
 
 class Rule(Protocol):
     def __call__(self, Z: Array, /) -> Array: ...
 
 
-def _closeness(distances: Array, power: int) -> Array:
-    """Weights (nearest d^2 / d^2)^power, less the last one's so that it does not matter which row is last."""
-    weights = ((distances[:, :1] + 1e-300) / (distances + 1e-300)) ** power
+def _closeness(distances: Array, power: int) -> tuple[Array, Array]:
+    """Return the weights (nearest d^2 / d^2)^power less the last of them, and that last one.
+
+    The last neighbour so weighs nothing, and rounding may pick any row for it.
+    """
+    weights = ((distances[:, :1] + 1e-100) / (distances + 1e-100)) ** power
     # The small remainder ranks exact ties by position.
-    return weights - weights[:, -1:] + 1e-9 / double(1 + arange(distances.shape[1], distances))
+    ties = 1e-9 / double(1 + arange(distances.shape[1], distances))
+    return weights - weights[:, -1:] + ties, weights[:, -1:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +48,7 @@ class NearestLabel:
 
     def __call__(self, Z: Array) -> Array:
         distances, neighbors = self._index.search(Z, _CANDIDATES)
-        weights, labels = _closeness(distances, 4), self.labels[neighbors]
+        weights, labels = _closeness(distances, 4)[0], self.labels[neighbors]
         scores, own = full((Z.shape[0], self.n_classes), 0.0, weights), arange(Z.shape[0], weights)
         for rank in reversed(range(labels.shape[1])):
             scores[own, labels[:, rank]] = weights[:, rank]
@@ -52,10 +57,14 @@ class NearestLabel:
 
 @dataclass(frozen=True, eq=False)
 class NeighborScores:
-    """The inverse-distance mean of the nearest fitted rows' scores; at distance zero, that row's own."""
+    """The inverse-distance mean of the nearest fitted rows' scores; at distance zero, that row's own.
+
+    The rule `elsewhere` votes too, and takes over where no fitted row is much nearer than the others.
+    """
 
     rows: Array
     scores: Array
+    elsewhere: Rule | None = None
 
     @cached_property
     def _index(self) -> NeighborIndex:
@@ -63,8 +72,27 @@ class NeighborScores:
 
     def __call__(self, Z: Array) -> Array:
         distances, neighbors = self._index.search(Z, _CANDIDATES)
-        weights = _closeness(distances, 1)
-        return to_shares((weights[:, None, :] @ double(self.scores[neighbors]))[:, 0, :])
+        weights, last = _closeness(distances, 1)
+        votes = (weights[:, None, :] @ double(self.scores[neighbors]))[:, 0, :]
+        if self.elsewhere is not None:
+            # Among duplicates of the query, the last neighbour is at distance zero too.
+            votes += _ELSEWHERE_VOTES * last * (distances[:, -1:] > 1e-9) * self.elsewhere(Z)
+        return to_shares(votes)
+
+
+def temper(probabilities: Array, power: float) -> Array:
+    return to_shares((probabilities + 1e-4 / probabilities.shape[1]) ** power)
+
+
+@dataclass(frozen=True, eq=False)
+class Tempered:
+    """A rule's probabilities raised to a power, which changes their confidence but not their order."""
+
+    rule: Rule
+    power: float
+
+    def __call__(self, Z: Array) -> Array:
+        return temper(self.rule(Z), self.power)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,9 @@
 """The loop that TCA, JDA, BDA and CDDA share. They differ in `_discrepancy`, a matrix over class means."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from ..core import mmd
@@ -71,10 +73,14 @@ class Space:
         target = self._means(self.rows[self.problem.n_source :], target_labels)
         return xp.concat([self._source[0], target[0]]), xp.concat([self._source[1], target[1]])
 
-    def first_directions(self, reg: float, count: int) -> Array:
-        """Match the domains' means alone, as there are no target labels yet."""
-        means, counts = self.class_means(full(self.problem.n_target, 0, self.problem.y))
-        Q = mmd.with_unit_norm(mmd.marginal(counts), counts)
+    def directions(
+        self, labels: Array | None, discrepancy: Callable[[Array], Array], reg: float, count: int
+    ) -> Array:
+        """Return the projection that keeps the scatter and removes the discrepancy under the target's `labels`."""
+        means, counts = self.class_means(
+            full(self.problem.n_target, 0, self.problem.y) if labels is None else labels
+        )
+        Q = mmd.with_unit_norm(discrepancy(counts), counts)
         return matching_directions(self.principal.values, means, Q, reg, count)
 
     def project(self, directions: Array) -> Array:
@@ -94,25 +100,28 @@ class IteratedMeanMatching(MeanMatching):
     def _discrepancy(self, counts: Array) -> Array:
         """Return Q, given the sizes of the source classes and then of the target classes."""
 
+    def _reg(self, space: Space) -> float:
+        return self.reg
+
+    def _first_discrepancy(self, space: Space, counts: Array) -> Array:
+        """Return Q for the first round, in which all target rows count as one class."""
+        return mmd.marginal(counts)
+
     def _label(self, projected: Problem) -> tuple[Array, Model]:
         """Return the target's labels in the projected space, and the model that gives them."""
         return projected.y[nearest(projected.target, projected.source)[1][:, 0]], projected.classified()
 
     def _fit(self, problem: Problem, rounds: Rounds) -> Model:
-        space = self._space(problem)
+        return self._fit_in(self._space(problem), rounds)
+
+    def _fit_in(self, space: Space, rounds: Rounds) -> Model:
         labels = None
         for _ in rounds(self.n_iter):
             if rounds.settled:
                 rounds.repeat_last()
                 continue
-            if labels is None:
-                directions = space.first_directions(self.reg, self.n_components)
-            else:
-                means, counts = space.class_means(labels)
-                Q = mmd.with_unit_norm(self._discrepancy(counts), counts)
-                directions = matching_directions(
-                    space.principal.values, means, Q, self.reg, self.n_components
-                )
+            discrepancy = partial(self._first_discrepancy, space) if labels is None else self._discrepancy
+            directions = space.directions(labels, discrepancy, self._reg(space), self.n_components)
             labels, model = self._label(space.problem.mapped(result=unit_rows(space.project(directions))))
             rounds.record(labels)
         return Model((*model.steps, space.step(directions), UnitRows()), model.rule)

@@ -8,11 +8,13 @@ from ..core.backend import Array, double, namespace, one_hot
 from ..core.graphs import local_affinities, neighbor_graph, propagate, propagate_densely
 from ..core.neighbors import nearest, nearest_in_both_domains
 from ..core.rows import at_least, reciprocal, to_shares
-from ..core.shares import estimate_shares, rescale_to_shares
+from ..core.shares import class_shares, rescale_to_shares, shares_near, split_mean_gap
 from ..estimator.model import Model
 from ..estimator.problem import Problem
 from ..estimator.rules import NeighborScores
-from ._mean_matching import IteratedMeanMatching
+from ._mean_matching import IteratedMeanMatching, Space
+
+_FEW_COLUMNS = 200
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -28,7 +30,7 @@ class CDDA(IteratedMeanMatching):
     repulsion : float or "auto", default="auto"
         The weight of the repulsive force. "auto" is 0.5 / C for C classes. The paper has 1.
     labeler : "propagation" or "nearest", default="propagation"
-        The paper's variants (b) and (a). The next five parameters apply to propagation alone.
+        The paper's variants (b) and (a). The next six parameters apply to propagation alone.
     alpha : float, default=0.97
         How far labels spread, the paper's alpha.
     n_neighbors : int or None, default=3
@@ -39,9 +41,15 @@ class CDDA(IteratedMeanMatching):
         Solve (D - alpha W) F = D Y. False is the paper's (D - alpha W) F = Y.
     class_shares : "estimate", "source" or None, default="estimate"
         Rescale each class's scores to its estimated share of the target, or to its share of the
-        source, so that large classes do not swallow small ones. The paper does neither.
-    n_components, reg, kernel, gamma, n_anchors, normalize
-        As in `JDA`. The first two are the paper's k and lambda.
+        source, so that large classes do not swallow small ones. "estimate" also reweights the source's
+        classes to the target's shares before the domains' means are matched. The paper does neither.
+    share_tolerance : float, default=1.5
+        A class's estimated share is its source share, kept within this factor of the share that 1-NN
+        gives it in the target. More is better when the shares are known to be alike.
+    reg : float or "auto", default="auto"
+        The regulariser, lambda. "auto" is 0.1, and 1 for data with 200 columns or fewer.
+    n_components, kernel, gamma, n_anchors, normalize
+        As in `JDA`. The first is the paper's k.
     n_iter : int, default=8
         The number of rounds, T.
     n_axes : int, "auto" or None, default=256
@@ -55,12 +63,33 @@ class CDDA(IteratedMeanMatching):
     bandwidth: float | None = None
     seed_by_degree: bool = True
     class_shares: Literal["estimate", "source"] | None = "estimate"
+    share_tolerance: float = 1.5
+    reg: float | Literal["auto"] = "auto"  # type: ignore[assignment]
     n_iter: int = 8
     n_axes: int | Literal["auto"] | None = 256
 
+    def _reg(self, space: Space) -> float:
+        if self.reg != "auto":
+            return self.reg
+        # With few columns, every direction that is removed takes much of the classes' difference with it.
+        return 0.1 if space.problem.X.shape[1] > _FEW_COLUMNS else 1.0
+
     def _discrepancy(self, counts: Array) -> Array:
         repulsion = 1 / len(counts) if self.repulsion == "auto" else self.repulsion
-        return mmd.marginal(counts) + mmd.conditional(counts) - repulsion * mmd.repulsive(counts)
+        shares = counts[len(counts) // 2 :] if self._estimates_shares else None
+        return mmd.marginal(counts, shares) + mmd.conditional(counts) - repulsion * mmd.repulsive(counts)
+
+    @property
+    def _estimates_shares(self) -> bool:
+        return self.class_shares == "estimate" and self.labeler == "propagation"
+
+    def _first_discrepancy(self, space: Space, counts: Array) -> Array:
+        if not self._estimates_shares:
+            return mmd.marginal(counts)
+        # Matching means that differ by their shares, or by chance, would remove what tells the classes apart.
+        problem = space.problem.mapped(result=space.rows[:, :256])
+        gap = split_mean_gap(problem.source, problem.y, problem.n_classes, problem.target)
+        return mmd.marginal(counts, gap.shares) * (gap.is_shift)
 
     def _label(self, projected: Problem) -> tuple[Array, Model]:
         if self.labeler == "nearest":
@@ -69,9 +98,11 @@ class CDDA(IteratedMeanMatching):
         scores = to_shares(at_least(scores, 0.0))
         target = scores[projected.n_source :]
         if self.class_shares is not None:
-            shares = estimate_shares(
-                projected.y, first_labels, projected.n_classes, self.class_shares == "source"
-            )
+            shares = class_shares(projected.y, projected.n_classes)
+            if self.class_shares == "estimate":
+                shares = shares_near(
+                    shares, class_shares(first_labels, projected.n_classes), self.share_tolerance
+                )
             target[...] = rescale_to_shares(target, shares)
         return target.argmax(axis=1), projected.model(NeighborScores(projected.X, scores))
 

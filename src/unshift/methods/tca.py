@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from ..core import mmd
 from ..estimator.model import Model
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
@@ -31,5 +32,7 @@ class TCA(MeanMatching):
 
     def _fit(self, problem: Problem, rounds: Rounds) -> Model:
         space = self._space(problem)
-        projected = space.problem.mapped(space.step(space.first_directions(self.reg, self.n_components)))
+        projected = space.problem.mapped(
+            space.step(space.directions(None, mmd.marginal, self.reg, self.n_components))
+        )
         return projected.normalized(self.normalize_output).classified(self.classifier)

@@ -1,0 +1,133 @@
+"""Self-training of a discriminant metric: the labeler for classes that gather around their means."""
+
+from dataclasses import dataclass
+
+from ..core.backend import Array, arange, double, full, group_counts, group_sums, namespace, one_hot, single
+from ..core.discriminant import discriminant, whitening, within_class_scatter
+from ..core.graphs import local_affinities, neighbor_graph, propagate
+from ..core.neighbors import nearest, nearest_others
+from ..core.rows import at_least, rank_within_class, reciprocal, softmax, squared_norms, to_shares
+from ..core.shares import class_shares
+from ..estimator.problem import Problem
+from ..estimator.rounds import Rounds
+from ..estimator.rules import Softmax
+from ..estimator.steps import Linear, UnitRows
+from .candidate import Candidate
+from .evidence import Scorer, agreement, cross_validated
+
+_ROUNDS = 10
+_ROUNDS_A_SEARCH = 3
+_NEIGHBORS = 5
+_SMOOTHING = 0.6
+# As a share of the mean lead of a row's best class over its average one.
+_TEMPERATURE = 0.2
+_EXEMPLARS = 30
+_EXEMPLAR_WEIGHT = 0.35
+_KNOWN_WEIGHT = 5.0
+# The source's class shares need not be the target's, so they count for half.
+_TRUST_IN_SHARES = 0.5
+
+
+@dataclass(frozen=True)
+class Discriminant:
+    """The labeler on one representation, and how it does on held-out source rows.
+
+    `prior_weight` is what a unit of log class share is worth in cosine. With `keeps_length`, a
+    row's distance from the centre counts too, as it must when there are few columns.
+    """
+
+    problem: Problem
+    keeps_length: bool
+    source_accuracy: float
+    prior_weight: float
+
+    @classmethod
+    def on(cls, problem: Problem, keeps_length: bool) -> "Discriminant":
+        xp, y, n_classes = namespace(problem.y), problem.y, problem.n_classes
+
+        def fit(rows: Array, labels: Array) -> Scorer:
+            whiten, means, _ = discriminant(rows, labels, n_classes)
+            sphere = _to_sphere(whitened := rows @ whiten, keeps_length)
+
+            def cosines(queries: Array) -> Array:
+                Z = sphere(queries @ whiten)
+                return _blend(
+                    Z @ sphere(means @ whiten).T, _to_exemplars(Z, sphere(whitened), labels, n_classes)
+                )
+
+            return cosines
+
+        cosines, log_shares = cross_validated(problem, fit), single(xp.log(class_shares(y, n_classes)))
+        some = slice(None, None, max(len(y) * n_classes // 50_000, 1))
+
+        def log_loss(weight: float) -> float:
+            probabilities = softmax(cosines[some] / weight + log_shares)
+            return -float(xp.log(probabilities[arange(len(y[some]), y), y[some]] + 1e-4).mean())
+
+        weight = min((0.005 * 1.5**power for power in range(14)), key=log_loss)
+        return cls(
+            problem, keeps_length, agreement((cosines + weight * log_shares).argmax(axis=1), y), weight
+        )
+
+    def self_train(self, problem: Problem, rounds: Rounds) -> Candidate:
+        """Alternate between a metric learnt from the labelled rows and admitting more target rows to them.
+
+        `problem` is this one with its target moved onto the source.
+        """
+        xp, n_classes, target = namespace(problem.y), problem.n_classes, problem.target
+        is_known, given = problem.known >= 0, one_hot(problem.known, n_classes, target.dtype)
+        exemplars = problem.with_known_as_source()
+        source_moments = problem.source.T @ problem.source
+        source_sums = group_sums(problem.source, problem.y, n_classes)
+        source_counts = group_counts(problem.y, n_classes)
+        prior = _TRUST_IN_SHARES * self.prior_weight * single(xp.log(class_shares(problem.y, n_classes)))
+
+        labels, weights = problem.known.clip(min=0), _KNOWN_WEIGHT * single(is_known)
+        for number in rounds(_ROUNDS):
+            admitted = target * weights[:, None] ** 0.5
+            sums = source_sums + group_sums(target * weights[:, None], labels, n_classes)
+            counts = source_counts + double(group_sums(weights[:, None], labels, n_classes))[:, 0]
+            whiten = whitening(
+                within_class_scatter(source_moments + admitted.T @ admitted, sums, counts), counts.sum()
+            )
+            sphere = _to_sphere(whitened := target @ whiten, self.keeps_length)
+            Z, centres = sphere(whitened), sphere(sums * single(reciprocal(counts))[:, None] @ whiten)
+            if number % _ROUNDS_A_SEARCH == 1 and number < _ROUNDS:
+                to_exemplars = _to_exemplars(Z, sphere(exemplars.source @ whiten), exemplars.y, n_classes)
+                distances, neighbors = nearest_others(Z, _NEIGHBORS)
+                graph = neighbor_graph(neighbors, local_affinities(distances))
+
+            cosines = _blend(Z @ centres.T, to_exemplars) + prior
+            temperature = _TEMPERATURE * (xp.max(cosines, axis=1) - cosines.mean(axis=1)).mean() + 1e-6
+            seeds = xp.where(is_known[:, None], _KNOWN_WEIGHT * given, softmax(cosines / temperature))
+            scores = to_shares(at_least(propagate(graph, seeds, _SMOOTHING), 0.0))
+            labels = xp.where(is_known, problem.known, scores.argmax(axis=1))
+            rounds.record(labels)
+
+            ranks, sizes = rank_within_class(xp.max(scores, axis=1), labels, n_classes)
+            admit = ranks + 1 > (1 - number / (_ROUNDS - 1)) * sizes
+            weights = xp.where(is_known, _KNOWN_WEIGHT, single(admit))
+        by_means = Softmax((Linear(centres.T / temperature, prior / temperature),))
+        return Candidate((*problem.steps, Linear(whiten), sphere), Z, scores, by_means, rounds)
+
+
+def _to_sphere(whitened: Array, keeps_length: bool) -> UnitRows:
+    return UnitRows(float(squared_norms(whitened).mean()) ** 0.5 if keeps_length else 0.0)
+
+
+def _to_exemplars(queries: Array, rows: Array, y: Array, n_classes: int) -> Array:
+    """Return each query's cosine to the nearest row of each class, floored at that of its last neighbour."""
+    if n_classes == 2:
+        return 0.0
+    distances, neighbors = nearest(queries, rows, _EXEMPLARS)
+    cosines, own = 1 - distances / 2, arange(len(queries), y)
+    scores = full((len(queries), n_classes), 0.0, cosines) + cosines[:, -1:]
+    for rank in reversed(range(neighbors.shape[1])):
+        scores[own, y[neighbors[:, rank]]] = cosines[:, rank]
+    return scores
+
+
+def _blend(to_means: Array, to_exemplars: Array) -> Array:
+    # The fewer the classes, the more the nearest rows of each are equally near, and add only noise.
+    weight = _EXEMPLAR_WEIGHT * (1 - 2 / to_means.shape[1])
+    return (1 - weight) * to_means + weight * to_exemplars

@@ -1,0 +1,36 @@
+"""Linear discriminant analysis with shrinkage."""
+
+from .backend import Array, double, group_counts, group_sums, identity, namespace, single
+from .rows import reciprocal
+
+_RIDGE_OF_MEDIAN = 1.5
+_RIDGE_OF_MEAN = 0.1
+# With fewer columns than this there is less noise to guard against.
+_FULL_RIDGE_FROM = 64
+
+
+def within_class_scatter(moments: Array, sums: Array, counts: Array) -> Array:
+    """Return the scatter about the class means, from X'X and each class's sum of rows and weight."""
+    return double(moments) - double(sums).T @ (reciprocal(counts)[:, None] * double(sums))
+
+
+def whitening(scatter: Array, n_rows: Array) -> Array:
+    """Return A such that A' (scatter + ridge I) A = n_rows I, for rows on principal axes.
+
+    The ridge follows the median variance. It is small when a few directions hold most of the variation,
+    as lighting does in faces, and large when the spectrum is flat and mostly noise, as in text.
+    """
+    xp = namespace(scatter)
+    variances = xp.sort(xp.linalg.diagonal(scatter))
+    mean = variances.mean().clip(min=1e-5 * n_rows)
+    median = variances[len(variances) // 2] * min(1.0, len(variances) / _FULL_RIDGE_FROM)
+    ridge = xp.maximum(_RIDGE_OF_MEDIAN * median, _RIDGE_OF_MEAN * mean)
+    factor = xp.linalg.cholesky((scatter + ridge * identity(len(scatter), scatter)) / n_rows)
+    return single(xp.linalg.inv(factor).T)
+
+
+def discriminant(X: Array, y: Array, n_classes: int) -> tuple[Array, Array, Array]:
+    """Return the whitening of the within-class scatter, the class means, and that scatter."""
+    sums, counts = group_sums(X, y, n_classes), group_counts(y, n_classes)
+    scatter = within_class_scatter(X.T @ X, sums, counts)
+    return whitening(scatter, len(y)), sums * single(reciprocal(counts))[:, None], scatter
