@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from ..core.backend import Array, namespace
+from ..core.backend import Array, double
 from ..core.shares import MeanGap, split_mean_gap
 from ..estimator.model import Model
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.scaling import scaled
-from ..estimator.steps import TARGET, ByDomain
+from ..estimator.steps import TARGET, ByDomain, apply_steps
+from ..methods._mean_matching import Space
 from ..methods.cdda import CDDA
 from .calibration import calibrated, expected_accuracy
 from .candidate import Candidate
@@ -24,7 +25,9 @@ _FEWEST_TARGET_ROWS = 10
 # Propagation must cut fewer links than this share of self-training's, and the bar moves by the
 # second number times the lead that nearest neighbours have on the source.
 _CUT_RATIO, _CUT_RATIO_SLOPE = 0.8, 10.0
-_HOPELESS_CUT_RATIO = 0.4
+_HOPELESS_CUT_RATIO = 0.5
+_TOO_CLOSE = 0.2
+_PROPAGATION = CDDA(n_iter=16, n_neighbors=2, share_tolerance=2.5)
 
 
 @dataclass
@@ -43,15 +46,13 @@ class Planner:
         discriminant = self._represent(plain)
         reduced = discriminant.problem
         gap = split_mean_gap(reduced.source, reduced.y, reduced.n_classes, reduced.target)
-        if not self._worth_adapting(reduced, gap):
+        if not self._finds_shift(reduced, gap):
             return self._stay(plain, reduced)
+
         moved = reduced.mapped(ByDomain((), (moved_back(gap.offset),)))
-        graph_labeler = CDDA(n_iter=16, n_neighbors=2, share_tolerance=2.5)
-        space = graph_labeler._space(
-            (
-                moved if reduced.X.shape[1] <= _FEW_COLUMNS and discriminant.keeps_length else plain
-            ).with_known_as_source()
-        )
+        # With few columns CDDA has no spare direction in which to absorb the offset itself.
+        for_graph = moved if self.problem.X.shape[1] <= _FEW_COLUMNS else plain
+        space = _PROPAGATION._space(for_graph.with_known_as_source())
         near = Neighborhoods.of(space.rows, space.problem.y, reduced.n_classes)
         accuracy = max(discriminant.source_accuracy, near.source_accuracy)
         if accuracy < chance_agreement(reduced.y, reduced.n_classes) + _CLEAR_LEAD:
@@ -59,35 +60,40 @@ class Planner:
             return self._stay(plain, reduced)
         self._choose("adaptation", "adapt", self._shift_in_words())
 
-        chosen = discriminant.self_train(moved, self.rounds.sibling("self-training"))
-        first_labels = chosen.rounds.first_labels
-        lead = near.source_accuracy - discriminant.source_accuracy
-        bar, cuts = _CUT_RATIO + _CUT_RATIO_SLOPE * lead, near.cuts(chosen.labels)
-        choice = "self-training of a discriminant metric"
-        reason = f"on held-out source rows it scores {discriminant.source_accuracy:.0%}, and the nearest row {near.source_accuracy:.0%}"
-        if bar > _HOPELESS_CUT_RATIO:
-            rounds = self.rounds.sibling("propagation")
-            spread = Candidate.from_propagation(
-                graph_labeler._fit_in(space, rounds), reduced.n_target, rounds
-            )
-            reason += f"; it parts {cuts:.1%} of the target's neighbours, and propagation {near.cuts(spread.labels):.1%}"
-            if near.cuts(spread.labels) < bar * cuts:
-                chosen, choice = spread, "label propagation (CDDA)"
-                reason = "self-training is no match: " + reason
-        self._choose("labeler", choice, reason)
-
+        trained = discriminant.self_train(moved, self.rounds.sibling("self-training"))
+        chosen = self._better_labelling(trained, discriminant.source_accuracy, space, near)
         self.labels = chosen.labels
         self.rounds.adopt(chosen.rounds)
         self.evidence |= {
             "source_accuracy": accuracy,
             "labels_kept": agreement(chosen.labels, chosen.rounds.first_labels),
-            "kept2": agreement(chosen.labels, first_labels),
+            "source_backing": discriminant.backing(moved, chosen.labels),
             "neighbors_parted": near.cuts(chosen.labels),
-            "confidence": float(namespace(chosen.scores).max(chosen.scores, axis=1).mean()),
         }
-        return calibrated(
-            chosen.model(reduced.known), chosen.scores, expected_accuracy(self.evidence, reduced.n_classes)
-        )
+        expected = expected_accuracy(self.evidence, reduced.n_classes)
+        return calibrated(chosen.model(reduced.known), chosen.scores, expected)
+
+    def _better_labelling(
+        self, trained: Candidate, accuracy: float, space: Space, near: Neighborhoods
+    ) -> Candidate:
+        """Keep self-training's labels, unless propagation's follow the target's neighbours clearly better."""
+        chosen, choice = trained, "self-training of a discriminant metric"
+        reason = f"on held-out source rows, class means score {accuracy:.0%} and the nearest row "
+        reason += f"{near.source_accuracy:.0%}"
+        bar = _CUT_RATIO + _CUT_RATIO_SLOPE * (near.source_accuracy - accuracy)
+        if bar > _HOPELESS_CUT_RATIO:
+            rounds = self.rounds.sibling("propagation")
+            spread = Candidate.from_propagation(
+                _PROPAGATION._fit_in(space, rounds), len(trained.rows), rounds
+            )
+            cuts = near.cuts(trained.labels), near.cuts(spread.labels)
+            reason += (
+                f"; self-training parts {cuts[0]:.1%} of target neighbours and propagation {cuts[1]:.1%}"
+            )
+            if cuts[1] < bar * cuts[0]:
+                chosen, choice = spread, "label propagation (CDDA)"
+        self._choose("labeler", choice, reason)
+        return chosen
 
     def _choose(self, decision: str, choice: str, reason: str) -> None:
         self.choices.append({"decision": decision, "choice": choice, "reason": reason})
@@ -124,22 +130,23 @@ class Planner:
         )
         return by_profile
 
-    def _worth_adapting(self, reduced: Problem, gap: MeanGap) -> bool:
+    def _finds_shift(self, reduced: Problem, gap: MeanGap) -> bool:
         if reduced.n_target < _FEWEST_TARGET_ROWS:
             self._choose("adaptation", "none", f"{reduced.n_target} target rows are too few to learn from")
             return False
         mixing = Mixing.of(reduced)
-        self.evidence |= {"mixing": mixing.ratio, "mean_gap": gap.significance}
-        if not (gap.is_shift or mixing.is_shift):
-            self._choose(
-                "adaptation", "none", f"no shift beyond class shares was found: {self._shift_in_words()}"
-            )
-        return gap.is_shift or mixing.is_shift
+        self.evidence |= {"mixing": mixing.ratio, "mean_gap": gap.significance**0.5}
+        # Means far closer than chance allows were centred apart, by someone who knew of a shift.
+        centred_apart = reduced.X.shape[1] > _FEW_COLUMNS and 0 < gap.significance < _TOO_CLOSE
+        if gap.is_shift or mixing.is_shift or centred_apart:
+            return True
+        self._choose("adaptation", "none", f"no shift beyond class shares shows: {self._shift_in_words()}")
+        return False
 
     def _shift_in_words(self) -> str:
         return (
-            f"the domains' means are {self.evidence['mean_gap'] ** 0.5:.1f} times as far apart as chance would put them, "
-            f"and target rows have {self.evidence['mixing']:.0%} of the source neighbours that a random split would give"
+            f"the gap between the domains' means is {self.evidence['mean_gap']:.1f} times what chance gives, "
+            f"and target rows have {self.evidence['mixing']:.0%} of the source neighbours that chance gives"
         )
 
     def _stay(self, plain: Problem, reduced: Problem) -> Model:
@@ -150,7 +157,7 @@ class Planner:
             f"it does best on held-out source rows, {best.accuracy:.0%}",
         )
         self.evidence["source_accuracy"] = best.accuracy
-        rows = best.model.features(self.problem.target, TARGET)
+        rows = apply_steps(best.model.steps[len(self.problem.steps) :], double(self.problem.target), TARGET)
         kept = Candidate(best.model.steps, rows, best.model.rule(rows), best.model.rule, self.rounds)
         self.labels = kept.labels
         self.rounds.record(self.labels)

@@ -7,7 +7,6 @@ from ..core.discriminant import discriminant, whitening, within_class_scatter
 from ..core.graphs import local_affinities, neighbor_graph, propagate
 from ..core.neighbors import nearest, nearest_others
 from ..core.rows import at_least, rank_within_class, reciprocal, softmax, squared_norms, to_shares
-from ..core.shares import class_shares
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.rules import Softmax
@@ -24,8 +23,10 @@ _TEMPERATURE = 0.2
 _EXEMPLARS = 30
 _EXEMPLAR_WEIGHT = 0.35
 _KNOWN_WEIGHT = 5.0
+_VOTERS = 3
 # The source's class shares need not be the target's, so they count for half.
 _TRUST_IN_SHARES = 0.5
+_PRIOR_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Discriminant:
 
             return cosines
 
-        cosines, log_shares = cross_validated(problem, fit), single(xp.log(class_shares(y, n_classes)))
+        cosines, log_shares = cross_validated(problem, fit), _log_shares(problem)
         some = slice(None, None, max(len(y) * n_classes // 50_000, 1))
 
         def log_loss(weight: float) -> float:
@@ -67,6 +68,15 @@ class Discriminant:
         weight = min((0.005 * 1.5**power for power in range(14)), key=log_loss)
         return cls(
             problem, keeps_length, agreement((cosines + weight * log_shares).argmax(axis=1), y), weight
+        )
+
+    def backing(self, problem: Problem, labels: Array) -> float:
+        """Return how often the source rows nearest to a target row have its label, in the source's own metric."""
+        whitened = problem.X @ discriminant(problem.source, problem.y, problem.n_classes)[0]
+        Z = _to_sphere(whitened, self.keeps_length)(whitened)
+        voters = min(_VOTERS, problem.n_source // problem.n_classes)
+        return agreement(
+            problem.y[nearest(Z[problem.n_source :], Z[: problem.n_source], voters)[1]], labels[:, None]
         )
 
     def self_train(self, problem: Problem, rounds: Rounds) -> Candidate:
@@ -80,7 +90,7 @@ class Discriminant:
         source_moments = problem.source.T @ problem.source
         source_sums = group_sums(problem.source, problem.y, n_classes)
         source_counts = group_counts(problem.y, n_classes)
-        prior = _TRUST_IN_SHARES * self.prior_weight * single(xp.log(class_shares(problem.y, n_classes)))
+        prior = _TRUST_IN_SHARES * self.prior_weight * _log_shares(problem)
 
         labels, weights = problem.known.clip(min=0), _KNOWN_WEIGHT * single(is_known)
         for number in rounds(_ROUNDS):
@@ -109,6 +119,12 @@ class Discriminant:
             weights = xp.where(is_known, _KNOWN_WEIGHT, single(admit))
         by_means = Softmax((Linear(centres.T / temperature, prior / temperature),))
         return Candidate((*problem.steps, Linear(whiten), sphere), Z, scores, by_means, rounds)
+
+
+def _log_shares(problem: Problem) -> Array:
+    # A difference of a few rows between small classes is chance.
+    counts = group_counts(problem.y, problem.n_classes) + _PRIOR_ROWS
+    return single(namespace(counts).log(counts / counts.sum()))
 
 
 def _to_sphere(whitened: Array, keeps_length: bool) -> UnitRows:

@@ -26,7 +26,7 @@ def parzen_divergence(Z: Array, n_source: int, window: float) -> tuple[Array, Ar
 def descend_on_subspaces(
     X: Array, n_source: int, variances: Array, count: int, weight: float
 ) -> Iterator[tuple[Array, Array]]:
-    """Yield W and -tr(W' diag(variances) W) + weight * divergence(XW) after each step, from the leading axes."""
+    """Yield W and weight * divergence(XW) - tr(W' diag(variances) W) after each step from the top axes."""
     xp = namespace(X)
     window = float(variances[:count].sum()) / 2 or 1.0
 

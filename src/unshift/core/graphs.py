@@ -68,14 +68,17 @@ def propagate(graph: Graph, seeds: Array, alpha: float, tolerance: float = 0.02)
     return current
 
 
+def require_dense_graph(rows: Array) -> None:
+    alternative = "Set n_neighbors for a sparse graph, or lower max_rows."
+    require_memory(40 * rows.shape[0] ** 2, f"A dense graph over {rows.shape[0]:,} rows", alternative, rows)
+
+
 def propagate_densely(
     rows: Array, seeds: Array, alpha: float, bandwidth: float | None, by_degree: bool
 ) -> Array:
     """Solve (D - alpha W) F = seeds, or D seeds with `by_degree`, on the complete Gaussian graph."""
     xp = namespace(rows)
     size = rows.shape[0]
-    alternative = "Set n_neighbors for a sparse graph, or lower max_rows."
-    require_memory(32 * size**2, f"A dense graph over {size:,} rows", alternative, rows)
     distances = squared_distances(rows, rows)
     if bandwidth is None:
         weights = local_affinities(distances)

@@ -42,6 +42,8 @@ def minimize(
         curvature = _dot(step, change)
         if curvature > 0:
             pairs.append((step, change, curvature))
+        else:
+            pairs.clear()
         x, value, gradient = trial, new_value, new_gradient
     return x, value
 

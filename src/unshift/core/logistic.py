@@ -8,7 +8,7 @@ from .rows import column_means, softmax, squared_norms
 
 
 def logistic_loss(W: Array, X: Array, y: Array, penalty: float) -> tuple[Array, Array]:
-    """Return the mean cross-entropy plus penalty |W|^2 / 2, and its gradient. W's last row is the intercept."""
+    """Return the mean cross-entropy plus penalty |W|^2 / 2, and its gradient. W ends in the intercepts."""
     xp = namespace(W)
     errors, rows = softmax(X @ W[:-1] + W[-1]), arange(len(y), y)
     value = -xp.log(errors[rows, y]).mean() + penalty / 2 * (W[:-1] * W[:-1]).sum()

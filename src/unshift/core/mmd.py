@@ -19,7 +19,7 @@ def _same_class(counts: Array) -> Array:
 
 
 def marginal(counts: Array, source_shares: Array = None) -> Array:
-    """C times the squared distance between the domains' means, optionally with the source's classes reweighted."""
+    """C times the squared distance between the domains' means. `source_shares` reweights the source."""
     xp = namespace(counts)
     by_domain = xp.reshape(counts, (2, -1))
     if source_shares is not None:

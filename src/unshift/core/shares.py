@@ -7,7 +7,7 @@ from .discriminant import discriminant
 from .principal import descending_eigh
 from .rows import at_least, reciprocal, to_shares
 
-# How many times larger than its share of an aimless shift a gap must be before class shares explain any of it.
+# Class shares explain a gap only beyond this many times what an aimless shift would put in their span.
 _DOUBT = 2.0
 _IMPOSSIBLE_MASS = 0.5
 _BEYOND_CHANCE = 4.0
@@ -18,7 +18,7 @@ def class_shares(labels: Array, n_classes: int) -> Array:
 
 
 def shares_near(expected: Array, observed: Array, factor: float) -> Array:
-    """Return the `expected` shares, but each within `factor` of the observed one before they are summed to 1."""
+    """Clip each expected share to within `factor` of the observed one, and make them sum to 1."""
     xp = namespace(expected)
     shares = xp.minimum(xp.maximum(expected, observed / factor), observed * factor)
     return shares / shares.sum()
@@ -67,7 +67,7 @@ def split_mean_gap(source: Array, y: Array, n_classes: int, target: Array) -> Me
     inside_size, outside_size = float(inside @ inside), float(whitened @ whitened - inside @ inside)
     inside_noise = float((span * (noise @ span)).sum())
     outside_noise = float(xp.linalg.trace(noise)) - inside_noise
-    if outside_noise <= 1e-6 * inside_noise or inside_size <= 0:
+    if outside_noise <= 1e-6 * max(inside_noise, 1.0) or inside_size <= 0:
         return MeanGap(shares, gap, 0.0)
     belief = max(1 - _DOUBT * max(outside_size, 0.0) * inside_noise / (outside_noise * inside_size), 0.0)
     change = centres @ (span @ (inside * reciprocal(values)))

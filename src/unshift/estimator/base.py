@@ -3,6 +3,8 @@
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from inspect import cleandoc
+from textwrap import dedent
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -14,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..core.backend import Array, is_sparse, stack_rows
 from .devices import check_device, placement, usable_device
 from .domains import as_sample_domain, as_source_ids
-from .inputs import Rows, as_rows, paired_rows
+from .inputs import Rows, as_rows, is_dask, paired_rows
 from .labels import as_labels, encode_known, encode_labels, placeholder
 from .model import Model
 from .parameters import check_parameters
@@ -72,11 +74,7 @@ class Adapter(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if cls.__doc__ and "Parameters" in cls.__doc__:
-            shared = _SHARED_DOCS.format(landmarks=cls._landmarks)
-            # Python 3.13 strips the indentation of docstrings; earlier versions keep it.
-            cls.__doc__ = cls.__doc__.rstrip() + (
-                shared if "\n    Param" in cls.__doc__ else shared.replace("\n    ", "\n")
-            )
+            cls.__doc__ = cleandoc(cls.__doc__) + dedent(_SHARED_DOCS).format(landmarks=cls._landmarks)
 
     @abstractmethod
     def _fit(self, problem: Problem, rounds: Rounds) -> Model:
@@ -116,8 +114,9 @@ class Adapter(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin
         classes, y = encode_labels(labels[is_source], "y", np.flatnonzero(is_source))
         if is_source.all():
             warnings.warn(
-                f"{type(self).__name__} got no target rows, so it is fitted on the source alone. Pass them with "
-                "adapt(X_source, y_source, X_target), or with fit(X, y, sample_domain=d), where d < 0 marks them.",
+                f"{type(self).__name__} got no target rows, so it is fitted on the source alone. "
+                "Pass them with adapt(X_source, y_source, X_target), or with fit(X, y, sample_domain=d), "
+                "where d < 0 marks them.",
                 stacklevel=2,
             )
         target = None if is_source.all() else rows.subset(~is_source)
@@ -138,7 +137,7 @@ class Adapter(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin
         probabilities, labels = np.empty((0, n_classes)), training.classes[:0]
         if training.target is not None:
             probabilities = self._apply(model, Model.probabilities, training.target, TARGET)
-            labels = _most_probable(training.classes, probabilities)
+            labels = training.classes[np.asarray(probabilities.argmax(axis=1))]
         self.model_, self.classes_ = model, training.classes
         self.target_proba_, self.target_labels_ = probabilities, labels
         self.source_counts_ = np.bincount(training.y)
@@ -147,17 +146,10 @@ class Adapter(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin
         vars(self).pop("feature_names_in_", None)
         if training.columns is not None:
             self.feature_names_in_ = training.columns
-        self._keep_rounds(rounds, target_rows if training.target is not None else None)
+        self._keep_rounds(rounds, target_rows[: len(labels)])
         return self
 
-    def _keep_rounds(self, rounds: Rounds, target_rows: Array | None) -> None:
-        if target_rows is None:
-            self.target_rows_, self.round_labels_, self.history_ = (
-                np.arange(0),
-                np.empty((0, 0), np.int32),
-                [],
-            )
-            return
+    def _keep_rounds(self, rounds: Rounds, target_rows: Array) -> None:
         order = np.argsort(target_rows)
         self.target_rows_, self.history_ = target_rows[order], rounds.history()
         labels = [labels[order] for labels in rounds.labels()]
@@ -194,7 +186,9 @@ class Adapter(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin
     def predict(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> Array:
         """Return the most probable class of each row."""
         indices = self._for_new_rows(Model.class_indices, X, sample_domain)
-        return _take(self.classes_, indices)
+        if is_dask(indices):
+            return indices.map_blocks(self.classes_.take, dtype=self.classes_.dtype)
+        return self.classes_[indices]
 
     def transform(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> Array:
         """Return the adapted features. Pass `sample_domain=1` for source rows."""
@@ -229,13 +223,3 @@ class Adapter(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-def _take(classes: Array, indices: Array) -> Array:
-    if isinstance(indices, np.ndarray):
-        return classes[indices]
-    return indices.map_blocks(classes.take, dtype=classes.dtype)
-
-
-def _most_probable(classes: Array, probabilities: Array) -> Array:
-    return _take(classes, probabilities.argmax(axis=1))

@@ -152,8 +152,9 @@ def as_rows(X: Any, name: str) -> Rows:
     if is_dask(X):
         from .dask_rows import DaskRows
 
-        return DaskRows.of(X, name)
-    rows = Rows(as_matrix(X, name), name, column_names(X))
+        rows: Rows = DaskRows.of(X, name)
+    else:
+        rows = Rows(as_matrix(X, name), name, column_names(X))
     if not len(rows):
         raise ValueError(f"{name} is empty: it has 0 rows.")
     return rows

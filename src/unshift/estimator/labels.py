@@ -34,7 +34,8 @@ def encode_labels(labels: Array, name: str, positions: Array | None = None) -> t
     if len(missing):
         row = missing[0] if positions is None else positions[missing[0]]
         raise ValueError(
-            f"{name} contains NaN or None at row {row} ({len(missing):,} in all). Every source row needs a label."
+            f"{name} contains NaN or None at row {row} ({len(missing):,} in all). "
+            "Every source row needs a label."
         )
     if labels.dtype == object and not isinstance(labels[0], str):
         labels = pd.Series(labels).infer_objects().to_numpy()

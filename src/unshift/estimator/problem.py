@@ -59,7 +59,7 @@ class Problem:
         ]
 
     def with_known_as_source(self) -> "Problem":
-        """Return the problem with a copy of each labelled target row in the source, after any steps by domain."""
+        """Return the problem with each labelled target row copied to the source. No `ByDomain` may follow."""
         is_known = self.known >= 0
         if not is_known.any():
             return self
@@ -93,7 +93,7 @@ class Problem:
         return self.mapped(Linear(principal_axes(self.X, n_axes, centre=False).axes()))
 
     def kernel_rows(self, gamma: float, n_anchors: int | None) -> tuple["Problem", KernelRows]:
-        """Return the rows' Gaussian kernel values against evenly spaced anchors, or all rows, and that step."""
+        """Return the rows' Gaussian kernel values against evenly spaced anchors, and that step."""
         n_rows = self.X.shape[0]
         step = KernelRows(self.X[like(evenly_spaced(n_rows, n_anchors or n_rows), self.X)], gamma)
         what = f"A kernel of {n_rows:,} by {step.anchors.shape[0]:,} rows"

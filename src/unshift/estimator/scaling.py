@@ -10,7 +10,10 @@ from .steps import Rescale
 # Columns are in mixed units when the largest is this many times the size of the smaller quarter.
 _MIXED_RATIO = 10
 _MIXED_RATIO_OF_COUNTS = 50
-_NARROW_UP_TO = 8
+# Readings whose zero is arbitrary, such as dates or pressures, would all point the same way.
+_FAR_FROM_ORIGIN = 20
+_ALWAYS_UP_TO = 8
+_NARROW_UP_TO = 32
 # Sparse rows that are at least this full take no more memory dense.
 DENSE_FROM = 1 / 3
 
@@ -51,6 +54,8 @@ def in_mixed_units(X: Array) -> bool:
     varying = moments.variance > 0
     if not xp.any(varying):
         return False
+    if moments.mean @ moments.mean > _FAR_FROM_ORIGIN**2 * moments.variance.sum():
+        return True
     values = X.data if is_sparse(X) else X
     counts = moments.filled.mean() < DENSE_FROM and bool(xp.all((values >= 0) & (values == xp.round(values))))
     magnitude = ((moments.variance + moments.mean**2) * reciprocal(moments.filled)) ** 0.5
@@ -66,9 +71,9 @@ def scaled(problem: Problem, scale: str | None) -> Problem:
     if scale is None:
         return problem
     X = problem.X
-    problem = replace(problem, narrow=X.shape[1] <= _NARROW_UP_TO)
-    if scale == "auto" and not problem.narrow and not in_mixed_units(X):
+    if scale == "auto" and X.shape[1] > _ALWAYS_UP_TO and not in_mixed_units(X):
         return problem
+    problem = replace(problem, narrow=X.shape[1] <= _NARROW_UP_TO)
     moments = column_moments(X)
     if scale == "standard":
         return problem.mapped(

@@ -58,6 +58,16 @@ class Rescale:
 
 
 @dataclass(frozen=True, eq=False)
+class Columns:
+    """Keep the columns at `indices`."""
+
+    indices: Array
+
+    def __call__(self, X: Array) -> Array:
+        return X[:, self.indices]
+
+
+@dataclass(frozen=True, eq=False)
 class UnitRows:
     """Scale rows to length 1, after appending a column of value `height` unless that is 0."""
 

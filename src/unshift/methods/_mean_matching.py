@@ -76,7 +76,7 @@ class Space:
     def directions(
         self, labels: Array | None, discrepancy: Callable[[Array], Array], reg: float, count: int
     ) -> Array:
-        """Return the projection that keeps the scatter and removes the discrepancy under the target's `labels`."""
+        """Return the projection that keeps the scatter and removes the discrepancy, given target labels."""
         means, counts = self.class_means(
             full(self.problem.n_target, 0, self.problem.y) if labels is None else labels
         )

@@ -34,19 +34,21 @@ class CAPLS(Adapter):
     n_iter : int, default=10
         The number of rounds, T.
     reg : float, default=1.0
-    n_axes : int, "auto" or None, default=512
-        How many principal axes to work on. None is all, as the authors have it.
+    n_axes : int, "auto" or None, default="auto"
+        How many principal axes to work on. "auto" is 16 a class, but from 128 to 512. None is all, as
+        the authors have it.
     """
 
     n_components: int = 128
     n_iter: int = 10
     reg: float = 1.0
-    n_axes: int | Literal["auto"] | None = 512
+    n_axes: int | Literal["auto"] | None = "auto"
+
+    def _n_axes(self, problem: Problem) -> int | None:
+        return min(max(16 * problem.n_classes, 128), 512) if self.n_axes == "auto" else self.n_axes
 
     def _front_end(self, problem: Problem) -> Problem:
-        if self.n_axes not in (None, "auto") and problem.X.shape[1] <= self.n_axes:
-            return problem.densified(problem.X.shape[1])
-        principal = principal_axes(problem.X, self.n_axes, centre=False)
+        principal = principal_axes(problem.X, self._n_axes(problem), centre=False)
         return problem.mapped(Linear(principal.axes()), result=principal.coordinates())
 
     def _rule(self, projected: Problem) -> Prototypes:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from ..core import mmd
 from ..core.backend import Array, double, namespace, one_hot
-from ..core.graphs import local_affinities, neighbor_graph, propagate, propagate_densely
+from ..core.graphs import local_affinities, neighbor_graph, propagate, propagate_densely, require_dense_graph
 from ..core.neighbors import nearest, nearest_in_both_domains
 from ..core.rows import at_least, reciprocal, to_shares
 from ..core.shares import class_shares, rescale_to_shares, shares_near, split_mean_gap
@@ -67,6 +67,11 @@ class CDDA(IteratedMeanMatching):
     reg: float | Literal["auto"] = "auto"  # type: ignore[assignment]
     n_iter: int = 8
     n_axes: int | Literal["auto"] | None = 256
+
+    def _space(self, problem: Problem) -> Space:
+        if self.labeler == "propagation" and self.n_neighbors is None:
+            require_dense_graph(problem.X)
+        return super()._space(problem)
 
     def _reg(self, space: Space) -> float:
         if self.reg != "auto":

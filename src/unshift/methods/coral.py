@@ -16,7 +16,7 @@ from ..estimator.rounds import Rounds
 from ..estimator.rules import Softmax
 from ..estimator.steps import ByDomain, Linear, LowRankUpdate, Rescale, Step
 
-_LOGISTIC_REG = 10.0
+_LOGISTIC_REG_A_COLUMN = 0.5
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -64,5 +64,6 @@ class CORAL(Adapter):
 
         if self.classifier is not None:
             return problem.classified(self.classifier)
-        weights, intercepts = fit_logistic(problem.source, problem.y, problem.n_classes, _LOGISTIC_REG)
+        strength = _LOGISTIC_REG_A_COLUMN * problem.X.shape[1]
+        weights, intercepts = fit_logistic(problem.source, problem.y, problem.n_classes, strength)
         return problem.model(Softmax((Linear(weights, intercepts),)))

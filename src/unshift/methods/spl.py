@@ -25,14 +25,14 @@ class SPL(CAPLS):
     n_iter : int, default=11
         The number of rounds, T.
     reg : float, default=1.0
-    n_axes : int, "auto" or None, default=512
-        The dimension of the first projection, by PCA: d1.
+    n_axes : int, "auto" or None, default="auto"
+        The dimension of the first projection, by PCA: d1. "auto" is 16 a class, but from 128 to 512.
     """
 
     n_iter: int = 11
 
     def _front_end(self, problem: Problem) -> Problem:
-        principal = principal_axes(problem.X, self.n_axes)
+        principal = principal_axes(problem.X, self._n_axes(problem))
         uncentred = principal.coordinates() + single(principal.mean_coordinates)
         return problem.mapped(Linear(principal.axes()), result=uncentred).mapped(UnitRows())
 

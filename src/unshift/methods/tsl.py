@@ -63,7 +63,8 @@ class TSL(Adapter):
         descent = descend_on_subspaces(
             stack_rows([source, target]), len(source), variances, self.n_components, self.discrepancy_weight
         )
-        for _, (W, value) in zip(rounds(self.n_iter), descent, strict=False):
+        for _ in rounds(self.n_iter):
+            W, value = next(descent)
             rounds.record(None, objective=value)
         step = Linear.about(principal.mean, principal.lift(double(W)))
         return problem.mapped(step, result=rows @ W).classified(self.classifier)

@@ -1,0 +1,91 @@
+"""Dask arrays and frames. Every pass over their rows runs on the workers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+from ..core.backend import Array, dense, stack_rows
+from ..core.landmarks import sample_in_parts
+from .inputs import ModelOutput, Rows, as_matrix, column_names
+from .model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class DaskRows(Rows):
+    """The client receives only landmarks. What `apply` returns is a lazy Dask array."""
+
+    @classmethod
+    def of(cls, X: Any, name: str) -> "DaskRows":
+        matrix = X.to_dask_array() if hasattr(X, "columns") else X
+        if matrix.ndim != 2:
+            raise ValueError(f"{name} should have rows and columns, but has {matrix.ndim} dimensions.")
+        if hasattr(X, "columns"):
+            as_matrix(X._meta_nonempty, name)
+        if np.isnan(matrix.shape).any():
+            matrix = matrix.copy().compute_chunk_sizes()
+        return cls(matrix.rechunk({1: -1}), name, column_names(X))
+
+    def _parts(self) -> list[tuple[slice, Any]]:
+        """Return each chunk's place among these rows, and the task that makes it `Rows` on a worker."""
+        parts, start, first_row = [], 0, 0
+        for chunk, size in zip(self.matrix.to_delayed().ravel(), self.matrix.chunks[0], strict=True):
+            positions = None
+            if self.positions is not None:
+                low, high = np.searchsorted(self.positions, [first_row, first_row + size])
+                positions = self.positions[low:high] - first_row
+            count = size if positions is None else len(positions)
+            if count:
+                rows = dask.delayed(_as_rows)(chunk, self.name, self.columns, positions, first_row)
+                parts.append((slice(start, start + count), rows))
+            start, first_row = start + count, first_row + size
+        return parts
+
+    def landmarks(self, strata: Array, fractions: Array, direction: Array) -> tuple[Array, Array]:
+        parts = self._parts()
+        quotas = sample_in_parts([strata[place] for place, _ in parts], fractions)
+        tasks = [
+            rows.landmarks(strata[place], quota, direction)
+            for (place, rows), quota in zip(parts, quotas, strict=True)
+        ]
+        positions, blocks = zip(*dask.compute(*tasks), strict=True)
+        chosen = np.concatenate(
+            [place.start + local for (place, _), local in zip(parts, positions, strict=True)]
+        )
+        # Sorting them as rows in memory are sorted gives a small Dask array the same result.
+        order, rows = Rows(stack_rows(list(blocks)), self.name).landmarks(
+            strata[chosen], np.ones_like(fractions), direction
+        )
+        return chosen[order], rows
+
+    def apply(self, model: Model, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
+        example = dense(output(model, np.zeros((1, self.width))))
+        # One task holds the model, so it travels to each worker once.
+        shared = dask.delayed(_Holder(model), traverse=False)
+        chunks = [
+            da.from_delayed(
+                dask.delayed(_apply)(rows, shared, output, place),
+                (part.stop - part.start, *example.shape[1:]),
+                example.dtype,
+            )
+            for part, rows in self._parts()
+        ]
+        return da.concatenate(chunks)
+
+
+class _Holder:
+    """Keeps Dask from taking the model's dataclasses apart."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+
+def _as_rows(chunk: Any, name: str, columns: Array | None, positions: Array | None, first_row: int) -> Rows:
+    return Rows(as_matrix(chunk, name), name, columns, positions, first_row)
+
+
+def _apply(rows: Rows, shared: _Holder, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
+    return rows.apply(shared.model, output, place)

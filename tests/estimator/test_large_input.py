@@ -1,0 +1,134 @@
+"""Landmarks, blocks, tensors and Dask."""
+
+import os
+import signal
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from synthetic import EVERY_METHOD, blobs, quick
+
+from unshift import CDDA, JDA, stack_domains
+
+
+@pytest.mark.parametrize("name", ["auto", "cdda", "jda", "fglsf", "spl"])
+def test_landmarks_label_every_row_about_as_well(name):
+    Xs, ys, Xt, yt = blobs(n_rows=1500, noise=1.0)
+    exact, sampled = (quick(name, max_rows=rows).adapt(Xs, ys, Xt) for rows in (None, 300))
+    assert (len(exact.target_rows_), len(sampled.target_rows_)) == (1500, 300)
+    assert_array_equal(sampled.target_labels_, sampled.predict(Xt))
+    assert sampled.score(Xt, yt) > exact.score(Xt, yt) - 0.02
+
+
+def peak_bytes(function):
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_memory_map_is_never_copied_whole(tmp_path):
+    Xs, ys, Xt, _ = blobs(n_rows=60_000, n_columns=256)
+    X, y, domain = stack_domains(Xs.astype(np.float32), ys, Xt.astype(np.float32))
+    np.save(tmp_path / "X.npy", X)
+    mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
+    assert peak_bytes(lambda: JDA(max_rows=300, n_iter=2).fit(mapped, y, domain)) < X.nbytes / 3
+
+
+@pytest.mark.parametrize("name", ["auto", "cdda", "jda", "nn", "coral"])
+def test_wide_sparse_input_is_never_made_dense(name):
+    Xs, ys, Xt, yt = blobs(n_rows=300, noise=0.4)
+    rare = scipy.sparse.random_array((300, 50_000), density=1e-4, rng=0)
+    Xs, Xt = (scipy.sparse.hstack([X.clip(min=0), rare]) for X in (Xs, Xt))
+    model = quick(name)
+    assert peak_bytes(lambda: model.adapt(Xs, ys, Xt)) < 8 * 600 * 50_000 / 2
+    assert model.score(Xt, yt) > 0.9
+
+
+@pytest.mark.parametrize("name", EVERY_METHOD)
+@pytest.mark.parametrize("n_columns", [6, 300])
+def test_tensors_run_the_same_code(name, n_columns):
+    torch = pytest.importorskip("torch")
+    Xs, ys, Xt, _ = blobs(n_columns=n_columns, noise=0.07 * n_columns**0.5, shift=0.3)
+    Xs, Xt = Xs.astype(np.float32), Xt.astype(np.float32)
+    model = quick(name).adapt(torch.tensor(Xs, requires_grad=True), torch.tensor(ys), torch.tensor(Xt))
+    assert np.mean(model.target_labels_ == quick(name).adapt(Xs, ys, Xt).target_labels_) > 0.95
+    assert_allclose(model.predict_proba(Xt), model.predict_proba(torch.tensor(Xt)), atol=1e-8)
+
+
+def test_a_missing_gpu_stops_a_fit_but_not_a_fitted_model():
+    pytest.importorskip("torch")
+    Xs, ys, Xt, _ = blobs()
+    with pytest.raises(ValueError, match="no such GPU"):
+        CDDA(device="cuda:99").adapt(Xs, ys, Xt)
+    model = CDDA().adapt(Xs, ys, Xt).set_params(device="cuda:99")
+    assert_array_equal(model.predict(Xt), model.target_labels_)
+
+
+@pytest.fixture(scope="module")
+def client():
+    distributed = pytest.importorskip("distributed")
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.mark.parametrize("name", ["auto", "cdda", "jda"])
+def test_dask_arrays_give_the_in_memory_result(client, name):
+    import dask.array as da
+
+    Xs, ys, Xt, _ = blobs(n_rows=400, noise=2.0)
+    expected = quick(name).adapt(Xs, ys, Xt)
+    X, y, domain = (da.from_array(part, chunks=130) for part in stack_domains(Xs, ys, Xt))
+    model = quick(name).fit(X.rechunk({1: 25}), y, domain)
+    assert_array_equal(model.target_labels_, expected.target_labels_)
+    assert_allclose(model.target_proba_.compute(), expected.target_proba_, atol=1e-9)
+    assert_array_equal(model.predict(X[400:]).compute(), expected.target_labels_)
+
+
+def test_partitioned_parquet_and_its_errors(client, tmp_path):
+    import dask.dataframe as dd
+
+    Xs, ys, Xt, yt = blobs(n_rows=2000)
+    for name, X, y in (("source", Xs, ys), ("target", Xt, yt)):
+        frame = pd.DataFrame(X).add_prefix("x").assign(label=np.array(list("abc"))[y])
+        dd.from_pandas(frame, npartitions=4).to_parquet(tmp_path / name)
+    source, target = (dd.read_parquet(tmp_path / name) for name in ("source", "target"))
+    model = CDDA(max_rows=200).adapt(
+        source.drop(columns="label"), source["label"], target.drop(columns="label")
+    )
+    assert (
+        len(model.target_rows_) == 200 and model.score(target.drop(columns="label"), target["label"]) > 0.98
+    )
+    with pytest.raises(ValueError, match=r"not numbers.*label"):
+        CDDA().adapt(source, source["label"], target)
+    Xt[1500, 3] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 1500, column 3"):
+        CDDA().adapt(Xs, ys, dd.from_array(Xt, chunksize=600))
+
+
+def test_a_worker_killed_during_the_fit(client, tmp_path):
+    import dask.array as da
+
+    Xs, ys, Xt, _ = blobs(n_rows=400, noise=2.0)
+    killed = tmp_path / "killed"
+
+    def kill_once(block, block_id=None):
+        if block_id[0] == 2 and not killed.exists():
+            killed.touch()
+            os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
+        return block
+
+    target = da.from_array(Xt, chunks=(100, -1)).map_blocks(kill_once, meta=Xt[:0])
+    model = CDDA().adapt(da.from_array(Xs, chunks=(100, -1)), ys, target)
+    assert killed.exists()
+    assert_array_equal(model.target_labels_, CDDA().adapt(Xs, ys, Xt).target_labels_)
