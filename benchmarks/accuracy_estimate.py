@@ -19,6 +19,7 @@ from unshift.benchmark.contenders import make_contender
 from unshift.datasets import Task, load_suite
 from unshift.diagnostics.accuracy import WEIGHTS, evidence
 from unshift.diagnostics.scores import Domains
+from unshift.diagnostics.verdict import verdict
 
 METHODS = ["auto", "cdda", "spl", "coral", "fglsf", "nn", "source-logistic"]
 # Every n-th task of each suite.
@@ -85,8 +86,9 @@ def measure(cache):
                 # Suites that are made of the same images or tables are left out together.
                 "family": "office" if suite.startswith(("office", "decaf")) else suite.split("-")[0],
                 "method": method,
+                "n_classes": len(classes),
                 "accuracy": (classes[labels] == task.y_target).mean(),
-                "evidence": evidence(domains.opinions, labels[domains.target_rows]),
+                "evidence": evidence(domains.opinions.support(labels[domains.target_rows])),
             }
 
 
@@ -100,16 +102,21 @@ def main(cache=None):
     fits = pd.DataFrame(measure(cache))
     for family, group in fits.groupby("family"):
         estimates = expit(np.stack(group.evidence) @ calibrate(fits[fits.family != family]))
-        fits.loc[group.index, "error"] = 100 * abs(estimates - group.accuracy)
-    table = fits.pivot_table("error", "suite", "method", sort=False)
-    table["all"] = table.mean(axis=1)
-    table.loc["mean"] = table.mean()
-    print(table.to_markdown(floatfmt=".1f"))
-    print(f"\n{len(fits)} fits on {len(fits) // len(METHODS)} tasks")
-    print(f"Mean error with families counting alike: {fits.groupby('family').error.mean().mean():.1f}")
-    print(
-        f"Nine in ten errors are below {fits.error.quantile(0.9):.1f}; the largest is {fits.error.max():.1f}"
-    )
+        fits.loc[group.index, "estimate"] = estimates
+    fits["bias"] = 100 * (fits.estimate - fits.accuracy)
+    fits["error"] = fits.bias.abs()
+    fits["verdict"] = [verdict(fit.estimate, fit.n_classes, ()) for fit in fits.itertuples()]
+    print(f"{len(fits)} fits on {len(fits) // len(METHODS)} tasks\n")
+    print(fits.pivot_table("error", "family", "method", sort=False).to_markdown(floatfmt=".1f"), end="\n\n")
+    is_auto = fits.method == "auto"
+    for name, group in {"auto": fits[is_auto], "the others": fits[~is_auto], "all": fits}.items():
+        error, bias = group.groupby("family")[["error", "bias"]].mean().mean()
+        print(
+            f"{name}: mean error {error:.1f} by family, {group.groupby('suite').error.mean().mean():.1f} by "
+            f"suite; bias {bias:+.1f}; 90% below {group.error.quantile(0.9):.0f}; "
+            f"worst {group.error.max():.0f}"
+        )
+    print(fits.groupby("verdict").accuracy.describe(percentiles=[0.05, 0.5, 0.95]).round(2))
     print(f"Weights: {calibrate(fits).round(2)}; in the package: {WEIGHTS}")
 
 

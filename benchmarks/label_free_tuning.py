@@ -20,7 +20,7 @@ from unshift.diagnostics.scores import Domains
 GRIDS = {
     ("cdda", "alpha"): [0.5, 0.8, 0.9, 0.97, 0.99],
     ("cdda", "reg"): [0.01, 0.1, 1.0, 10.0],
-    ("fglsf", "graph_weight"): [0.0, 0.01, 0.1, 1.0, 10.0],
+    ("fglsf", "graph_weight"): [0.0, 0.01, 0.03, 0.1, 0.3, 1.0],
 }
 TASKS = {
     "digits": ["USPS>MNIST", "MNIST>USPS"],

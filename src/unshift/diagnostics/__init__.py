@@ -6,6 +6,7 @@ from .examine import diagnose, domain_pictures
 from .tuning import (
     TransductiveSplit,
     agreement_scorer,
+    combined_scorer,
     confidence_scorer,
     information_scorer,
     reverse_scorer,
@@ -21,6 +22,7 @@ __all__ = [
     "Picture",
     "TransductiveSplit",
     "agreement_scorer",
+    "combined_scorer",
     "confidence_scorer",
     "diagnose",
     "domain_pictures",

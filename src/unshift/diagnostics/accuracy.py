@@ -1,20 +1,28 @@
 """The estimate of target accuracy. `benchmarks/accuracy_estimate.py` measures the constants here."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import expit, logit
 
+from ..auto import AutoAdapter
 from ..core.backend import Array
-from .opinions import Opinions
 
-WEIGHTS = (-0.13, 1.1)
-# The mean absolute error on benchmark suites that were left out of the calibration.
-MEAN_ERROR = 0.06
+WEIGHTS = (-0.15, 1.16)
+# Mean absolute errors on data left out of the calibration. AutoAdapter is often right where the
+# second opinions are wrong, which makes its estimate less exact.
+_MEAN_ERROR = 0.06
+_MEAN_ERROR_OF_AUTO = 0.11
 
 
-def evidence(opinions: Opinions, labels: Array) -> Array:
+def evidence(support: Array) -> Array:
     """Return what the estimate is linear in, on the logistic scale."""
-    return np.array([1.0, logit(0.01 + 0.98 * opinions.support(labels).mean())])
+    return np.array([1.0, logit(0.01 + 0.98 * support.mean())])
 
 
-def estimate_accuracy(opinions: Opinions, labels: Array) -> float:
-    return float(expit(evidence(opinions, labels) @ WEIGHTS))
+def estimate_accuracy(support: Array) -> float:
+    return float(expit(evidence(support) @ WEIGHTS))
+
+
+def mean_error(classifier: Any) -> float:
+    return _MEAN_ERROR_OF_AUTO if isinstance(classifier, AutoAdapter) else _MEAN_ERROR

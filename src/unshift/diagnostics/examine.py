@@ -12,11 +12,11 @@ from ..estimator.domains import as_source_ids
 from ..estimator.labels import as_labels, encode_labels
 from ..estimator.steps import TARGET
 from ..methods.nearest_neighbor import NearestNeighbor
-from .accuracy import MEAN_ERROR, estimate_accuracy
+from .accuracy import estimate_accuracy, mean_error
 from .columns import shifted_columns
 from .comparison import Comparison
 from .diagnosis import Diagnosis, Picture
-from .opinions import second_opinions
+from .opinions import Opinions
 from .rows import rows_to_label, unfamiliar_rows
 from .samples import SAMPLE_ROWS, indexable, random_rows, rows_of_every_class, take, take_numbers
 from .space import coordinates, domain_distance, on_own_axes
@@ -64,15 +64,16 @@ def diagnose(
     checked = random_rows(target.shape[0], max_rows, rng)
     labels, confidence = subject.labels(X_target, checked, classes)
     known, placed = comparison.source, comparison.place_target(target, checked)
-    opinions = second_opinions(coordinates(known.placed), y[known.rows], coordinates(placed), len(classes))
-    accuracy = estimate_accuracy(opinions, labels)
+    opinions = Opinions(coordinates(known.placed), y[known.rows], coordinates(placed), len(classes))
+    support = opinions.support(labels)
+    accuracy = estimate_accuracy(support)
     unfamiliar = checked[unfamiliar_rows(known.placed, placed)]
     warnings = warnings_about(labels, y, classes, len(unfamiliar))
     return Diagnosis(
         verdict=verdict(accuracy, len(classes), warnings),
         warnings=warnings,
         accuracy=accuracy,
-        accuracy_error=MEAN_ERROR,
+        accuracy_error=mean_error(subject.last),
         distance_before=domain_distance(*before),
         distance_after=after and domain_distance(*after),
         shifted_columns=shifted_columns(known.values, comparison.target.values, names),
@@ -81,7 +82,7 @@ def diagnose(
         target_shares=np.bincount(labels, minlength=len(classes)) / len(labels),
         changed=_share_changed(source, y, target, checked, labels, rng),
         unfamiliar_rows=unfamiliar,
-        rows_to_label=checked[rows_to_label(labels, confidence, opinions.support(labels), len(classes))],
+        rows_to_label=checked[rows_to_label(labels, confidence, support, len(classes))],
         n_source=len(y),
         n_target=int(target.shape[0]),
         n_checked=len(checked),

@@ -1,11 +1,9 @@
-"""Second opinions on the target's labels, from two plain classifiers that know nothing of the model."""
-
-from dataclasses import dataclass
+"""Second opinions on the target's labels, from plain classifiers."""
 
 import numpy as np
 
 from ..core.backend import Array, double, single
-from ..core.neighbors import nearest, nearest_others
+from ..core.neighbors import nearest
 from ..core.rows import class_means, unit_rows
 from .space import NARROW_UP_TO
 
@@ -15,22 +13,34 @@ _SHRINKAGE = 0.5
 _PROBED_ROWS = 500
 
 
-@dataclass(frozen=True, eq=False)
 class Opinions:
-    """For each target row, its nearest source rows' labels and the label of a self-trained discriminant."""
+    """Three judges of a labelling: nearest source rows in two metrics, and a self-trained discriminant.
 
-    neighbor_labels: Array
-    discriminant_labels: Array
-    source_counts: Array
-    source_consistency: float
+    The labels of a row's nearest source rows are close to draws from its true class probabilities, so
+    the share of them that back a prediction is close to the chance that it is right.
+    """
 
-    def neighbor_support(self, labels: Array) -> Array:
-        votes = (self.neighbor_labels == labels[:, None]).sum(axis=1)
-        return votes / self.source_counts[labels].clip(1, self.neighbor_labels.shape[1])
+    def __init__(self, source: Array, y: Array, target: Array, n_classes: int) -> None:
+        source, self._target = map(_directions, aligned(source, target))
+        self._source, self._y, self._n_classes = source, y, n_classes
+        self._both = np.concatenate([source, self._target])
+        self._source_votes = self._votes(_whitening(source, y, n_classes))
+        labels = discriminant(source, y, self._target, n_classes)
+        for _ in range(_ROUNDS):
+            labels = discriminant(self._both, np.concatenate([y, labels]), self._target, n_classes)
+        self._discriminant_labels = labels
 
     def support(self, labels: Array) -> Array:
-        """Return how far the opinions back each row's label, from 0 to 1."""
-        return (self.neighbor_support(labels) + (self.discriminant_labels == labels)) / 2
+        """Return how far the judges back each target row's label, from 0 to 1."""
+        # If the labels are right, their metric also plays down what differs between the domains.
+        votes = self._votes(_whitening(self._both, np.concatenate([self._y, labels]), self._n_classes))
+        backing = (np.hstack([self._source_votes, votes]) == labels[:, None]).sum(axis=1)
+        voters = np.bincount(self._y, minlength=self._n_classes)[labels].clip(1, _VOTERS)
+        return (backing / voters + (self._discriminant_labels == labels)) / 3
+
+    def _votes(self, metric: Array) -> Array:
+        target, source = (_directions(Z @ metric) for Z in (self._target, self._source))
+        return self._y[nearest(target, source, _VOTERS)[1]]
 
 
 def aligned(source: Array, target: Array) -> tuple[Array, Array]:
@@ -42,19 +52,6 @@ def aligned(source: Array, target: Array) -> tuple[Array, Array]:
     source, probe = source - centre, target[:: -(-len(target) // _PROBED_ROWS)]
     offset = min(centre, target.mean(axis=0), key=lambda at: (nearest(probe - at, source)[0] ** 0.5).mean())
     return source, target - offset
-
-
-def second_opinions(source: Array, y: Array, target: Array, n_classes: int) -> Opinions:
-    source, target = map(_directions, aligned(source, target))
-    whitening = _whitening(source, y, n_classes)
-    white_source = _directions(source @ whitening)
-    neighbors = nearest(_directions(target @ whitening), white_source, _VOTERS)[1]
-    consistency = (y[nearest_others(white_source, 1)[1][:, 0]] == y).mean()
-
-    labels, both = discriminant(source, y, target, n_classes), np.concatenate([source, target])
-    for _ in range(_ROUNDS):
-        labels = discriminant(both, np.concatenate([y, labels]), target, n_classes)
-    return Opinions(y[neighbors], labels, np.bincount(y, minlength=n_classes), float(consistency))
 
 
 def discriminant(rows: Array, y: Array, queries: Array, n_classes: int) -> Array:

@@ -11,7 +11,7 @@ from ..core.backend import Array
 from ..core.neighbors import nearest_others
 from .accuracy import estimate_accuracy
 from .comparison import Comparison
-from .opinions import Opinions, aligned, discriminant, second_opinions
+from .opinions import Opinions, aligned, discriminant
 from .space import coordinates
 
 _NEIGHBORS = 5
@@ -37,12 +37,12 @@ class Domains:
 
     @cached_property
     def opinions(self) -> Opinions:
-        return second_opinions(self.source, self.y, self.target, self.n_classes)
+        return Opinions(self.source, self.y, self.target, self.n_classes)
 
 
 def agreement(domains: Domains, probabilities: Array) -> float:
-    """The accuracy that `diagnose` estimates, from agreement with two plain classifiers."""
-    return estimate_accuracy(domains.opinions, probabilities.argmax(axis=1))
+    """The accuracy that `diagnose` estimates, from agreement with plain classifiers."""
+    return estimate_accuracy(domains.opinions.support(probabilities.argmax(axis=1)))
 
 
 def reverse(domains: Domains, probabilities: Array) -> float:
@@ -61,6 +61,11 @@ def smoothness(domains: Domains, probabilities: Array) -> float:
         return 0.0
     same = (labels[nearest_others(domains.target, _NEIGHBORS)[1]] == labels[:, None]).mean()
     return float((same - chance) / (1 - chance))
+
+
+def combined(domains: Domains, probabilities: Array) -> float:
+    """Agreement times smoothness. The first alone favours adapting too little, and the second too much."""
+    return agreement(domains, probabilities) * smoothness(domains, probabilities)
 
 
 def confidence(domains: Domains, probabilities: Array) -> float:

@@ -58,6 +58,7 @@ class LabelFreeScorer:
         return f"{self.measure.__name__}_scorer"
 
 
+combined_scorer = LabelFreeScorer(scores.combined)
 agreement_scorer = LabelFreeScorer(scores.agreement)
 reverse_scorer = LabelFreeScorer(scores.reverse)
 smoothness_scorer = LabelFreeScorer(scores.smoothness)
