@@ -10,9 +10,8 @@ from collections import Counter
 
 import numpy as np
 from scipy.optimize import least_squares
-from scipy.special import expit
 
-from unshift.auto.calibration import _WEIGHTS, log_odds
+from unshift.auto.calibration import EVIDENCE, expected_accuracy
 
 
 def origin(record):
@@ -24,25 +23,23 @@ def origin(record):
 def main():
     with open(sys.argv[1]) as file:
         records = [record for record in json.load(file) if "labels_kept" in record["evidence"]]
-    features = np.array(
-        [[1, *(log_odds(record["evidence"][name]) for name in _WEIGHTS)] for record in records]
-    )
     accuracy = np.array([record["accuracy"] / 100 for record in records])
-    chance = np.array([1 / record["n_classes"] for record in records])
     origins = np.array([origin(record) for record in records])
     sizes = Counter(origins)
     importance = np.array([max(sizes[name], 6) ** -0.5 for name in origins])
 
     def errors(weights):
-        return chance + (1 - chance) * expit(features @ weights) - accuracy
+        return [expected_accuracy(r["evidence"], r["n_classes"], weights) for r in records] - accuracy
 
     def fit(rows):
-        return least_squares(lambda weights: (importance * errors(weights))[rows], 0 * features[0]).x
+        return least_squares(
+            lambda weights: (importance * errors(weights))[rows], np.zeros(len(EVIDENCE) + 1)
+        ).x
 
     left_out = {name: np.abs(errors(fit(origins != name))[origins == name]).mean() for name in sizes}
     for name, error in left_out.items():
         print(f"{name:16} {100 * error:5.1f} points")
-    print(dict(zip(["intercept", *_WEIGHTS], fit(origins != "").round(2).tolist(), strict=True)))
+    print(dict(zip(["intercept", *EVIDENCE], fit(origins != "").round(2).tolist(), strict=True)))
 
 
 if __name__ == "__main__":

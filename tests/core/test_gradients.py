@@ -10,7 +10,7 @@ from synthetic import assert_gradient, blobs
 from unshift.core.a_distance import smooth_a_distance
 from unshift.core.bregman import parzen_divergence
 from unshift.core.fuzzy_graph import FuzzyGraph
-from unshift.core.lbfgs import minimize
+from unshift.core.lbfgs import LBFGS
 from unshift.core.logistic import fit_logistic, logistic_loss
 from unshift.core.sparse_filtering import SparseFiltering
 
@@ -68,7 +68,7 @@ def test_logistic_regression():
 
 
 def test_lbfgs_finds_the_minimum_of_rosenbrock():
-    assert_allclose(minimize(lambda x: (rosen(x), rosen_der(x)), np.zeros(5), 200)[0], 1, atol=1e-4)
+    assert_allclose(LBFGS().minimize(lambda x: (rosen(x), rosen_der(x)), np.zeros(5), 200)[0], 1, atol=1e-4)
 
 
 def test_head_penalty_is_the_unbiased_mmd():

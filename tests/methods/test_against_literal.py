@@ -73,10 +73,10 @@ def test_tca_without_normalising(shape):
 
 def test_nystrom_form_is_close_to_the_exact_kernel():
     Xs, ys, Xt, _ = blobs(n_rows=200, n_columns=10, noise=1.0)
-    exact, close = (
-        unshift.JDA(n_components=2, kernel="rbf", n_anchors=n).adapt(Xs, ys, Xt) for n in (None, 150)
-    )
-    assert_same_geometry(close.transform(Xt), exact.transform(Xt), atol=0.05)
+    models = [unshift.JDA(n_components=2, n_iter=1, kernel="rbf", n_anchors=n) for n in (None, 399, 300)]
+    exact, close, coarse = (model.adapt(Xs, ys, Xt).transform(Xt) for model in models)
+    assert_same_geometry(close, exact, atol=0.01)
+    assert 0 < abs(coarse @ coarse.T - exact @ exact.T).mean() < 0.01
 
 
 def test_pca_and_subspace_alignment():

@@ -1,6 +1,7 @@
 """Making probabilities mean what they say."""
 
 import math
+from collections.abc import Sequence
 
 from ..core.backend import Array, double, namespace
 from ..estimator.model import Model
@@ -9,20 +10,26 @@ from ..estimator.rules import Tempered, temper
 _BISECTIONS = 12
 _ELEMENTS = 100_000
 
-# The log odds of being right, as a sum over the log odds of each piece of evidence.
+# The log odds of being right, as a constant plus a weighted sum of the log odds of the evidence.
 # benchmarks/calibration.py fits these weights, and measures them with each suite left out.
-_INTERCEPT = 0.0
-_WEIGHTS = {"source_accuracy": 0.2, "labels_kept": 0.6}
+EVIDENCE = ("source_accuracy", "labels_kept", "neighbors_parted")
+WEIGHTS = (-1.14, 0.21, 0.56, -0.35)
+# A target is seldom much easier than the source.
+_MOST_ABOVE_SOURCE = 0.06
 
 
-def log_odds(share: float) -> float:
+def _log_odds(share: float) -> float:
     share = min(max(share, 0.005), 0.995)
     return math.log(share / (1 - share))
 
 
-def expected_accuracy(evidence: dict[str, float], n_classes: int) -> float:
-    odds = math.exp(_INTERCEPT + sum(weight * log_odds(evidence[name]) for name, weight in _WEIGHTS.items()))
-    return 1 / n_classes + (1 - 1 / n_classes) * odds / (1 + odds)
+def expected_accuracy(
+    evidence: dict[str, float], n_classes: int, weights: Sequence[float] = WEIGHTS
+) -> float:
+    terms = [1.0, *(_log_odds(evidence[name]) for name in EVIDENCE)]
+    odds = math.exp(sum(weight * term for weight, term in zip(weights, terms, strict=True)))
+    expected = 1 / n_classes + (1 - 1 / n_classes) * odds / (1 + odds)
+    return min(expected, evidence["source_accuracy"] + _MOST_ABOVE_SOURCE)
 
 
 def calibrated(model: Model, scores: Array, accuracy: float) -> Model:

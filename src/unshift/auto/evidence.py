@@ -38,6 +38,13 @@ def chance_agreement(labels: Array, n_classes: int) -> float:
     return float((class_shares(labels, n_classes) ** 2).sum())
 
 
+def no_better_than_chance(accuracy: float, y: Array, n_classes: int) -> bool:
+    """Judge a held-out accuracy, where there are enough rows a class to hold any out."""
+    chance = chance_agreement(y, n_classes)
+    margin = min(3 * (chance * (1 - chance) / len(y)) ** 0.5, 0.1 * (1 - chance))
+    return len(y) >= _FOLDS * n_classes and accuracy < chance + margin
+
+
 @dataclass(frozen=True)
 class Neighborhoods:
     """Each domain's neighbours among its own rows, before any metric is learnt."""

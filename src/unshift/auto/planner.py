@@ -13,7 +13,7 @@ from ..methods._mean_matching import Space
 from ..methods.cdda import CDDA
 from .calibration import calibrated, expected_accuracy
 from .candidate import Candidate
-from .evidence import Mixing, Neighborhoods, agreement, chance_agreement
+from .evidence import Mixing, Neighborhoods, agreement, no_better_than_chance
 from .representation import moved_back, on_principal_axes, profiles, with_sources_aligned
 from .self_training import Discriminant
 from .source_only import best_source_only
@@ -55,7 +55,7 @@ class Planner:
         space = _PROPAGATION._space(for_graph.with_known_as_source())
         near = Neighborhoods.of(space.rows, space.problem.y, reduced.n_classes)
         accuracy = max(discriminant.source_accuracy, near.source_accuracy)
-        if accuracy < chance_agreement(reduced.y, reduced.n_classes) + _CLEAR_LEAD:
+        if no_better_than_chance(accuracy, reduced.y, reduced.n_classes):
             self._choose("adaptation", "none", "the columns barely predict the labels, even on the source")
             return self._stay(plain, reduced)
         self._choose("adaptation", "adapt", self._shift_in_words())
@@ -67,7 +67,6 @@ class Planner:
         self.evidence |= {
             "source_accuracy": accuracy,
             "labels_kept": agreement(chosen.labels, chosen.rounds.first_labels),
-            "source_backing": discriminant.backing(moved, chosen.labels),
             "neighbors_parted": near.cuts(chosen.labels),
         }
         expected = expected_accuracy(self.evidence, reduced.n_classes)

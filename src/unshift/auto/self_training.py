@@ -23,7 +23,6 @@ _TEMPERATURE = 0.2
 _EXEMPLARS = 30
 _EXEMPLAR_WEIGHT = 0.35
 _KNOWN_WEIGHT = 5.0
-_VOTERS = 3
 # The source's class shares need not be the target's, so they count for half.
 _TRUST_IN_SHARES = 0.5
 _PRIOR_ROWS = 20
@@ -68,15 +67,6 @@ class Discriminant:
         weight = min((0.005 * 1.5**power for power in range(14)), key=log_loss)
         return cls(
             problem, keeps_length, agreement((cosines + weight * log_shares).argmax(axis=1), y), weight
-        )
-
-    def backing(self, problem: Problem, labels: Array) -> float:
-        """Return how often the source rows nearest to a target row have its label, in the source's own metric."""
-        whitened = problem.X @ discriminant(problem.source, problem.y, problem.n_classes)[0]
-        Z = _to_sphere(whitened, self.keeps_length)(whitened)
-        voters = min(_VOTERS, problem.n_source // problem.n_classes)
-        return agreement(
-            problem.y[nearest(Z[problem.n_source :], Z[: problem.n_source], voters)[1]], labels[:, None]
         )
 
     def self_train(self, problem: Problem, rounds: Rounds) -> Candidate:

@@ -9,9 +9,9 @@ from array_api_compat import array_namespace, is_torch_array
 
 Array: TypeAlias = Any
 
-_CPU_BLOCK_ELEMENTS = 2**21
+_CPU_BLOCK_ELEMENTS = 2**20
 _GPU_BLOCK_ELEMENTS = 2**27
-_COLUMNS_A_GROUP = 16
+_ROWS_A_GROUP = 16
 
 
 def namespace(array: Array) -> Any:
@@ -119,21 +119,24 @@ def take_columns(matrix: Array, columns: Array) -> Array:
 
 def top_k(scores: Array, k: int) -> tuple[Array, Array]:
     """Return each row's `k` largest scores, descending, and their columns. May overwrite `scores`."""
-    if is_torch_array(scores):
-        return tuple(scores.topk(k, dim=1))
-    n_rows, width = scores.shape
-    n_groups = width // _COLUMNS_A_GROUP
-    if k <= 2 or n_groups < 4 * k:
-        return _peel_maxima(scores, k)
-    # The k best columns lie in the k groups with the best maxima. Finding those takes one
-    # vectorised pass, a tenth of the time of `argpartition`.
-    grouped = n_groups * _COLUMNS_A_GROUP
-    maxima = scores[:, :grouped].reshape(n_rows, _COLUMNS_A_GROUP, n_groups).max(axis=1)
-    groups = _peel_maxima(maxima, k)[1]
-    candidates = (groups[:, :, None] + np.arange(0, grouped, n_groups)).reshape(n_rows, -1)
-    leftover = np.broadcast_to(np.arange(grouped, width), (n_rows, width - grouped))
+    return _peel_maxima(scores, k) if isinstance(scores, np.ndarray) else scores.topk(k, dim=1)
+
+
+def top_k_products(queries: Array, rows: Array, k: int) -> tuple[Array, Array]:
+    """Return `top_k(queries @ rows.T, k)`."""
+    n_queries, n_rows = queries.shape[0], rows.shape[0]
+    n_groups = n_rows // _ROWS_A_GROUP
+    if is_torch_array(rows) or k <= 2 or n_groups < 2 * k or n_queries < 16:
+        return top_k(queries @ rows.T, k)
+    # The k best rows lie in the k groups with the best maxima. With the scores transposed, finding
+    # those takes one vectorised pass, a tenth of the time of `argpartition`.
+    scores, grouped = rows @ queries.T, n_groups * _ROWS_A_GROUP
+    maxima = scores[:grouped].reshape(_ROWS_A_GROUP, n_groups, n_queries).max(axis=0)
+    groups = _peel_maxima(maxima.T.copy(), k)[1]
+    candidates = (groups[:, :, None] + np.arange(0, grouped, n_groups)).reshape(n_queries, -1)
+    leftover = np.broadcast_to(np.arange(grouped, n_rows), (n_queries, n_rows - grouped))
     candidates = np.concatenate([candidates, leftover], axis=1)
-    values, best = _peel_maxima(scores.take(candidates + width * np.arange(n_rows)[:, None]), k)
+    values, best = _peel_maxima(scores.take(n_queries * candidates + np.arange(n_queries)[:, None]), k)
     return values, take_columns(candidates, best)
 
 

@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from .backend import Array, arange, full, identity, namespace, sparse_matrix
+from .backend import Array, arange, full, identity, namespace, row_blocks, sparse_matrix
 from .memory import require_memory
+from .parallel import map_blocks
 from .rows import reciprocal, squared_distances
 
 
@@ -55,17 +56,25 @@ def propagate(graph: Graph, seeds: Array, alpha: float, tolerance: float = 0.02)
         return seeds
     walk = graph.matrix(alpha * reciprocal(graph.degrees()))
     rate = alpha / (1 + math.sqrt(1 - alpha**2))
-    restart = (1 - alpha) * seeds
-    previous, current, weight = seeds, walk @ seeds + restart, 2.0
-    for _ in range(math.ceil(math.log(tolerance / 2) / math.log(rate)) - 1):
-        weight = 1 / (1 - alpha**2 * weight / 4)
-        following = walk @ current
-        following += restart
-        following -= previous
-        following *= weight
-        following += previous
-        previous, current = current, following
-    return current
+    n_steps = math.ceil(math.log(tolerance / 2) / math.log(rate))
+
+    def solve(classes: slice) -> Array:
+        previous = seeds[:, classes]
+        restart = (1 - alpha) * previous
+        current, weight = walk @ previous + restart, 2.0
+        for _ in range(n_steps - 1):
+            weight = 1 / (1 - alpha**2 * weight / 4)
+            following = walk @ current
+            following += restart
+            following -= previous
+            following *= weight
+            following += previous
+            previous, current = current, following
+        return current
+
+    # Classes are independent, and a few at a time stay in the cache.
+    blocks = row_blocks(seeds.shape[1], 2 * seeds.shape[0], seeds, at_least=32)
+    return namespace(seeds).concat(map_blocks(solve, blocks, seeds), axis=1)
 
 
 def require_dense_graph(rows: Array) -> None:

@@ -29,7 +29,7 @@ def choose_landmarks(keys: Array, strata: Array, fractions: Array) -> Array:
 
 
 def sample_in_parts(parts: list[Array], fractions: Array) -> list[Array]:
-    """Return the fractions for each part, given its strata, so that rounding does not add up over the parts."""
+    """Return the fractions for each part, given its strata, so that their rounding does not add up."""
     counts = np.array([np.bincount(strata, minlength=len(fractions)) for strata in parts])
     quotas = np.diff(np.ceil(np.cumsum(counts, axis=0) * fractions - 1e-9), axis=0, prepend=0)
     return list(quotas / np.maximum(counts, 1))

@@ -3,7 +3,7 @@
 from functools import partial
 
 from .backend import Array, arange, double, full, is_sparse, namespace, single
-from .lbfgs import minimize
+from .lbfgs import LBFGS
 from .rows import column_means, softmax, squared_norms
 
 
@@ -24,5 +24,5 @@ def fit_logistic(X: Array, y: Array, n_classes: int, reg: float, n_steps: int = 
     length = float(squared_norms(centred).mean()) ** 0.5 or 1.0
     rows = single(centred / length)
     loss = partial(logistic_loss, X=rows, y=y, penalty=reg / (len(y) * X.shape[1]))
-    W = double(minimize(loss, full((X.shape[1] + 1, n_classes), 0.0, rows), n_steps)[0])
+    W = double(LBFGS().minimize(loss, full((X.shape[1] + 1, n_classes), 0.0, rows), n_steps)[0])
     return W[:-1] / length, W[-1] - mean @ W[:-1] / length

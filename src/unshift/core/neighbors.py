@@ -14,7 +14,9 @@ from .backend import (
     stack_rows,
     take_columns,
     top_k,
+    top_k_products,
 )
+from .parallel import map_blocks
 from .rows import at_least, column_means, squared_norms
 
 
@@ -26,7 +28,9 @@ def _search_table(rows: Array) -> Array:
 def _best_scores(queries: Array, table: Array, k: int) -> tuple[Array, Array]:
     queries = namespace(table).concat([queries, full((queries.shape[0], 1), 1.0, table)], axis=1)
     blocks = row_blocks(queries.shape[0], table.shape[0], table)
-    scores, columns = zip(*(top_k(queries[block] @ table.T, k) for block in blocks), strict=True)
+    scores, columns = zip(
+        *map_blocks(lambda block: top_k_products(queries[block], table, k), blocks, table), strict=True
+    )
     return stack_rows(list(scores)), stack_rows(list(columns))
 
 

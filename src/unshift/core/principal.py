@@ -28,7 +28,6 @@ _LEADING_AXES = 1024
 # Subspace iteration replaces `eigh` when the matrix is this large and few of its axes are wanted.
 _ITERATE_FROM = 2500
 _POWER_STEPS = 6
-_RANK_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -49,11 +48,11 @@ class Principal:
         return self.lift(namespace(self.values).diag(full(len(self.values), 1.0, self.values)))
 
 
-def descending_eigh(matrix: Array, count: int | None = None) -> tuple[Array, Array]:
+def descending_eigh(matrix: Array, count: int | None = None, tolerance: float = 1e-12) -> tuple[Array, Array]:
     """Return the leading eigenvalues and vectors that are not numerically zero; at least one."""
     xp = namespace(matrix)
     values, vectors = xp.linalg.eigh(matrix)
-    rank = max(int(xp.sum(values > _RANK_TOLERANCE * values[-1].clip(min=0))), 1)
+    rank = max(int(xp.sum(values > tolerance * values[-1].clip(min=0))), 1)
     keep = min(rank, count or rank)
     vectors = xp.flip(vectors[:, -keep:], axis=1)
     return at_least(xp.flip(values[-keep:], axis=0), 0.0), with_stable_signs(vectors)
@@ -79,7 +78,7 @@ def scatter(X: Array, mean: Array) -> Array:
         X = double(X)
         return dense(X.T @ X) - X.shape[0] * mean[:, None] * mean
     total = full((X.shape[1], X.shape[1]), 0.0, mean)
-    for rows in row_blocks(*X.shape, X, at_least=4096):
+    for rows in row_blocks(len(X), X.shape[1], X, at_least=4096):
         centred = X[rows] - mean
         total += centred.T @ centred
     return total
@@ -109,7 +108,7 @@ def _from_axes(X: Array, mean: Array, values: Array, axes: Array) -> Principal:
         if is_sparse(X):
             return single(X @ axes - mean @ axes)
         centre, rotation = cast(mean, X.dtype), single(axes)
-        return stack_rows([single(X[rows] - centre) @ rotation for rows in row_blocks(*X.shape, X)])
+        return stack_rows([single(X[rows] - centre) @ rotation for rows in row_blocks(len(X), X.shape[1], X)])
 
     return Principal(values, mean, lambda coefficients: axes @ coefficients, coordinates, mean @ axes)
 
@@ -136,27 +135,26 @@ def _from_gram(X: Array, mean: Array, count: int | None) -> Principal:
 
 
 def _subspace_iteration(X: Array, mean: Array, count: int) -> tuple[Array, Array]:
+    """Iterate on the shorter side of X, where orthonormalising is cheap. Products with X are float32."""
+    # Sparse rows are centred implicitly, by `offset`.
     rows = single(X) if is_sparse(X) else single(X - cast(mean, X.dtype))
+    offset = single(mean) * is_sparse(X)
 
-    def project(directions: Array) -> Array:
-        scores = rows @ single(directions)
-        return scores - single(mean @ directions) if is_sparse(X) else scores
+    def to_scores(directions: Array) -> Array:
+        return rows @ directions - offset @ directions
 
-    start = np.random.default_rng(0).standard_normal((X.shape[1], count + count // 4 + 16))
-    basis = like(start, mean)
+    def to_directions(scores: Array) -> Array:
+        return rows.T @ (scores - scores.mean(axis=0) if is_sparse(X) and mean.any() else scores)
+
+    is_wide = X.shape[1] > X.shape[0]
+    there, back = (to_directions, to_scores) if is_wide else (to_scores, to_directions)
+    image = like(np.random.default_rng(0).standard_normal((min(X.shape), count + count // 4 + 16)), mean)
     for _ in range(_POWER_STEPS):
-        scores = double(project(basis))
-        # Orthonormalising on the shorter side is cheaper, and is enough between steps.
-        if X.shape[0] < X.shape[1]:
-            scores = orthonormal_basis(scores)
-        basis = double(rows.T @ single(scores))
-        if is_sparse(X):
-            basis -= mean[:, None] * scores.sum(axis=0)
-        if X.shape[0] >= X.shape[1]:
-            basis = orthonormal_basis(basis)
-    basis = orthonormal_basis(basis)
-    scores = double(project(basis))
-    values, vectors = descending_eigh(scores.T @ scores, count)
+        basis = orthonormal_basis(image)
+        image = double(back(middle := there(single(basis))))
+    values, vectors = descending_eigh(basis.T @ image, count, tolerance=1e-6)
+    if is_wide:
+        return values, double(middle @ single(vectors * reciprocal(values**0.5)))
     return values, basis @ vectors
 
 

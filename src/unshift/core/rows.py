@@ -35,8 +35,10 @@ def unit_rows(X: Array) -> Array:
 def to_shares(scores: Array) -> Array:
     """Scale each non-negative row to sum to 1. Zero rows become uniform."""
     totals = scores.sum(axis=1, keepdims=True)
-    empty = totals == 0
-    return (scores + empty) / (totals + empty * scores.shape[1])
+    empty = cast(totals == 0, scores.dtype)
+    shares = scores + empty
+    shares /= totals + empty * scores.shape[1]
+    return shares
 
 
 def softmax(logits: Array) -> Array:

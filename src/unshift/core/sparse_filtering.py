@@ -20,6 +20,12 @@ def filter_rows(linear: Array, norms: Array) -> Array:
     return unit_rows((linear * linear + _SMOOTHING) ** 0.5 / norms)
 
 
+def _outer(a: Array, b: Array) -> Array:
+    """NumPy sends a product to BLAS only if its inner size is at least 2, and is ten times slower without."""
+    xp = namespace(a)
+    return xp.stack([a, a], axis=1) @ xp.stack([b, xp.zeros_like(b)])
+
+
 class SparseFiltering:
     """The objective: each domain's mean L1 norm of the features, plus a penalty on them."""
 
@@ -49,7 +55,7 @@ class SparseFiltering:
                 block = squares[rows]
                 column_factors.append(self.row_weights[rows][0] / (self.row_weights[rows] @ block))
                 row_sizes.append(block @ column_factors[-1])
-                block *= (1 / row_sizes[-1])[:, None] @ column_factors[-1][None, :]
+                block *= _outer(1 / row_sizes[-1], column_factors[-1])
             self._last = (W, linear, squares, xp.sqrt(squares), column_factors, row_sizes)
         return self._last
 
@@ -65,17 +71,13 @@ class SparseFiltering:
         value, gradient = penalty(F)
         value = value + (self.row_weights @ F).sum()
         gradient += self.row_weights[:, None]
-        ones = full(W.shape[1], 1.0, W)
         for rows, columns, sizes in zip(self.domains, column_factors, row_sizes, strict=True):
             block = gradient[rows]
-            products = block * F[rows]
+            p = xp.vecdot(block, F[rows])
+            q = xp.einsum("ij,ij->j", block, F[rows]) - p @ squares[rows]
             block /= F[rows]
-            block *= (1 / sizes)[:, None] @ columns[None, :]
+            block *= _outer(1 / sizes, columns)
             if self.exact_gradient:
-                p = products @ ones
-                q = full(len(sizes), 1.0, W) @ products - p @ squares[rows]
-                block -= xp.stack([p / sizes, full(len(sizes), 1.0, W)], axis=1) @ xp.stack(
-                    [columns, q * columns]
-                )
+                block -= xp.stack([p / sizes, xp.ones_like(p)], axis=1) @ xp.stack([columns, q * columns])
         gradient *= linear
         return value, self.X.T @ gradient

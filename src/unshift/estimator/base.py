@@ -143,7 +143,7 @@ class Adapter(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin
         self.source_counts_ = np.bincount(training.y)
         self.n_features_in_ = training.source.width
         self.n_features_out_ = model.features(np.zeros((1, self.n_features_in_)), TARGET).shape[1]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if training.columns is not None:
             self.feature_names_in_ = training.columns
         self._keep_rounds(rounds, target_rows[: len(labels)])

@@ -45,6 +45,8 @@ def placement(device: Any, sparse: bool) -> Callable[[Array], Array]:
         if device is None or is_sparse(X):
             return X
         torch = import_torch(f"device={device!r}")
-        return (X if is_torch_array(X) else torch.from_numpy(np.require(X, requirements="CW"))).to(device)
+        return (X if is_torch_array(X) else torch.from_numpy(np.require(X, requirements=["C", "W"]))).to(
+            device
+        )
 
     return place

@@ -22,6 +22,7 @@ from ..core.backend import (
     to_numpy,
 )
 from ..core.landmarks import choose_landmarks
+from ..core.parallel import map_blocks
 from .model import Model
 
 ModelOutput = Callable[[Model, Array], Array]
@@ -94,37 +95,38 @@ class Rows:
 
     def landmarks(self, strata: Array, fractions: Array, direction: Array) -> tuple[Array, Array]:
         """Return the positions and values of a sample with the given fraction of each stratum."""
-        keys = np.concatenate(
-            [to_numpy(self._keys(rows, block, direction)) for rows, block in self._blocks()]
+        keys = map_blocks(
+            lambda rows: self._keys(rows, self._take(rows), direction), self._blocks(), self.matrix
         )
-        chosen = choose_landmarks(keys, strata, fractions)
+        chosen = choose_landmarks(to_numpy(stack_rows(keys)), strata, fractions)
         return chosen, as_float(self._take(chosen))
 
     def apply(self, model: Model, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
         """Return `output(model, block)` for all rows, computed wherever `place` puts a block."""
-        result, parts, placed = None, [], None
-        for rows, block in self._blocks():
-            block = place(as_float(block))
+        example = place(as_float(self._take(slice(0, 1))))
+        placed, blocks = model.beside(example), list(self._blocks(example))
+
+        def compute(rows: slice) -> Array:
+            block = double(place(as_float(self._take(rows))))
             self._keys(rows, block, np.ones(self.width))
-            placed = placed or model.beside(block)
-            part = to_numpy(output(placed, block))
-            if is_sparse(part):
-                parts.append(part)
-                continue
-            if result is None:
-                result = np.empty((len(self), *part.shape[1:]), part.dtype)
-            result[rows] = part
-        return stack_rows(parts) if parts else result
+            return to_numpy(output(placed, block))
+
+        first = compute(blocks[0])
+        if len(blocks) == 1 or is_sparse(first):
+            return stack_rows([first, *map_blocks(compute, blocks[1:], example)])
+        result = np.empty((len(self), *first.shape[1:]), first.dtype)
+        result[blocks[0]] = first
+        map_blocks(lambda rows: result.__setitem__(rows, compute(rows)), blocks[1:], example)
+        return result
 
     def _take(self, rows: slice | Array) -> Array:
         rows = rows if self.positions is None else self.positions[rows]
         return self.matrix[rows if isinstance(rows, slice) else like(rows, self.matrix)]
 
-    def _blocks(self) -> Iterator[tuple[slice, Array]]:
+    def _blocks(self, placed: Array = None) -> Iterator[slice]:
         # Narrow rows still give wide results: a thousand class scores, or kernel values.
         width = 1024 if is_sparse(self.matrix) else max(self.width, 1024)
-        for rows in row_blocks(len(self), width, self.matrix, at_least=16):
-            yield rows, self._take(rows)
+        return row_blocks(len(self), width, self.matrix if placed is None else placed, at_least=64)
 
     def _keys(self, rows: slice, block: Array, direction: Array) -> Array:
         """Project the rows on `direction`. NaN and infinity show in the result, so this checks them too."""

@@ -1,7 +1,7 @@
 """The record of a fit's rounds, and its progress bar."""
 
 from collections.abc import Iterable
-from itertools import pairwise, zip_longest
+from itertools import chain, count, pairwise, repeat
 from typing import Any
 
 from tqdm import tqdm
@@ -16,9 +16,9 @@ class Rounds:
         self._labels: list[Array] = []
         self._figures: list[dict[str, Any]] = []
 
-    def __call__(self, count: int) -> Iterable[int]:
-        """Count from 1 to `count`."""
-        numbers = range(1, count + 1)
+    def __call__(self, n_rounds: int) -> Iterable[int]:
+        """Count from 1 to `n_rounds`."""
+        numbers = range(1, n_rounds + 1)
         return tqdm(numbers, desc=self._name, unit="round") if self._verbose else numbers
 
     def record(self, labels: Array, **figures: Any) -> None:
@@ -56,12 +56,7 @@ class Rounds:
         labels = self.labels()
         changed = [1.0, *((new != old).mean() for old, new in pairwise(labels))]
         return [
-            {
-                "round": number,
-                "changed": float(share),
-                **{name: float(value) for name, value in figures.items()},
-            }
-            for number, (figures, share) in enumerate(
-                zip_longest(self._figures or [{}], changed, fillvalue=0), 1
-            )
+            {"round": number, "changed": float(share)}
+            | {name: float(value) for name, value in figures.items()}
+            for number, figures, share in zip(count(1), self._figures or [{}], chain(changed, repeat(0)))
         ]

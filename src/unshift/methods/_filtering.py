@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..core.backend import Array, single
-from ..core.lbfgs import minimize
+from ..core.lbfgs import LBFGS, follow_gradient
 from ..core.neighbors import nearest
 from ..core.rows import column_means
 from ..core.sparse_filtering import Penalty, SparseFiltering, column_norms
@@ -19,8 +19,8 @@ from ..estimator.steps import ByDomain, Linear, SparseFilter, UnitRows
 @dataclass(repr=False, eq=False, kw_only=True)
 class FilterLearning(Adapter):
     n_components: int = 100
-    n_iter: int = 6
-    n_steps: int = 12
+    n_iter: int = 4
+    n_steps: int = 20
 
     @abstractmethod
     def _penalty(self, current: Problem, number: int) -> Penalty:
@@ -35,14 +35,16 @@ class FilterLearning(Adapter):
         objective = SparseFiltering(X, n_source, self._exact_gradient())
         W = problem.gaussian(X.shape[1], self.n_components)
         current = problem.mapped(result=X)
+        # A line search would refuse nearly every step along a direction that is not the gradient.
+        minimize = LBFGS().minimize if self._exact_gradient() else follow_gradient
         for number in rounds(self.n_iter):
             loss = partial(objective, penalty=self._penalty(current, number))
-            W, value = minimize(loss, W, self.n_steps, self._exact_gradient())
+            W, value = minimize(loss, W, self.n_steps)
             current = problem.mapped(result=objective.features(W))
             rounds.record(problem.y[nearest(current.target, current.source)[1][:, 0]], objective=value)
         linear = objective.linear(W)
-        filters = [(SparseFilter(column_norms(rows)),) for rows in (linear[:n_source], linear[n_source:])]
-        return current.mapped(Linear(W), ByDomain(*filters), result=current.X).classified()
+        source, target = (SparseFilter(column_norms(rows)) for rows in (linear[:n_source], linear[n_source:]))
+        return current.mapped(Linear(W), ByDomain((source,), (target,)), result=current.X).classified()
 
 
 def _off_centre(problem: Problem) -> Problem:

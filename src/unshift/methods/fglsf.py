@@ -41,7 +41,7 @@ class FGLSF(FilterLearning):
         "printed" is the paper's equation 16, which treats both normalisations as constants.
     n_components : int, default=100
         The number of features, k.
-    n_iter, n_steps : int, default=6 and 12
+    n_iter, n_steps : int, default=4 and 20
         The number of rounds, each with a new graph, and of L-BFGS steps in each.
     """
 

@@ -32,7 +32,6 @@ class MASF(FilterLearning):
     discrepancy_weight: float = 1e-3
     reg: float = 1e-3
     n_iter: int = 5
-    n_steps: int = 20
 
     def _penalty(self, current: Problem, number: int) -> Penalty:
         return partial(

@@ -1,0 +1,88 @@
+"""Time, memory and accuracy as the rows grow, and what landmarks cost against using every row.
+
+python benchmarks/scaling.py [growth] [exact] [million] [one-row] [--plot FILE]
+"""
+
+import argparse
+
+import made_inputs
+import numpy as np
+from isolated import isolated, peak_bytes, seconds
+from stress_tasks import suite
+
+from unshift.catalog import METHODS, make_method
+
+SCALABLE = ["auto", "cdda", "jda", "fglsf", "spl"]
+SIZES = [2_000, 20_000, 200_000]
+COLUMNS = 512
+
+
+def fit(task, method, **params):
+    model = make_method(method, **params)
+    elapsed = seconds(lambda: model.adapt(task.X_source, task.y_source, task.X_target), 0)[1]
+    return elapsed, 100 * np.mean(model.target_labels_ == task.y_target)
+
+
+def growth(plot):
+    times = {method: [] for method in SCALABLE}
+    for n_rows in SIZES:
+        task = made_inputs.dense(n_rows, COLUMNS)
+        for method in SCALABLE:
+            elapsed, accuracy = fit(task, method)
+            times[method].append(elapsed)
+            print(f"{task.name:15} {method:6} {elapsed:6.2f} s {accuracy:6.2f}%", flush=True)
+    if plot:
+        from matplotlib.figure import Figure
+
+        axes = Figure(figsize=(6, 3.6), layout="constrained").subplots()
+        for method, elapsed in times.items():
+            axes.loglog(SIZES, elapsed, marker="o", label=METHODS[method])
+        axes.loglog(SIZES, np.array(SIZES) / 2e4, ":", color="grey", label="slope of linear time")
+        axes.set(xlabel=f"rows of {COLUMNS} columns, both domains", ylabel="seconds to fit and label")
+        axes.legend(frameon=False)
+        axes.figure.savefig(plot, dpi=110)
+
+
+def exact():
+    task = made_inputs.dense(50_000, COLUMNS)
+    for method in SCALABLE:
+        results = [fit(task, method, max_rows=rows) for rows in ("auto", None)]
+        figures = [f"{elapsed:6.1f} s {accuracy:6.2f}%" for elapsed, accuracy in results]
+        print(f"{task.name:15} {method:6} landmarks {figures[0]}, all rows {figures[1]}", flush=True)
+
+
+def million(method):
+    task = made_inputs.dense(1_000_000, COLUMNS)
+    elapsed, accuracy = fit(task, method)
+    ratio = peak_bytes() / (task.X_source.nbytes + task.X_target.nbytes)
+    return (
+        f"{task.name} {method:6} {elapsed:6.1f} s {accuracy:6.2f}%, peak memory {ratio:.2f} times the input"
+    )
+
+
+def one_row():
+    task = suite("office31-resnet50")[0]
+    for method in METHODS:
+        model = make_method(method).adapt(task.X_source, task.y_source, task.X_target)
+        times = [seconds(lambda: model.predict(row[None]), 0)[1] for row in task.X_target[:200]]  # noqa: B023
+        print(f"one row {method:6} {1000 * np.median(times):.2f} ms", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=["growth", "exact", "million", "one-row"])
+    parser.add_argument("--plot")
+    arguments = parser.parse_args()
+    if "million" in arguments.parts:
+        for method in ("auto", "cdda"):
+            print(isolated(million, method), flush=True)
+    if "growth" in arguments.parts:
+        growth(arguments.plot)
+    if "exact" in arguments.parts:
+        exact()
+    if "one-row" in arguments.parts:
+        one_row()
+
+
+if __name__ == "__main__":
+    main()

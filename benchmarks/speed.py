@@ -1,0 +1,131 @@
+"""Time every estimator and both commands on six shapes of input, beside skada where it has the method.
+
+python benchmarks/speed.py [--shape NAME]... [--method NAME]... [--limit SECONDS]
+
+Both libraries get the same arrays, dimension and classifier. skada gets source rows first and its own
+copy of the labels. "Fit" includes labelling the target; "predict" labels it again.
+"""
+
+import argparse
+import pickle
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import made_inputs
+import numpy as np
+import scipy.sparse
+from isolated import isolated, peak_bytes, seconds
+from sklearn.datasets import dump_svmlight_file
+from sklearn.neighbors import KNeighborsClassifier
+from stress_tasks import suite
+
+from unshift import stack_domains
+from unshift.catalog import METHODS, make_method
+
+SHAPES = {
+    "small": lambda: made_inputs.dense(300, 128),
+    "digits": lambda: suite("digits")[0],
+    "tall": lambda: made_inputs.dense(40_000, 256),
+    "wide": lambda: made_inputs.dense(800, 4096),
+    "sparse": made_inputs.sparse,
+    "many-class": made_inputs.many_classes,
+}
+COMPONENTS = 50
+SHARED = {
+    "tca": ("TransferComponentAnalysisAdapter", {"n_components": COMPONENTS}),
+    "coral": ("CORALAdapter", {}),
+    "sa": ("SubspaceAlignmentAdapter", {"n_components": COMPONENTS}),
+    "tsl": ("TransferSubspaceLearningAdapter", {"n_components": COMPONENTS}),
+}
+
+
+def read(folder):
+    return pickle.loads((folder / "task.pickle").read_bytes())
+
+
+def time_unshift(folder, method, params):
+    task, model = read(folder), make_method(method, **params)
+    fit = seconds(lambda: model.adapt(task.X_source, task.y_source, task.X_target))[1]
+    labels, predict = seconds(lambda: model.predict(task.X_target), 0.3)
+    return fit, predict, peak_bytes(), 100 * np.mean(labels == task.y_target)
+
+
+def time_skada(folder, method):
+    import skada
+
+    # Let it fail with an error, not by exhausting the machine.
+    resource.setrlimit(resource.RLIMIT_DATA, (16 * 2**30,) * 2)
+    task, (adapter, params) = read(folder), SHARED[method]
+    X, y, domain = stack_domains(task.X_source, task.y_source, task.X_target)
+    pipeline = skada.make_da_pipeline(getattr(skada, adapter)(**params), KNeighborsClassifier(1))
+    labels, fit = seconds(lambda: pipeline.fit(X, y.copy(), sample_domain=domain).predict(task.X_target))
+    return fit, 100 * np.mean(labels == task.y_target), peak_bytes()
+
+
+def time_command(*arguments):
+    command = [sys.executable, "-m", "unshift", *map(str, arguments)]
+    elapsed = seconds(lambda: subprocess.run(command, check=True, capture_output=True))[1]
+    return f"{elapsed:.1f} s, {peak_bytes(resource.RUSAGE_CHILDREN) / 2**20:,.0f} MB"
+
+
+def time_commands(folder):
+    task = read(folder)
+    suffix = ".svmlight" if scipy.sparse.issparse(task.X_source) else ".npz"
+    source, target, model, output = (
+        folder / name for name in (f"s{suffix}", f"t{suffix}", "model", "out.csv")
+    )
+    for path, X, y in ((source, task.X_source, task.y_source), (target, task.X_target, task.y_target)):
+        if suffix == ".npz":
+            np.savez(path, X=X, y=y)
+        else:
+            X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+            dump_svmlight_file(X, y, str(path), zero_based=False)
+    print(
+        "unshift adapt:", isolated(time_command, "adapt", source, target, "--output", output, "--save", model)
+    )
+    print("unshift predict:", isolated(time_command, "predict", model, target, "--output", output))
+
+
+def beside_skada(folder, method, limit):
+    theirs = isolated(time_skada, folder, method, limit=limit)
+    if isinstance(theirs, str):
+        return f"skada: {theirs}"
+    # The others end in 1-NN by default.
+    classifier = {"classifier": KNeighborsClassifier(1)} if method == "coral" else {}
+    ours = isolated(time_unshift, folder, method, SHARED[method][1] | classifier)
+    return (
+        f"with 1-NN: {ours[0]:.3g} s and {ours[3]:.1f}%; skada {theirs[0]:.3g} s, {theirs[1]:.1f}% and "
+        f"{theirs[2] / 2**20:,.0f} MB: {theirs[0] / ours[0]:.1f} times as long"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--shape", action="append", choices=SHAPES)
+    parser.add_argument("--method", action="append", choices=[*METHODS, "commands"])
+    parser.add_argument("--limit", type=int, default=60, help="seconds after which skada is stopped")
+    arguments = parser.parse_args()
+    for shape in arguments.shape or SHAPES:
+        with tempfile.TemporaryDirectory() as name:
+            folder, task = Path(name), SHAPES[shape]()
+            (folder / "task.pickle").write_bytes(pickle.dumps(task))
+            print(f"\n{shape}: {task.name}")
+            for method in arguments.method or [*METHODS, "commands"]:
+                if method == "commands":
+                    time_commands(folder)
+                    continue
+                result = isolated(time_unshift, folder, method, {})
+                if not isinstance(result, str):
+                    fit, predict, peak, accuracy = result
+                    result = f"fit {fit:7.3f} s  predict {predict:6.3f} s  {peak / 2**20:5,.0f} MB"
+                    result += f"  {accuracy:5.1f}%"
+                print(f"{method:6} {result}", flush=True)
+                if method in SHARED:
+                    print("      ", beside_skada(folder, method, arguments.limit), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+"""Running blocks of rows side by side."""
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from .backend import Array, is_sparse
+
+Result = TypeVar("Result")
+
+# BLAS's thread count belongs to the process, so only one caller at a time may lower it.
+_in_use = threading.Lock()
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def map_blocks(
+    function: Callable[[slice], Result], blocks: Iterable[slice], reference: Array
+) -> list[Result]:
+    """Apply `function` to each block, on as many threads as BLAS would use.
+
+    NumPy runs everything but products on one core. With a block on each core, and BLAS on one thread
+    meanwhile, the work between the products is shared out too.
+    """
+    blocks = list(blocks)
+    on_numpy = isinstance(reference, np.ndarray) or is_sparse(reference)
+    if on_numpy and len(blocks) > 2 and _in_use.acquire(blocking=False):
+        try:
+            n_threads = min((library["num_threads"] for library in _blas().info()), default=1)
+            if n_threads > 1:
+                with _blas().limit(limits=1), ThreadPoolExecutor(n_threads) as pool:
+                    return list(pool.map(function, blocks))
+        finally:
+            _in_use.release()
+    return [function(block) for block in blocks]
