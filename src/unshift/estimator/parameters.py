@@ -56,6 +56,7 @@ _ALLOWED = {
     "gamma": _POSITIVE,
     "gradient": _one_of("exact", "printed"),
     "graph_weight": _WEIGHT,
+    "init": _one_of("class_means", "gaussian"),
     "kernel": _one_of("linear", "rbf", None),
     "labeler": _one_of("propagation", "nearest"),
     "labeling": _one_of("fuzzy", "selective"),

@@ -26,6 +26,9 @@ class FilterLearning(Adapter):
     def _penalty(self, current: Problem, number: int) -> Penalty:
         """Return the penalty for round `number`, given the features that the last round ended with."""
 
+    def _start(self, problem: Problem) -> Array:
+        return problem.gaussian(problem.X.shape[1], self.n_components)
+
     def _exact_gradient(self) -> bool:
         return True
 
@@ -33,8 +36,8 @@ class FilterLearning(Adapter):
         problem = _off_centre(problem.normalized())
         X, n_source = single(problem.X), problem.n_source
         objective = SparseFiltering(X, n_source, self._exact_gradient())
-        W = problem.gaussian(X.shape[1], self.n_components)
         current = problem.mapped(result=X)
+        W = self._start(current)
         # A line search would refuse nearly every step along a direction that is not the gradient.
         minimize = LBFGS().minimize if self._exact_gradient() else follow_gradient
         for number in rounds(self.n_iter):

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..core.backend import namespace, one_hot
+from ..core.backend import Array, namespace, one_hot
 from ..core.fuzzy_graph import FuzzyGraph, fuzzy_labels
 from ..core.neighbors import nearest_others
-from ..core.rows import rank_within_class
+from ..core.rows import class_means, rank_within_class, unit_rows
 from ..core.sparse_filtering import Penalty
 from ..estimator.problem import Problem
 from ._filtering import FilterLearning
@@ -22,7 +22,7 @@ class FGLSF(FilterLearning):
     within each domain and then its rows scaled to length 1. L_SF adds the domains' mean L1 norms of
     F. The graph links source rows of one class, neighbouring target rows, and each target row to each
     source class by its fuzzy label. The paper's form, which does not work, is
-    `gradient="printed", normalize_graph=False, temperature=1, scale=None`.
+    `gradient="printed", init="gaussian", normalize_graph=False, temperature=1, scale=None`.
 
     Parameters
     ----------
@@ -37,6 +37,9 @@ class FGLSF(FilterLearning):
     normalize_graph : bool, default=True
         Scale the links that come from classes to a total of 100 a row, so that `graph_weight` means
         the same at every size of data. The paper does not.
+    init : "class_means" or "gaussian", default="class_means"
+        W starts as Gaussian noise, as in the paper, plus as much of random mixtures of the source's
+        class means. Noise alone loses the classes when most columns are irrelevant.
     gradient : "exact" or "printed", default="exact"
         "printed" is the paper's equation 16, which treats both normalisations as constants.
     n_components : int, default=100
@@ -50,7 +53,18 @@ class FGLSF(FilterLearning):
     temperature: float = 0.05
     n_neighbors: int = 10
     normalize_graph: bool = True
+    init: Literal["class_means", "gaussian"] = "class_means"
     gradient: Literal["exact", "printed"] = "exact"
+
+    def _start(self, problem: Problem) -> Array:
+        noise = super()._start(problem)
+        if self.init == "gaussian":
+            return noise
+        means = class_means(problem.source, problem.y, problem.n_classes)[0]
+        mixtures = unit_rows(
+            problem.gaussian(self.n_components, problem.n_classes) @ (means - means.mean(axis=0))
+        )
+        return (noise + len(noise) ** 0.5 * mixtures.T) / 2**0.5
 
     def _exact_gradient(self) -> bool:
         return self.gradient == "exact"
