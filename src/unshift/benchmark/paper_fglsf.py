@@ -17,7 +17,7 @@ _REPAIRED = "FGLSF repaired"
 def _columns(suite: str, task: str) -> dict[str, Any]:
     method = partial(make_method, scale=None, max_rows=None)
     # The paper gives no length of training, but records accuracy at ten points of it.
-    fglsf = partial(method, "fglsf", n_components=100, n_iter=10, n_steps=7)
+    fglsf = partial(method, "fglsf", n_components=100, n_iter=10, n_steps=8)
     return {
         "NN": method("nn", normalize=False),
         "JDA": method("jda", n_components=100, reg=1.0, n_iter=10, n_axes=None),
@@ -27,7 +27,7 @@ def _columns(suite: str, task: str) -> dict[str, Any]:
         "SPL": method("spl", n_iter=11, n_axes=512 if suite == "office31-resnet50" else 128),
         "JAN": method("jan"),
         "DAN": method("dan"),
-        "FGLSF printed": fglsf(gradient="printed", normalize_graph=False, temperature=1),
+        "FGLSF printed": fglsf(gradient="printed", normalize_graph=False, temperature=1, init="gaussian"),
         _REPAIRED: fglsf(),
     }
 
@@ -69,7 +69,7 @@ FGLSF_PAPER = Paper(
     draw=_draw,
     notes=[
         "The printed column follows the paper's equations, gradient included; the repaired one has the exact "
-        "gradient and this package's graph. Both stand beside the one published figure.",
+        "gradient and this package's graph and start. Both stand beside the one published figure.",
         "MASF is a reconstruction. CORAL ends in logistic regression, not its authors' SVM. DAN and JAN are "
         "small heads on fixed features, not whole networks.",
     ],
