@@ -9,9 +9,10 @@ import sys
 from collections import Counter
 
 import numpy as np
+from auto_adapter import MAIN
 from scipy.optimize import least_squares
 
-from unshift.auto.calibration import EVIDENCE, expected_accuracy
+from unshift.auto.calibration import WEIGHTS, expected_accuracy
 
 
 def origin(record):
@@ -32,14 +33,19 @@ def main():
         return [expected_accuracy(r["evidence"], r["n_classes"], weights) for r in records] - accuracy
 
     def fit(rows):
-        return least_squares(
-            lambda weights: (importance * errors(weights))[rows], np.zeros(len(EVIDENCE) + 1)
-        ).x
+        return least_squares(lambda weights: (importance * errors(weights))[rows], np.zeros(len(WEIGHTS))).x
 
-    left_out = {name: np.abs(errors(fit(origins != name))[origins == name]).mean() for name in sizes}
-    for name, error in left_out.items():
-        print(f"{name:16} {100 * error:5.1f} points")
-    print(dict(zip(["intercept", *EVIDENCE], fit(origins != "").round(2).tolist(), strict=True)))
+    left_out = np.zeros(len(records))
+    for name in sizes:
+        left_out[origins == name] = 100 * np.abs(errors(fit(origins != name)))[origins == name]
+    groups = np.array([record["group"] for record in records])
+    by_group = {group: left_out[groups == group].mean() for group in dict.fromkeys(groups)}
+    for group, error in by_group.items():
+        print(f"{group:24} {error:5.1f} points")
+    print(
+        f"Mean of the nine suites: {np.mean([by_group[name] for name in MAIN]):.1f}; worst task: {left_out.max():.0f}"
+    )
+    print(f"Weights: {fit(origins != '').round(2)}; in the package: {WEIGHTS}")
 
 
 if __name__ == "__main__":

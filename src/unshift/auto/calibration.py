@@ -10,26 +10,27 @@ from ..estimator.rules import Tempered, temper
 _BISECTIONS = 12
 _ELEMENTS = 100_000
 
-# The log odds of being right, as a constant plus a weighted sum of the log odds of the evidence.
-# benchmarks/calibration.py fits these weights, and measures them with each suite left out.
-EVIDENCE = ("source_accuracy", "labels_kept", "neighbors_parted")
-WEIGHTS = (-1.14, 0.21, 0.56, -0.35)
+# The log odds of being right are linear in `_terms`. benchmarks/calibration.py fits the weights, and
+# measures their mean absolute error with each family of data left out.
+WEIGHTS = (-1.0, 0.23, 0.73, 0.14)
+MEAN_ERROR = 0.075
 # A target is seldom much easier than the source.
 _MOST_ABOVE_SOURCE = 0.06
 
 
-def _log_odds(share: float) -> float:
-    share = min(max(share, 0.005), 0.995)
-    return math.log(share / (1 - share))
+def _terms(evidence: dict[str, float]) -> list[float]:
+    """Labels that change over the rounds are a bad sign, but less so when there is a large gap to close."""
+    gap = evidence["mean_gap"]
+    shares = (evidence["source_accuracy"], evidence["labels_kept"], gap / (1 + gap))
+    clipped = (min(max(share, 0.005), 0.995) for share in shares)
+    return [1.0, *(math.log(share / (1 - share)) for share in clipped)]
 
 
 def expected_accuracy(
     evidence: dict[str, float], n_classes: int, weights: Sequence[float] = WEIGHTS
 ) -> float:
-    terms = [1.0, *(_log_odds(evidence[name]) for name in EVIDENCE)]
-    odds = math.exp(sum(weight * term for weight, term in zip(weights, terms, strict=True)))
-    expected = 1 / n_classes + (1 - 1 / n_classes) * odds / (1 + odds)
-    return min(expected, evidence["source_accuracy"] + _MOST_ABOVE_SOURCE)
+    odds = math.exp(sum(weight * term for weight, term in zip(weights, _terms(evidence), strict=True)))
+    return max(min(odds / (1 + odds), evidence["source_accuracy"] + _MOST_ABOVE_SOURCE), 1 / n_classes)
 
 
 def calibrated(model: Model, scores: Array, accuracy: float) -> Model:

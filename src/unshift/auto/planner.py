@@ -67,7 +67,6 @@ class Planner:
         self.evidence |= {
             "source_accuracy": accuracy,
             "labels_kept": agreement(chosen.labels, chosen.rounds.first_labels),
-            "neighbors_parted": near.cuts(chosen.labels),
         }
         expected = expected_accuracy(self.evidence, reduced.n_classes)
         return calibrated(chosen.model(reduced.known), chosen.scores, expected)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from ..auto import AutoAdapter
+from ..auto import AutoAdapter, calibration
 from ..core.backend import Array
 
 WEIGHTS = (-0.15, 1.16)
@@ -24,5 +24,12 @@ def estimate_accuracy(support: Array) -> float:
     return float(expit(evidence(support) @ WEIGHTS))
 
 
-def mean_error(classifier: Any) -> float:
-    return _MEAN_ERROR_OF_AUTO if isinstance(classifier, AutoAdapter) else _MEAN_ERROR
+def accuracy_and_error(
+    classifier: Any, on_fitted_target: bool, support: Array, confidence: Array
+) -> tuple[float, float]:
+    """Return the estimate and its mean error. On its own target, AutoAdapter's confidence does better."""
+    if not isinstance(classifier, AutoAdapter):
+        return estimate_accuracy(support), _MEAN_ERROR
+    if on_fitted_target:
+        return float(confidence.mean()), calibration.MEAN_ERROR
+    return estimate_accuracy(support), _MEAN_ERROR_OF_AUTO

@@ -12,7 +12,7 @@ from ..estimator.domains import as_source_ids
 from ..estimator.labels import as_labels, encode_labels
 from ..estimator.steps import TARGET
 from ..methods.nearest_neighbor import NearestNeighbor
-from .accuracy import estimate_accuracy, mean_error
+from .accuracy import accuracy_and_error
 from .columns import shifted_columns
 from .comparison import Comparison
 from .diagnosis import Diagnosis, Picture
@@ -66,14 +66,14 @@ def diagnose(
     known, placed = comparison.source, comparison.place_target(target, checked)
     opinions = Opinions(coordinates(known.placed), y[known.rows], coordinates(placed), len(classes))
     support = opinions.support(labels)
-    accuracy = estimate_accuracy(support)
+    accuracy, error = accuracy_and_error(subject.last, subject.was_adapted_to(X_target), support, confidence)
     unfamiliar = checked[unfamiliar_rows(known.placed, placed)]
     warnings = warnings_about(labels, y, classes, len(unfamiliar))
     return Diagnosis(
         verdict=verdict(accuracy, len(classes), warnings),
         warnings=warnings,
         accuracy=accuracy,
-        accuracy_error=mean_error(subject.last),
+        accuracy_error=error,
         distance_before=domain_distance(*before),
         distance_after=after and domain_distance(*after),
         shifted_columns=shifted_columns(known.values, comparison.target.values, names),

@@ -46,7 +46,7 @@ class Subject:
 
     def labels(self, X: Any, rows: Array, classes: Array) -> tuple[Array, Array]:
         """Return those target rows' labels, as indices into `classes`, and the confidence in each."""
-        if self._was_adapted_to(X):
+        if self.was_adapted_to(X):
             fitted = self.last.target_proba_
             largest = [fitted[block].max(axis=1) for block in in_blocks(fitted, rows)]
             return _indices(self.last.target_labels_[rows], classes), np.concatenate(largest)
@@ -64,7 +64,7 @@ class Subject:
             return labels, np.asarray(self.model.predict_proba(X)).max(axis=1)
         return labels, np.ones(len(labels))
 
-    def _was_adapted_to(self, X: Any) -> bool:
+    def was_adapted_to(self, X: Any) -> bool:
         """Whether X is the fitted target, in its order, so that its labels need not be computed again."""
         if not isinstance(self.last, Adapter) or len(self.last.target_labels_) != X.shape[0]:
             return False
