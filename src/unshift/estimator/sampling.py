@@ -12,7 +12,7 @@ from .devices import placement
 from .inputs import Rows
 from .problem import Problem
 from .scaling import DENSE_FROM
-from .steps import Columns, Layout
+from .steps import KeepColumns, Layout
 
 _ROWS_A_STRATUM = 10
 _VERY_WIDE = 20_000
@@ -70,7 +70,7 @@ def sample_problem(
     )
     if is_sparse(X) and X.shape[1] > _VERY_WIDE:
         # Hashed text has a million columns, most of them empty, and a projection has a row for each.
-        problem = problem.mapped(Columns(np.union1d(X.indices, [0])))
+        problem = problem.mapped(KeepColumns(np.union1d(X.indices, [0])))
     return problem, target_rows
 
 

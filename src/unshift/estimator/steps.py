@@ -58,7 +58,7 @@ class Rescale:
 
 
 @dataclass(frozen=True, eq=False)
-class Columns:
+class KeepColumns:
     """Keep the columns at `indices`."""
 
     indices: Array
