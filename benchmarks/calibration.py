@@ -42,9 +42,8 @@ def main():
     by_group = {group: left_out[groups == group].mean() for group in dict.fromkeys(groups)}
     for group, error in by_group.items():
         print(f"{group:24} {error:5.1f} points")
-    print(
-        f"Mean of the nine suites: {np.mean([by_group[name] for name in MAIN]):.1f}; worst task: {left_out.max():.0f}"
-    )
+    print(f"Mean of the nine suites: {np.mean([by_group[name] for name in MAIN]):.1f}")
+    print(f"Worst task: {left_out.max():.0f}")
     print(f"Weights: {fit(origins != '').round(2)}; in the package: {WEIGHTS}")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ..core.backend import Array, double, namespace
 from ..estimator.model import Model
-from ..estimator.rules import Tempered, temper
+from ..estimator.rules import Rule, Tempered, temper
 
 _BISECTIONS = 12
 _ELEMENTS = 100_000
@@ -33,12 +33,19 @@ def expected_accuracy(
     return max(min(odds / (1 + odds), evidence["source_accuracy"] + _MOST_ABOVE_SOURCE), 1 / n_classes)
 
 
-def calibrated(model: Model, scores: Array, accuracy: float) -> Model:
-    """Soften or sharpen the model so that its mean confidence on rows with these scores is `accuracy`."""
+def mean_confidence(scores: Array) -> float:
+    return float(namespace(scores).max(scores, axis=1).mean())
+
+
+def with_confidence(rule: Rule, scores: Array, wanted: float) -> Tempered:
+    """Soften or sharpen a rule so that its mean confidence on rows with these scores is as wanted."""
     scores = double(scores[:: max(scores.shape[0] * scores.shape[1] // _ELEMENTS, 1)])
     low, high = 0.02, 8.0
     for _ in range(_BISECTIONS):
         power = (low * high) ** 0.5
-        too_sure = namespace(scores).max(temper(scores, power), axis=1).mean() > accuracy
-        low, high = (low, power) if too_sure else (power, high)
-    return Model(model.steps, Tempered(model.rule, power))
+        low, high = (low, power) if mean_confidence(temper(scores, power)) > wanted else (power, high)
+    return Tempered(rule, power)
+
+
+def calibrated(model: Model, scores: Array, accuracy: float) -> Model:
+    return Model(model.steps, with_confidence(model.rule, scores, accuracy))

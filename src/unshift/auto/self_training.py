@@ -11,6 +11,7 @@ from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.rules import Softmax
 from ..estimator.steps import Linear, UnitRows
+from .calibration import mean_confidence, with_confidence
 from .candidate import Candidate
 from .evidence import Scorer, agreement, cross_validated
 
@@ -108,7 +109,9 @@ class Discriminant:
             admit = ranks + 1 > (1 - number / (_ROUNDS - 1)) * sizes
             weights = xp.where(is_known, _KNOWN_WEIGHT, single(admit))
         by_means = Softmax((Linear(centres.T / temperature, prior / temperature),))
-        return Candidate((*problem.steps, Linear(whiten), sphere), Z, scores, by_means, rounds)
+        # Smoothing softened the fitted rows' scores, and new rows should be no surer than those.
+        elsewhere = with_confidence(by_means, by_means(Z), mean_confidence(scores))
+        return Candidate((*problem.steps, Linear(whiten), sphere), Z, scores, elsewhere, rounds)
 
 
 def _log_shares(problem: Problem) -> Array:
