@@ -27,7 +27,8 @@ def _search_table(rows: Array) -> Array:
 
 def _best_scores(queries: Array, table: Array, k: int) -> tuple[Array, Array]:
     queries = namespace(table).concat([queries, full((queries.shape[0], 1), 1.0, table)], axis=1)
-    blocks = row_blocks(queries.shape[0], table.shape[0], table)
+    # Each block reads the whole table and writes its own scores, so wider tables want more queries.
+    blocks = row_blocks(queries.shape[0], table.shape[0], table, min(max(table.shape[1], 64), 256))
     scores, columns = zip(
         *map_blocks(lambda block: top_k_products(queries[block], table, k), blocks, table), strict=True
     )

@@ -28,6 +28,8 @@ _LEADING_AXES = 1024
 # Subspace iteration replaces `eigh` when the matrix is this large and few of its axes are wanted.
 _ITERATE_FROM = 2500
 _POWER_STEPS = 6
+_ROUGHLY_FROM = 1000
+_ROUGH_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -84,14 +86,21 @@ def scatter(X: Array, mean: Array) -> Array:
     return total
 
 
-def principal_axes(X: Array, n_axes: int | Literal["auto"] | None = None, centre: bool = True) -> Principal:
-    """Decompose the scatter of X. `coordinates()` gives the centred rows on the axes, in float32."""
+def principal_axes(
+    X: Array, n_axes: int | Literal["auto"] | None = None, centre: bool = True, rough: bool = False
+) -> Principal:
+    """Decompose the scatter of X. `coordinates()` gives the centred rows on the axes, in float32.
+
+    With `rough`, a subspace that holds nearly the most variance will do.
+    """
     n_rows, n_columns = X.shape
     size = min(n_rows, n_columns)
     count = (None if size <= _ALL_AXES_UP_TO else _LEADING_AXES) if n_axes == "auto" else n_axes
     mean = column_means(X) if centre else double(full(n_columns, 0.0, X))
-    if count is not None and size > max(_ITERATE_FROM, 4 * count):
-        return _from_axes(X, mean, *_subspace_iteration(X, mean, count))
+    if count is not None and size > max(_ROUGHLY_FROM if rough else _ITERATE_FROM, 4 * count):
+        return _from_axes(
+            X, mean, *_subspace_iteration(X, mean, count, _ROUGH_STEPS if rough else _POWER_STEPS)
+        )
     require_memory(
         40 * size**2,
         f"Decomposing {n_rows:,} rows of {n_columns:,} columns",
@@ -134,7 +143,7 @@ def _from_gram(X: Array, mean: Array, count: int | None) -> Principal:
     return Principal(values, mean, lift, lambda: single(vectors * lengths), mean_coordinates)
 
 
-def _subspace_iteration(X: Array, mean: Array, count: int) -> tuple[Array, Array]:
+def _subspace_iteration(X: Array, mean: Array, count: int, n_steps: int) -> tuple[Array, Array]:
     """Iterate on the shorter side of X, where orthonormalising is cheap. Products with X are float32."""
     # Sparse rows are centred implicitly, by `offset`.
     rows = single(X) if is_sparse(X) else single(X - cast(mean, X.dtype))
@@ -149,7 +158,7 @@ def _subspace_iteration(X: Array, mean: Array, count: int) -> tuple[Array, Array
     is_wide = X.shape[1] > X.shape[0]
     there, back = (to_directions, to_scores) if is_wide else (to_scores, to_directions)
     image = like(np.random.default_rng(0).standard_normal((min(X.shape), count + count // 4 + 16)), mean)
-    for _ in range(_POWER_STEPS):
+    for _ in range(n_steps):
         basis = orthonormal_basis(image)
         image = double(back(middle := there(single(basis))))
     values, vectors = descending_eigh(basis.T @ image, count, tolerance=1e-6)

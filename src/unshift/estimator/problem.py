@@ -105,8 +105,8 @@ class Problem:
 
     def classified(self, classifier: Any = None) -> Model:
         """Return the model that ends in `classifier`, or 1-NN, fitted on the source rows."""
-        if classifier is None:
-            return self.model(NearestLabel(self.source, self.y, self.n_classes))
+        if classifier is None or _is_plain_nearest_neighbor(classifier):
+            return self.model(NearestLabel(self.source, self.y, self.n_classes, graded=classifier is None))
         fitted = clone(classifier)
         unseeded = [k for k, v in fitted.get_params().items() if k.endswith("random_state") and v is None]
         fitted.set_params(**dict.fromkeys(unseeded, int(self.rng.integers(2**31))))
@@ -115,3 +115,11 @@ class Problem:
     def gaussian(self, *shape: int) -> Array:
         """Return float32 normal noise beside X, the same on every device."""
         return like(self.rng.standard_normal(shape, dtype=np.float32), self.X)
+
+
+def _is_plain_nearest_neighbor(classifier: Any) -> bool:
+    """The built-in rule gives the same result as scikit-learn's, sooner, and can be saved."""
+    from sklearn.neighbors import KNeighborsClassifier
+
+    plain = KNeighborsClassifier(n_neighbors=1)
+    return type(classifier) is type(plain) and classifier.get_params() == plain.get_params()

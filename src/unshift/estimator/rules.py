@@ -36,11 +36,15 @@ def _closeness(distances: Array, power: int) -> tuple[Array, Array]:
 
 @dataclass(frozen=True, eq=False)
 class NearestLabel:
-    """1-NN. A class's probability falls with the distance of its nearest row among the six nearest."""
+    """1-NN. A class's probability falls with the distance of its nearest row among the six nearest.
+
+    Without `graded`, the nearest row's class has probability 1.
+    """
 
     rows: Array
     labels: Array
     n_classes: int
+    graded: bool = True
 
     @cached_property
     def _index(self) -> NeighborIndex:
@@ -48,11 +52,13 @@ class NearestLabel:
 
     def __call__(self, Z: Array) -> Array:
         distances, neighbors = self._index.search(Z, _CANDIDATES)
-        weights, labels = _closeness(distances, 4)[0], self.labels[neighbors]
+        labels = self.labels[neighbors if self.graded else neighbors[:, :1]]
+        weights = _closeness(distances, 4)[0][:, : labels.shape[1]]
         scores, own = full((Z.shape[0], self.n_classes), 0.0, weights), arange(Z.shape[0], weights)
         for rank in reversed(range(labels.shape[1])):
             scores[own, labels[:, rank]] = weights[:, rank]
-        return to_shares(scores)
+        scores /= scores.sum(axis=1, keepdims=True)
+        return scores
 
 
 @dataclass(frozen=True, eq=False)

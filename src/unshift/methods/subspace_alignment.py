@@ -36,7 +36,7 @@ class SubspaceAlignment(Adapter):
     def _fit(self, problem: Problem, rounds: Rounds) -> Model:
         problem = problem.normalized(self.normalize)
         source, target = (
-            principal_axes(rows, self.n_components) for rows in (problem.source, problem.target)
+            principal_axes(rows, self.n_components, rough=True) for rows in (problem.source, problem.target)
         )
         Ps, Pt = source.axes(), target.axes()
         aligned = ByDomain((Linear.about(source.mean, Ps @ (Ps.T @ Pt)),), (Linear.about(target.mean, Pt),))
