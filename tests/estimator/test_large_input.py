@@ -109,6 +109,8 @@ def test_partitioned_parquet_and_its_errors(client, tmp_path):
     assert (
         len(model.target_rows_) == 200 and model.score(target.drop(columns="label"), target["label"]) > 0.98
     )
+    with pytest.raises(ValueError, match="another order"):
+        model.predict(target[list(target.columns[-2::-1])])
     with pytest.raises(ValueError, match=r"not numbers.*label"):
         CDDA().adapt(source, source["label"], target)
     Xt[1500, 3] = np.nan

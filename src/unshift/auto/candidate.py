@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from ..core.backend import Array, namespace, one_hot
+from ..core.backend import Array, one_hot
+from ..core.rows import merge_repeats, to_shares
 from ..estimator.model import Model
+from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.rules import NeighborScores, Rule
 from ..estimator.steps import Steps
@@ -28,8 +30,9 @@ class Candidate:
     def labels(self) -> Array:
         return self.scores.argmax(axis=1)
 
-    def model(self, known: Array) -> Model:
+    def model(self, problem: Problem) -> Model:
         """Return the model, in which a row whose label was given keeps it."""
-        given = one_hot(known, self.scores.shape[1], self.scores.dtype)
-        scores = namespace(known).where(known[:, None] >= 0, given, self.scores)
-        return Model(self.steps, NeighborScores(self.rows, scores, self.elsewhere))
+        # A given label outweighs any number of unlabelled copies of its row.
+        scores = self.scores + 1e9 * one_hot(problem.known, problem.n_classes, self.scores.dtype)
+        rows, scores = merge_repeats(self.rows, scores, problem.repeats[problem.n_source :])
+        return Model(self.steps, NeighborScores(rows, to_shares(scores), self.elsewhere))

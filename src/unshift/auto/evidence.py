@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..core.backend import Array, arange, double, group_counts, namespace
+from ..core.backend import Array, arange, cast, double, group_counts, namespace
 from ..core.neighbors import nearest_in_both_domains, nearest_others
 from ..core.rows import rank_within_class, reciprocal
 from ..core.shares import class_shares
@@ -20,13 +20,16 @@ Scorer = Callable[[Array], Array]
 def cross_validated(problem: Problem, fit: Callable[[Array, Array], Scorer]) -> Array:
     """Return the class scores of each source row, from a scorer that `fit` made without that row."""
     xp, rows, y = namespace(problem.y), problem.source, problem.y
-    folds = (rank_within_class(arange(len(y), y), y, problem.n_classes)[0] + y) % _FOLDS
-    held_out = [folds == fold for fold in range(_FOLDS)]
-    scores = [
-        fit(rows[held if held.all() else ~held], y[held if held.all() else ~held])(rows[held])
-        for held in held_out
-        if held.any()
-    ]
+    # Copies of a row share its fold, or each would vouch for the other.
+    is_first = ~problem.repeats[: len(y)]
+    firsts = y[is_first]
+    folds = (rank_within_class(arange(len(firsts), y), firsts, problem.n_classes)[0] + firsts) % _FOLDS
+    folds = folds[xp.cumulative_sum(cast(is_first, xp.int64)) - 1]
+    scores = []
+    for held in (folds == fold for fold in range(_FOLDS)):
+        if held.any():
+            kept = held if held.all() else ~held
+            scores.append(fit(rows[kept], y[kept])(rows[held]))
     return xp.concat(scores)[xp.argsort(xp.argsort(folds, stable=True))]
 
 
@@ -51,15 +54,22 @@ class Neighborhoods:
 
     source_accuracy: float
     of_target: Array
+    is_distinct: Array
     n_classes: int
 
     @classmethod
-    def of(cls, rows: Array, y: Array, n_classes: int) -> "Neighborhoods":
-        nearest_source = nearest_others(rows[: len(y)], 1)[1][:, 0]
-        return cls(agreement(y[nearest_source], y), nearest_others(rows[len(y) :], _NEIGHBORS)[1], n_classes)
+    def of(cls, problem: Problem) -> "Neighborhoods":
+        distinct = problem.distinct()
+        nearest_source = nearest_others(distinct.source, 1)[1]
+        accuracy = (
+            agreement(distinct.y[nearest_source], distinct.y[:, None]) if distinct.n_source > 1 else 0.0
+        )
+        of_target = nearest_others(distinct.target, _NEIGHBORS)[1]
+        return cls(accuracy, of_target, ~problem.repeats[problem.n_source :], problem.n_classes)
 
     def cuts(self, labels: Array) -> float:
         """Return how often target neighbours differ in label, over how often rows drawn at random do."""
+        labels = labels[self.is_distinct]
         differ = labels[self.of_target] != labels[:, None]
         if (labels == labels[0]).all():
             return 1.0

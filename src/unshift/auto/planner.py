@@ -45,15 +45,17 @@ class Planner:
         plain = scaled(self.problem, self.scale)
         discriminant = self._represent(plain)
         reduced = discriminant.problem
-        gap = split_mean_gap(reduced.source, reduced.y, reduced.n_classes, reduced.target)
-        if not self._finds_shift(reduced, gap):
+        # Copies of a row are no further evidence, and would pass for near neighbours.
+        distinct = reduced.distinct()
+        gap = split_mean_gap(distinct.source, distinct.y, distinct.n_classes, distinct.target)
+        if not self._finds_shift(distinct, gap):
             return self._stay(plain, reduced)
 
         moved = reduced.mapped(ByDomain((), (moved_back(gap.offset),)))
         # With few columns CDDA has no spare direction in which to absorb the offset itself.
         for_graph = moved if self.problem.X.shape[1] <= _FEW_COLUMNS else plain
         space = _PROPAGATION._space(for_graph.with_known_as_source())
-        near = Neighborhoods.of(space.rows, space.problem.y, reduced.n_classes)
+        near = Neighborhoods.of(space.problem.mapped(result=space.rows))
         accuracy = max(discriminant.source_accuracy, near.source_accuracy)
         if no_better_than_chance(accuracy, reduced.y, reduced.n_classes):
             self._choose("adaptation", "none", "the columns barely predict the labels, even on the source")
@@ -69,7 +71,7 @@ class Planner:
             "labels_kept": agreement(chosen.labels, chosen.rounds.first_labels),
         }
         expected = expected_accuracy(self.evidence, reduced.n_classes)
-        return calibrated(chosen.model(reduced.known), chosen.scores, expected)
+        return calibrated(chosen.model(reduced), chosen.scores, expected)
 
     def _better_labelling(
         self, trained: Candidate, accuracy: float, space: Space, near: Neighborhoods
@@ -130,7 +132,9 @@ class Planner:
 
     def _finds_shift(self, reduced: Problem, gap: MeanGap) -> bool:
         if reduced.n_target < _FEWEST_TARGET_ROWS:
-            self._choose("adaptation", "none", f"{reduced.n_target} target rows are too few to learn from")
+            self._choose(
+                "adaptation", "none", f"{reduced.n_target} distinct target rows are too few to learn from"
+            )
             return False
         mixing = Mixing.of(reduced)
         self.evidence |= {"mixing": mixing.ratio, "mean_gap": gap.significance**0.5}
@@ -159,5 +163,5 @@ class Planner:
         kept = Candidate(best.model.steps, rows, best.model.rule(rows), best.model.rule, self.rounds)
         self.labels = kept.labels
         self.rounds.record(self.labels)
-        model = kept.model(reduced.known) if (reduced.known >= 0).any() else best.model
+        model = kept.model(reduced) if (reduced.known >= 0).any() else best.model
         return calibrated(model, best.held_out_scores, min(best.accuracy, 1 - 0.5 / len(reduced.y)))

@@ -95,18 +95,34 @@ class NeighborIndex:
         k = min(k, self.rows.shape[0])
         if is_sparse(self.rows):
             return self._search_sparse(queries, k)
-        xp = namespace(queries)
-        candidates = xp.sort(
-            _best_scores(single((queries - self.centre) / self.unit), self.table, k)[1], axis=1
-        )
-        parts = []
-        for block in row_blocks(queries.shape[0], 16 * k * queries.shape[1], queries, at_least=8):
+        xp, centred = namespace(queries), (queries - self.centre) / self.unit
+        scores, candidates = _best_scores(single(centred), self.table, k)
+        # Where float32 cannot tell even the first candidate from the last, it may have missed nearer rows.
+        sizes = squared_norms(centred) - 2 * self.table[candidates[:, 0], -1]
+        unsure = scores[:, 0] - scores[:, -1] < 1e-6 * sizes
+        if k < self.rows.shape[0] and unsure.any():
+            candidates[unsure] = self._scan(centred[unsure], sizes[unsure], k)
+
+        candidates, parts = xp.sort(candidates, axis=1), []
+        for block in row_blocks(queries.shape[0], 8 * k * queries.shape[1], queries, at_least=8):
             gaps = double(self.rows[candidates[block]])
             gaps -= queries[block, None, :]
             parts.append(xp.vecdot(gaps, gaps))
         distances = stack_rows(parts)
+        least = xp.min(distances, axis=1, keepdims=True)
+        distances = xp.where(distances <= least * (1 + 1e-10), least, distances)
         order = xp.argsort(distances, axis=1, stable=True)
         return take_columns(distances, order), take_columns(candidates, order)
+
+    def _scan(self, centred: Array, sizes: Array, k: int) -> Array:
+        """Find the candidates in float64, with ties for the nearest going to the lowest indices."""
+        xp, rows, parts = namespace(centred), (self.rows - self.centre) / self.unit, []
+        halves, by_index = 0.5 * squared_norms(rows), double(len(rows) - arange(len(rows), rows))
+        for block in row_blocks(len(centred), len(rows), rows, at_least=32):
+            scores = centred[block] @ rows.T - halves
+            scores -= xp.max(scores, axis=1, keepdims=True)
+            parts.append(top_k(xp.where(scores >= -1e-13 * sizes[block, None], by_index, scores), k)[1])
+        return stack_rows(parts)
 
     def _search_sparse(self, queries: Array, k: int) -> tuple[Array, Array]:
         rows = double(self.rows)

@@ -74,3 +74,12 @@ def rank_within_class(confidence: Array, labels: Array, n_classes: int) -> tuple
     counts = group_counts(labels, n_classes)
     starts = xp.cumulative_sum(counts) - counts
     return xp.argsort(order) - starts[labels], counts[labels]
+
+
+def merge_repeats(rows: Array, scores: Array, repeats: Array) -> tuple[Array, Array]:
+    """Keep the first of each run of repeated rows, with the run's scores pooled into shares."""
+    if not repeats.any():
+        return rows, scores
+    xp = namespace(scores)
+    runs = xp.cumulative_sum(cast(~repeats, xp.int64)) - 1
+    return rows[~repeats], to_shares(group_sums(scores, runs, int(runs[-1]) + 1))

@@ -9,14 +9,13 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from ..core.backend import Array, is_sparse, stack_rows
 from .devices import check_device, placement, usable_device
 from .domains import as_sample_domain, as_source_ids
-from .inputs import Rows, as_rows, is_dask, paired_rows
+from .inputs import Rows, as_rows, check_same_columns, is_dask, paired_rows
 from .labels import as_labels, encode_known, encode_labels, placeholder
 from .model import Model
 from .parameters import check_parameters
@@ -32,7 +31,8 @@ _LANDMARKS_A_CLASS = 20
 _SHARED_DOCS = """
     scale : "auto", "standard" or None, default="auto"
         "auto" standardises columns that are in mixed units, or that number eight at most, and leaves
-        pixels, counts and embeddings alone. "standard" always standardises. None never does.
+        pixels, counts and embeddings alone. "standard" always standardises. Both leave gross
+        outliers out of the fit. None does neither.
     max_rows : int, "auto" or None, default="auto"
         A domain with more rows is represented in the fit by about this many landmarks. Every target
         row is still labelled. "auto" is {landmarks:,}, or 20 a class if that is more. None uses all rows.
@@ -130,7 +130,7 @@ class Adapter(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin
             max(self._landmarks, _LANDMARKS_A_CLASS * n_classes) if self.max_rows == "auto" else self.max_rows
         )
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        problem, target_rows = sample_problem(training, budget, self.device, rng)
+        problem, target_rows = sample_problem(training, budget, self.scale is not None, self.device, rng)
         rounds = Rounds(type(self).__name__, bool(self.verbose))
         model = self._fit(self._scaled(problem), rounds).on_host()
 
@@ -162,9 +162,8 @@ class Adapter(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin
 
     def _for_new_rows(self, output: Any, X: Any, sample_domain: Any) -> Array:
         check_is_fitted(self, "model_")
-        if hasattr(X, "columns"):
-            validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
         rows = as_rows(X, "X")
+        check_same_columns(getattr(self, "feature_names_in_", None), rows.columns, ("the fit", "X"))
         if rows.width != self.n_features_in_:
             raise ValueError(
                 f"X has {rows.width} features, but {type(self).__name__} is expecting "
@@ -209,8 +208,9 @@ class Adapter(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin
                 "y holds the placeholders that stand for unlabelled target rows, so accuracy is unknown. "
                 "Use one of the label-free scorers in unshift.diagnostics, or pass real labels."
             )
-        labels = np.array(labels.tolist()) if labels.dtype == object else labels
-        return float(accuracy_score(labels, predictions, sample_weight=sample_weight))
+        if isinstance(labels[0], str) != isinstance(predictions[0], str):
+            raise ValueError(f"y has labels like {labels[0]!r}, but the classes are like {predictions[0]!r}.")
+        return float(np.average(labels.astype(object) == predictions.astype(object), weights=sample_weight))
 
     @property
     def _n_features_out(self) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.backend import Array, stack_rows, to_numpy
-from .inputs import paired_rows
+from .inputs import is_dask, paired_rows
 from .labels import as_labels, placeholder
 from .steps import TARGET
 
@@ -54,7 +54,9 @@ def stack_domains(
     y : the source labels, then a placeholder that is not a class: -1 where possible, or "<unlabelled>"
     sample_domain : 1 (or the source's id) on source rows and -1 on target rows
     """
-    frames = type(X_source) is type(X_target) and hasattr(X_source, "columns")
+    frames = (
+        type(X_source) is type(X_target) and type(X_source).__name__ == "DataFrame" and not is_dask(X_source)
+    )
     if frames and list(X_source.columns) == list(X_target.columns) and len(X_source) and len(X_target):
         # Frames may still hold text or gaps that an earlier pipeline step will deal with.
         X, n_source = _stack_frames(X_source, X_target), len(X_source)

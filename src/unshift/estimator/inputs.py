@@ -28,9 +28,14 @@ from .model import Model
 ModelOutput = Callable[[Model, Array], Array]
 
 
+def _column_labels(X: Any) -> list[Any]:
+    # An Arrow table's `columns` are the data.
+    return list(X.column_names if hasattr(X, "column_names") else getattr(X, "columns", ()))
+
+
 def column_names(X: Any) -> Array | None:
-    columns = list(getattr(X, "columns", ()))
-    return np.array(columns, dtype=object) if columns and all(isinstance(c, str) for c in columns) else None
+    labels = _column_labels(X)
+    return np.array(labels, dtype=object) if labels and all(isinstance(c, str) for c in labels) else None
 
 
 def is_dask(X: Any) -> bool:
@@ -43,6 +48,10 @@ def as_matrix(X: Any, name: str) -> Array:
         if X.ndim != 2 or X.shape[1] == 0:
             raise ValueError(f"{name} should have rows and columns, but has shape {tuple(X.shape)}.")
         return X.detach()
+    if hasattr(X, "collect_schema") and not hasattr(X, "shape"):
+        raise ValueError(f"{name} is a lazy frame. Collect it first.")
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.float64).filled(np.nan)
     if isinstance(X, np.ndarray) and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return np.asarray(X)
     if (len(getattr(X, "shape", ())) == 2 and X.shape[0] == 0) or (isinstance(X, list) and not X):
@@ -52,9 +61,7 @@ def as_matrix(X: Any, name: str) -> Array:
         if not is_sparse(matrix):
             return matrix if matrix.dtype.kind in "fiub" else matrix.astype(np.float64, casting="same_kind")
     except (ValueError, TypeError) as error:
-        text = [
-            column for column in getattr(X, "columns", ()) if np.asarray(X[column]).dtype.kind not in "fiub"
-        ]
+        text = [column for column in _column_labels(X) if np.asarray(X[column]).dtype.kind not in "fiub"]
         if text:
             raise ValueError(
                 f"{name} has columns that are not numbers: {text}. Encode or drop them."
@@ -162,7 +169,7 @@ def as_rows(X: Any, name: str) -> Rows:
     return rows
 
 
-def check_same_columns(expected: Array | None, given: Array | None, names: tuple[str, str]) -> None:
+def check_same_columns(expected: Any, given: Any, names: tuple[str, str]) -> None:
     if expected is None or given is None or list(expected) == list(given):
         return
     missing, extra = sorted(set(expected) - set(given)), sorted(set(given) - set(expected))
@@ -177,6 +184,9 @@ def check_same_columns(expected: Array | None, given: Array | None, names: tuple
 def paired_rows(X_source: Any, X_target: Any) -> tuple[Rows, Rows]:
     source, target = as_rows(X_source, "X_source"), as_rows(X_target, "X_target")
     check_same_columns(source.columns, target.columns, ("X_source", "X_target"))
+    labels = _column_labels(X_source), _column_labels(X_target)
+    if set(labels[0]) == set(labels[1]):
+        check_same_columns(*labels, ("X_source", "X_target"))
     if source.width != target.width:
         raise ValueError(
             f"X_source has {source.width:,} columns (features) and X_target has {target.width:,}. "

@@ -15,6 +15,8 @@ def as_labels(y: Any, name: str, n_rows: int) -> Array:
     """Return `y` as a vector with one entry a row, without looking at its values."""
     if y is None:
         raise ValueError(f"Domain adaptation requires {name} to be passed, but the target y is None.")
+    if isinstance(y, np.ma.MaskedArray):
+        y = np.where(np.ma.getmaskarray(y), np.array(None), y.data)
     # NumPy would turn a list such as ["cat", None] or ["cat", nan] into text throughout.
     mixed = isinstance(y, list | tuple) and len(set(map(type, y))) > 1
     labels = np.asarray(to_numpy(y), dtype=object if mixed else None)

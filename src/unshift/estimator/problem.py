@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from ..core.backend import Array, is_sparse, like, namespace, stack_rows, to_numpy
+from ..core.backend import Array, is_sparse, like, namespace, one_hot, stack_rows, to_numpy
 from ..core.kernels import evenly_spaced
 from ..core.memory import require_memory
 from ..core.principal import principal_axes
-from ..core.rows import squared_norms
+from ..core.rows import merge_repeats, squared_norms
 from .model import Model
 from .rules import ExternalClassifier, NearestLabel, Rule
 from .steps import TARGET, ByDomain, KernelRows, Linear, Step, Steps, UnitRows, apply_steps
@@ -21,7 +21,8 @@ class Problem:
     """Source rows over target rows, and the steps that made them from the input.
 
     `y` has the source's class indices and `source_ids` each source row's domain. `known` has the
-    class index of each target row whose label the user gave, and -1 elsewhere. `narrow` marks rows
+    class index of each target row whose label the user gave, and -1 elsewhere. `repeats` marks each row
+    that is a copy of the one before it. `narrow` marks rows
     with so few columns that their length must survive normalisation.
     """
 
@@ -30,6 +31,7 @@ class Problem:
     n_classes: int
     source_ids: Array
     known: Array
+    repeats: Array
     rng: np.random.Generator
     steps: Steps = ()
     narrow: bool = False
@@ -65,9 +67,27 @@ class Problem:
             return self
         X = stack_rows([self.source, self.target[is_known], self.target])
         source_ids = np.pad(self.source_ids, (0, int(is_known.sum())), mode="edge")
+        repeats = [self.repeats[: self.n_source], ~is_known[is_known], self.repeats[self.n_source :]]
         return replace(
-            self, X=X, y=namespace(self.y).concat([self.y, self.known[is_known]]), source_ids=source_ids
+            self,
+            X=X,
+            repeats=namespace(self.y).concat(repeats),
+            y=namespace(self.y).concat([self.y, self.known[is_known]]),
+            source_ids=source_ids,
         )
+
+    def distinct(self) -> "Problem":
+        """Return the problem with one copy of each repeated row."""
+        if not self.repeats.any():
+            return self
+        first = ~self.repeats
+        source, target = first[: self.n_source], first[self.n_source :]
+        kept = {
+            "y": self.y[source],
+            "source_ids": self.source_ids[to_numpy(source)],
+            "known": self.known[target],
+        }
+        return replace(self, X=self.X[first], repeats=self.repeats[first], **kept)
 
     def mapped(self, *steps: Step | ByDomain, result: Array = None) -> "Problem":
         """Return the problem after `steps`. Pass `result` when the mapped rows are already at hand."""
@@ -106,7 +126,11 @@ class Problem:
     def classified(self, classifier: Any = None) -> Model:
         """Return the model that ends in `classifier`, or 1-NN, fitted on the source rows."""
         if classifier is None or _is_plain_nearest_neighbor(classifier):
-            return self.model(NearestLabel(self.source, self.y, self.n_classes, graded=classifier is None))
+            rows, y, repeats = self.source, self.y, self.repeats[: self.n_source]
+            if classifier is None and repeats.any():
+                rows, votes = merge_repeats(rows, one_hot(y, self.n_classes, namespace(y).float32), repeats)
+                y = votes.argmax(axis=1)
+            return self.model(NearestLabel(rows, y, self.n_classes, graded=classifier is None))
         fitted = clone(classifier)
         unseeded = [k for k, v in fitted.get_params().items() if k.endswith("random_state") and v is None]
         fitted.set_params(**dict.fromkeys(unseeded, int(self.rng.integers(2**31))))

@@ -28,7 +28,9 @@ def _closeness(distances: Array, power: int) -> tuple[Array, Array]:
 
     The last neighbour so weighs nothing, and rounding may pick any row for it.
     """
-    weights = ((distances[:, :1] + 1e-100) / (distances + 1e-100)) ** power
+    # Distances that are zero but for rounding count as equal.
+    distances = distances + 1e-10 * distances[:, -1:] + 1e-100
+    weights = (distances[:, :1] / distances) ** power
     # The small remainder ranks exact ties by position.
     ties = 1e-9 / double(1 + arange(distances.shape[1], distances))
     return weights - weights[:, -1:] + ties, weights[:, -1:]

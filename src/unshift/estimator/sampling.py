@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from array_api_compat import is_torch_array
 
-from ..core.backend import Array, dense, is_sparse, like, namespace, stack_rows
+from ..core.backend import Array, dense, is_sparse, like, namespace, stack_rows, to_numpy
 from ..core.landmarks import sampling_fractions
+from ..core.outliers import gross_outliers
 from .devices import placement
 from .inputs import Rows
 from .problem import Problem
@@ -34,44 +35,75 @@ class Training:
         return self.target.columns if self.source.columns is None and self.target else self.source.columns
 
 
+@dataclass(frozen=True)
+class _Sample:
+    positions: Array
+    rows: Array
+
+    def at(self, indices: Array) -> "_Sample":
+        return _Sample(self.positions[indices], self.rows[like(indices, self.rows)])
+
+    def without_outliers(self, labels: Array) -> "_Sample":
+        """Drop gross outliers, unless they are all the rows that have their label."""
+        far, labels = to_numpy(gross_outliers(self.rows)), labels[self.positions]
+        far = far & np.isin(labels, labels[~far]) if far.any() else far
+        return self.at(np.flatnonzero(~far)) if far.any() else self
+
+    def repeats(self) -> Array:
+        unequal = self.rows[1:] != self.rows[:-1]
+        differs = unequal.sum(axis=1) > 0 if is_sparse(unequal) else to_numpy(unequal.any(axis=1))
+        return np.concatenate([[False], ~differs])
+
+
 def sample_problem(
-    training: Training, budget: int | None, device: Any, rng: np.random.Generator
+    training: Training, budget: int | None, drop_outliers: bool, device: Any, rng: np.random.Generator
 ) -> tuple[Problem, Array]:
     """Return each domain's landmarks, and the positions of the target's.
 
     A small domain keeps all its rows. They are sorted by value either way, so that the order of
     the input cannot change the result.
     """
-    n_classes = len(training.classes)
     direction = rng.standard_normal(training.source.width)
-
-    def landmarks(rows: Rows, strata: Array) -> tuple[Array, Array]:
-        return rows.landmarks(strata, sampling_fractions(strata, budget, _ROWS_A_STRATUM), direction)
-
-    source_numbers = np.unique(training.source_ids, return_inverse=True)[1]
-    source_rows, source = landmarks(training.source, source_numbers * n_classes + training.y)
-    if source_numbers.any():
-        by_source = np.argsort(source_numbers[source_rows], kind="stable")
-        source_rows, source = source_rows[by_source], source[like(by_source, source)]
+    source = _source_landmarks(training, budget, direction)
     # Without a target, the source stands in for it.
     target_domain = training.target or training.source
     known = np.full(len(target_domain), -1) if training.known is None else training.known
-    target_rows, target = landmarks(target_domain, known + 1)
+    target = _target_landmarks(target_domain, known, budget, direction)
+    if drop_outliers:
+        # Each labelled target row counts as a class of its own here, so that it stays.
+        own_class = np.where(known < 0, -1, np.arange(len(known)))
+        source, target = source.without_outliers(training.y), target.without_outliers(own_class)
 
-    X = _stack(source, target, device)
+    X = _stack(source.rows, target.rows, device)
     problem = Problem(
         X=X,
-        y=like(training.y[source_rows], X),
-        n_classes=n_classes,
-        source_ids=training.source_ids[source_rows],
-        known=like(known[target_rows], X),
+        y=like(training.y[source.positions], X),
+        n_classes=len(training.classes),
+        source_ids=training.source_ids[source.positions],
+        known=like(known[target.positions], X),
+        repeats=like(np.concatenate([source.repeats(), target.repeats()]), X),
         rng=rng,
         steps=(Layout(is_sparse(X)),),
     )
     if is_sparse(X) and X.shape[1] > _VERY_WIDE:
         # Hashed text has a million columns, most of them empty, and a projection has a row for each.
         problem = problem.mapped(KeepColumns(np.union1d(X.indices, [0])))
-    return problem, target_rows
+    return problem, target.positions
+
+
+def _source_landmarks(training: Training, budget: int | None, direction: Array) -> _Sample:
+    numbers = np.unique(training.source_ids, return_inverse=True)[1]
+    strata = numbers * len(training.classes) + training.y
+    fractions = sampling_fractions(strata, budget, _ROWS_A_STRATUM)
+    sample = _Sample(*training.source.landmarks(strata, fractions, direction))
+    return sample.at(np.argsort(numbers[sample.positions], kind="stable")) if numbers.any() else sample
+
+
+def _target_landmarks(target: Rows, known: Array, budget: int | None, direction: Array) -> _Sample:
+    """Rows whose label was given are all kept, beside the budget."""
+    fractions = np.ones(known.max() + 2)
+    fractions[0] = min((budget or len(known)) / max(np.count_nonzero(known < 0), 1), 1)
+    return _Sample(*target.landmarks(known + 1, fractions, direction))
 
 
 def _stack(source: Array, target: Array, device: Any) -> Array:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal
 
 from ..core import mmd
@@ -13,11 +13,14 @@ from ..core.neighbors import nearest
 from ..core.principal import Principal, principal_axes, with_mean_axis
 from ..core.projection import matching_directions
 from ..core.rows import class_means, unit_rows
+from ..core.shares import MeanGap, split_mean_gap
 from ..estimator.base import Adapter
 from ..estimator.model import Model
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.steps import Linear, UnitRows
+
+_AXES_FOR_SHARES = 256
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -83,6 +86,11 @@ class Space:
         Q = mmd.with_unit_norm(discrepancy(counts), counts)
         return matching_directions(self.principal.values, means, Q, reg, count)
 
+    @cached_property
+    def mean_gap(self) -> MeanGap:
+        leading = self.problem.mapped(result=self.rows[:, :_AXES_FOR_SHARES])
+        return split_mean_gap(leading.source, leading.y, leading.n_classes, leading.target)
+
     def project(self, directions: Array) -> Array:
         Z = self.rows @ single(directions)
         Z += single(self.principal.mean_coordinates @ directions)
@@ -107,7 +115,7 @@ class IteratedMeanMatching(MeanMatching):
         """Return Q for the first round, in which all target rows count as one class."""
         return mmd.marginal(counts)
 
-    def _label(self, projected: Problem) -> tuple[Array, Model]:
+    def _label(self, space: Space, projected: Problem) -> tuple[Array, Model]:
         """Return the target's labels in the projected space, and the model that gives them."""
         return projected.y[nearest(projected.target, projected.source)[1][:, 0]], projected.classified()
 
@@ -122,6 +130,8 @@ class IteratedMeanMatching(MeanMatching):
                 continue
             discrepancy = partial(self._first_discrepancy, space) if labels is None else self._discrepancy
             directions = space.directions(labels, discrepancy, self._reg(space), self.n_components)
-            labels, model = self._label(space.problem.mapped(result=unit_rows(space.project(directions))))
+            labels, model = self._label(
+                space, space.problem.mapped(result=unit_rows(space.project(directions)))
+            )
             rounds.record(labels)
         return Model((*model.steps, space.step(directions), UnitRows()), model.rule)

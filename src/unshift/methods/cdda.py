@@ -7,10 +7,11 @@ from ..core import mmd
 from ..core.backend import Array, double, namespace, one_hot
 from ..core.graphs import local_affinities, neighbor_graph, propagate, propagate_densely, require_dense_graph
 from ..core.neighbors import nearest, nearest_in_both_domains
-from ..core.rows import at_least, reciprocal, to_shares
-from ..core.shares import class_shares, rescale_to_shares, shares_near, split_mean_gap
+from ..core.rows import at_least, merge_repeats, reciprocal, to_shares
+from ..core.shares import class_shares, rescale_to_shares, shares_near
 from ..estimator.model import Model
 from ..estimator.problem import Problem
+from ..estimator.rounds import Rounds
 from ..estimator.rules import NeighborScores
 from ._mean_matching import IteratedMeanMatching, Space
 
@@ -44,8 +45,8 @@ class CDDA(IteratedMeanMatching):
         source, so that large classes do not swallow small ones. "estimate" also reweights the source's
         classes to the target's shares before the domains' means are matched. The paper does neither.
     share_tolerance : float, default=1.5
-        A class's estimated share is its source share, kept within this factor of the share that 1-NN
-        gives it in the target. More is better when the shares are known to be alike.
+        A class's expected share is kept within this factor of the share that 1-NN gives it in the
+        target. More is better when the shares are known to be alike.
     reg : float or "auto", default="auto"
         The regulariser, lambda. "auto" is 0.1, and 1 for data with 200 columns or fewer.
     n_components, kernel, gamma, n_anchors, normalize
@@ -92,21 +93,29 @@ class CDDA(IteratedMeanMatching):
         if not self._estimates_shares:
             return mmd.marginal(counts)
         # Matching means that differ by their shares, or by chance, would remove what tells the classes apart.
-        problem = space.problem.mapped(result=space.rows[:, :256])
-        gap = split_mean_gap(problem.source, problem.y, problem.n_classes, problem.target)
-        return mmd.marginal(counts, gap.shares) * (gap.is_shift)
+        return mmd.marginal(counts, space.mean_gap.shares) * space.mean_gap.is_shift
 
-    def _label(self, projected: Problem) -> tuple[Array, Model]:
+    def _fit(self, problem: Problem, rounds: Rounds) -> Model:
+        model = super()._fit(problem, rounds)
+        if not isinstance(model.rule, NeighborScores):
+            return model
+        return Model(
+            model.steps, NeighborScores(*merge_repeats(model.rule.rows, model.rule.scores, problem.repeats))
+        )
+
+    def _label(self, space: Space, projected: Problem) -> tuple[Array, Model]:
         if self.labeler == "nearest":
-            return super()._label(projected)
+            return super()._label(space, projected)
         scores, first_labels = self._propagate(projected)
         scores = to_shares(at_least(scores, 0.0))
         target = scores[projected.n_source :]
         if self.class_shares is not None:
             shares = class_shares(projected.y, projected.n_classes)
             if self.class_shares == "estimate":
+                # The means tell the shares reliably only when nothing else has moved them.
+                expected = shares if space.mean_gap.is_shift else space.mean_gap.shares
                 shares = shares_near(
-                    shares, class_shares(first_labels, projected.n_classes), self.share_tolerance
+                    expected, class_shares(first_labels, projected.n_classes), self.share_tolerance
                 )
             target[...] = rescale_to_shares(target, shares)
         return target.argmax(axis=1), projected.model(NeighborScores(projected.X, scores))
