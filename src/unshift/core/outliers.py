@@ -7,7 +7,7 @@ _FEWEST_ROWS = 20
 _PROBED_ROWS = 64
 # A gross outlier is this many times as far from the median row as nine rows in ten are.
 _DISTANCE_RATIO = 10
-_MOST_OUTLIERS = 0.05
+_MOST_OUTLIERS = 0.02
 
 
 def gross_outliers(X: Array) -> Array:
@@ -19,10 +19,12 @@ def gross_outliers(X: Array) -> Array:
         probe = double(xp.sort(X[:: max(n_rows // _PROBED_ROWS, 1)], axis=0, stable=False))
         quarter = len(probe) // 4
         median, spread = probe[len(probe) // 2], probe[-1 - quarter] - probe[quarter]
+        # A column that is often 0, like a pixel at the edge, has no usual spread.
+        spread *= xp.count_nonzero(probe, axis=0) > 0.9 * len(probe)
         weights = xp.stack([full(len(spread), 1.0, spread), reciprocal(spread**2)], axis=1)
         blocks = row_blocks(n_rows, 16 * X.shape[1], X, at_least=16)
         distances = stack_rows([xp.square(X[rows] - median) @ weights for rows in blocks])
     usual = xp.sort(distances, axis=0, stable=False)[9 * n_rows // 10]
     far = (distances > _DISTANCE_RATIO**2 * usual) & (usual > 0) & (n_rows >= _FEWEST_ROWS)
     # More than a few such rows are a feature of the data.
-    return xp.any(far & (far.sum(axis=0) <= _MOST_OUTLIERS * n_rows), axis=1)
+    return xp.any(far & (far.sum(axis=0) <= 1 + _MOST_OUTLIERS * n_rows), axis=1)
