@@ -61,6 +61,30 @@ def test_tensors_run_the_same_code(name, n_columns):
     assert_allclose(model.predict_proba(Xt), model.predict_proba(torch.tensor(Xt)), atol=1e-8)
 
 
+@pytest.mark.parametrize("name", EVERY_METHOD)
+@pytest.mark.parametrize(("n_columns", "shift"), [(6, 1.0), (300, 1.0), (40, 0.0)])
+def test_tensors_never_mix_with_host_arrays(name, n_columns, shift, monkeypatch):
+    """CPU tensors forgive what a GPU would not, so this forbids it."""
+    torch = pytest.importorskip("torch")
+
+    class NoHostOperands(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            if function not in (torch.asarray, torch.as_tensor):
+                assert not any(isinstance(operand, np.ndarray) for operand in args), function
+            return function(*args, **kwargs or {})
+
+    Xs, ys, Xt, _ = blobs(n_columns=n_columns, shift=shift)
+    source, target = (torch.tensor(np.vstack([X, X[:3]]), dtype=torch.float32) for X in (Xs, Xt))
+    known = {"y_target": [0] + [None] * 92} if name == "auto" else {}
+    monkeypatch.setattr(
+        torch.Tensor, "__array__", lambda *_, **__: pytest.fail("an implicit copy to the host")
+    )
+    # Any tensor that is made without naming its device lands on "meta", and fails when it is used.
+    with torch.device("cpu" if name in ("dan", "jan") else "meta"), NoHostOperands():
+        model = quick(name).adapt(source, np.append(ys, ys[:3]), target, **known)
+    assert model.target_proba_.shape == (93, 3)
+
+
 def test_a_missing_gpu_stops_a_fit_but_not_a_fitted_model():
     pytest.importorskip("torch")
     Xs, ys, Xt, _ = blobs()

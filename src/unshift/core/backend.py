@@ -90,7 +90,9 @@ def sparse_matrix(values: Array, rows: Array, columns: Array, size: int) -> Arra
     import torch
 
     entries = torch.stack([rows, columns])
-    return torch.sparse_coo_tensor(entries, values, (size, size), check_invariants=False).coalesce()
+    return torch.sparse_coo_tensor(
+        entries, values, (size, size), device=values.device, check_invariants=False
+    ).coalesce()
 
 
 def one_hot(labels: Array, n_classes: int, dtype: Any) -> Array:
