@@ -9,6 +9,7 @@ from .backend import (
     full,
     is_sparse,
     namespace,
+    query_blocks,
     row_blocks,
     single,
     stack_rows,
@@ -27,8 +28,7 @@ def _search_table(rows: Array) -> Array:
 
 def _best_scores(queries: Array, table: Array, k: int) -> tuple[Array, Array]:
     queries = namespace(table).concat([queries, full((queries.shape[0], 1), 1.0, table)], axis=1)
-    # Each block reads the whole table and writes its own scores, so wider tables want more queries.
-    blocks = row_blocks(queries.shape[0], table.shape[0], table, min(max(table.shape[1], 64), 256))
+    blocks = query_blocks(queries.shape[0], table, k)
     scores, columns = zip(
         *map_blocks(lambda block: top_k_products(queries[block], table, k), blocks, table), strict=True
     )

@@ -13,6 +13,8 @@ from .backend import Array, is_sparse
 
 Result = TypeVar("Result")
 
+_COLUMNS_A_BLOCK = 128
+
 # BLAS's thread count belongs to the process, so only one caller at a time may lower it.
 _in_use = threading.Lock()
 
@@ -41,3 +43,13 @@ def map_blocks(
         finally:
             _in_use.release()
     return [function(block) for block in blocks]
+
+
+def product(X: Array, matrix: Array) -> Array:
+    """Return X @ matrix. A sparse X takes a few columns at a time, which stay in the cache."""
+    if not is_sparse(X):
+        return X @ matrix
+    result = np.empty((X.shape[0], matrix.shape[1]), np.result_type(X.dtype, matrix.dtype))
+    blocks = (slice(start, start + _COLUMNS_A_BLOCK) for start in range(0, matrix.shape[1], _COLUMNS_A_BLOCK))
+    map_blocks(lambda block: result.__setitem__((..., block), X @ matrix[:, block]), blocks, X)
+    return result

@@ -20,6 +20,7 @@ from .backend import (
     stack_rows,
 )
 from .memory import require_memory
+from .parallel import product
 from .rows import at_least, column_means, reciprocal
 
 # Past this many rows and columns, "auto" keeps only the leading axes.
@@ -115,7 +116,7 @@ def principal_axes(
 def _from_axes(X: Array, mean: Array, values: Array, axes: Array) -> Principal:
     def coordinates() -> Array:
         if is_sparse(X):
-            return single(X @ axes - mean @ axes)
+            return single(product(X, axes) - mean @ axes)
         centre, rotation = cast(mean, X.dtype), single(axes)
         return stack_rows([single(X[rows] - centre) @ rotation for rows in row_blocks(len(X), X.shape[1], X)])
 
@@ -150,10 +151,10 @@ def _subspace_iteration(X: Array, mean: Array, count: int, n_steps: int) -> tupl
     offset = single(mean) * is_sparse(X)
 
     def to_scores(directions: Array) -> Array:
-        return rows @ directions - offset @ directions
+        return product(rows, directions) - offset @ directions
 
     def to_directions(scores: Array) -> Array:
-        return rows.T @ (scores - scores.mean(axis=0) if is_sparse(X) and mean.any() else scores)
+        return product(rows.T, scores - scores.mean(axis=0) if is_sparse(X) and mean.any() else scores)
 
     is_wide = X.shape[1] > X.shape[0]
     there, back = (to_directions, to_scores) if is_wide else (to_scores, to_directions)
