@@ -11,8 +11,8 @@ from ..core.backend import Array
 WEIGHTS = (-0.15, 1.16)
 # Mean absolute errors on data left out of the calibration. AutoAdapter is often right where the
 # second opinions are wrong, which makes its estimate less exact.
-_MEAN_ERROR = 0.06
-_MEAN_ERROR_OF_AUTO = 0.11
+_MEAN_ERROR = 0.061
+_MEAN_ERROR_OF_AUTO = 0.115
 
 
 def evidence(support: Array) -> Array:

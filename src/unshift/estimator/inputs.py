@@ -51,7 +51,7 @@ def as_matrix(X: Any, name: str) -> Array:
     if hasattr(X, "collect_schema") and not hasattr(X, "shape"):
         raise ValueError(f"{name} is a lazy frame. Collect it first.")
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     if isinstance(X, np.ndarray) and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return np.asarray(X)
     if (len(getattr(X, "shape", ())) == 2 and X.shape[0] == 0) or (isinstance(X, list) and not X):

@@ -102,7 +102,7 @@ def _source_landmarks(training: Training, budget: int | None, direction: Array) 
 def _target_landmarks(target: Rows, known: Array, budget: int | None, direction: Array) -> _Sample:
     """Rows whose label was given are all kept, beside the budget."""
     fractions = np.ones(known.max() + 2)
-    fractions[0] = min((budget or len(known)) / max(np.count_nonzero(known < 0), 1), 1)
+    fractions[0] = min((budget or len(known)) / max(int(np.sum(known < 0)), 1), 1)
     return _Sample(*target.landmarks(known + 1, fractions, direction))
 
 
