@@ -5,6 +5,9 @@ import resource
 import time
 import warnings
 
+# Imports do not count against a time limit.
+_SECONDS_TO_START = 10
+
 
 def seconds(function, repeat_within=1.0):
     """Return the result, and the least time of up to five runs that start within `repeat_within` seconds."""
@@ -30,7 +33,7 @@ def isolated(function, *arguments, limit=None):
     # A fork server is small, whereas a child started from this process would inherit its peak.
     with multiprocessing.get_context("forkserver").Pool(1) as pool:
         try:
-            return pool.apply_async(_quietly, (function, arguments)).get(limit)
+            return pool.apply_async(_quietly, (function, arguments)).get(limit and limit + _SECONDS_TO_START)
         except multiprocessing.TimeoutError:
             return f"over {limit} s"
         except Exception as error:

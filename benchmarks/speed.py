@@ -91,11 +91,11 @@ def time_commands(folder):
 
 def beside_skada(folder, method, limit):
     theirs = isolated(time_skada, folder, method, limit=limit)
-    if isinstance(theirs, str):
-        return f"skada: {theirs}"
     # The others end in 1-NN by default.
     classifier = {"classifier": KNeighborsClassifier(1)} if method == "coral" else {}
     ours = isolated(time_unshift, folder, method, SHARED[method][1] | classifier)
+    if isinstance(theirs, str):
+        return f"with 1-NN: {ours[0]:.3g} s and {ours[3]:.1f}%; skada: {theirs}"
     return (
         f"with 1-NN: {ours[0]:.3g} s and {ours[3]:.1f}%; skada {theirs[0]:.3g} s, {theirs[1]:.1f}% and "
         f"{theirs[2] / 2**20:,.0f} MB: {theirs[0] / ours[0]:.1f} times as long"

@@ -8,7 +8,6 @@ from synthetic import unit
 
 from unshift.core import mmd, principal
 from unshift.core.backend import dense
-from unshift.core.parallel import product
 from unshift.core.principal import principal_axes, with_mean_axis
 from unshift.core.projection import matching_directions
 from unshift.core.shares import split_mean_gap
@@ -74,10 +73,3 @@ def test_mean_gap_tells_class_shares_from_an_offset():
     moved = split_mean_gap(rows(y), y, 2, rows(y) + offset)
     assert moved.shares == pytest.approx([0.5, 0.5], abs=0.05) and moved.is_shift
     assert_allclose(moved.offset, offset, atol=0.03)
-
-
-@pytest.mark.parametrize("n_columns", [1, 128, 500])
-def test_sparse_product_in_column_blocks(n_columns):
-    rng = np.random.default_rng(0)
-    X, matrix = scipy.sparse.random_array((30, 40), density=0.2, rng=rng), rng.normal(size=(40, n_columns))
-    assert_allclose(product(X.tocsr(), matrix), X.toarray() @ matrix, atol=1e-12)

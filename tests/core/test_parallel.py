@@ -1,0 +1,35 @@
+import threading
+
+import numpy as np
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from unshift.core.parallel import map_blocks, product
+
+
+def blas_threads():
+    return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+
+def test_blocks_take_over_the_threads_of_blas_and_give_them_back():
+    blocks = [slice(start, start + 1) for start in range(9)]
+    with threadpool_limits(2):
+        if blas_threads() != {2}:
+            pytest.skip("this BLAS has no thread setting")
+        results = map_blocks(lambda b: (b, threading.current_thread(), blas_threads()), blocks, np.ones(1))
+        assert blas_threads() == {2}
+    seen, threads, limits = zip(*results, strict=True)
+    assert list(seen) == blocks
+    assert threading.current_thread() not in threads
+    assert set().union(*limits) == {1}
+
+
+@pytest.mark.parametrize("n_threads", [1, 2])
+@pytest.mark.parametrize("n_columns", [1, 128, 500])
+def test_sparse_product_in_column_blocks(n_columns, n_threads):
+    rng = np.random.default_rng(0)
+    X, matrix = scipy.sparse.random_array((30, 40), density=0.2, rng=rng), rng.normal(size=(40, n_columns))
+    with threadpool_limits(n_threads):
+        assert_allclose(product(X.tocsr(), matrix), X.toarray() @ matrix, atol=1e-12)
