@@ -3,13 +3,11 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from unshift.core.backend import top_k_products
 from unshift.core.graphs import local_affinities, neighbor_graph, propagate
 from unshift.core.landmarks import choose_landmarks, sample_in_parts, sampling_fractions
 from unshift.core.neighbors import NeighborIndex, nearest_in_both_domains, nearest_others
-from unshift.core.parallel import map_blocks
 from unshift.core.rows import rank_within_class
 
 
@@ -82,13 +80,3 @@ def test_landmarks_keep_rare_strata_and_ignore_row_order(seed):
         part[choose_landmarks(keys[part], strata[part], q)] for part, q in zip(parts, quotas, strict=True)
     ]
     assert np.bincount(strata[np.concatenate(picked)]).tolist() == [3, 100, 400]
-
-
-def test_blocks_run_on_several_threads_and_restore_blas():
-    with threadpool_limits(2):
-        before = threadpool_info()
-        blocks = [slice(start, start + 1) for start in range(9)]
-        nested = map_blocks(
-            lambda outer: map_blocks(lambda inner: outer.start, blocks, np.ones(1)), blocks, np.ones(1)
-        )
-        assert nested == [[start] * 9 for start in range(9)] and threadpool_info() == before

@@ -33,3 +33,13 @@ def test_sparse_product_in_column_blocks(n_columns, n_threads):
     X, matrix = scipy.sparse.random_array((30, 40), density=0.2, rng=rng), rng.normal(size=(40, n_columns))
     with threadpool_limits(n_threads):
         assert_allclose(product(X.tocsr(), matrix), X.toarray() @ matrix, atol=1e-12)
+
+
+def test_nested_blocks():
+    with threadpool_limits(2):
+        before = threadpool_info()
+        blocks = [slice(start, start + 1) for start in range(9)]
+        nested = map_blocks(
+            lambda outer: map_blocks(lambda inner: outer.start, blocks, np.ones(1)), blocks, np.ones(1)
+        )
+        assert nested == [[start] * 9 for start in range(9)] and threadpool_info() == before
