@@ -1,8 +1,9 @@
 """Fit on partitioned data that is larger than a local cluster's memory, and compare with a fit in memory.
 
-python benchmarks/dask_cluster.py
+python benchmarks/dask_cluster.py [METHOD]...
 """
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -36,7 +37,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, cluster, Client(cluster):
         source = write_parquet(task.X_source, Path(folder, "source"))
         target = write_parquet(task.X_target, Path(folder, "target"))
-        for method in ("auto", "cdda", "jda"):
+        for method in sys.argv[1:] or ("auto", "cdda", "jda"):
             for where, Xs, Xt in (("Dask", source, target), ("memory", task.X_source, task.X_target)):
                 model, elapsed = seconds(lambda: make_method(method).adapt(Xs, task.y_source, Xt), 0)  # noqa: B023
                 accuracy = 100 * np.mean(model.target_labels_ == task.y_target)

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from unshift.core.backend import top_k_products
 from unshift.core.graphs import local_affinities, neighbor_graph, propagate
-from unshift.core.landmarks import choose_landmarks, sample_in_parts, sampling_fractions
+from unshift.core.landmarks import choose_landmarks, sampling_fractions
 from unshift.core.neighbors import NeighborIndex, nearest_in_both_domains, nearest_others
 from unshift.core.rows import rank_within_class
 
@@ -74,9 +74,3 @@ def test_landmarks_keep_rare_strata_and_ignore_row_order(seed):
     chosen = choose_landmarks(keys, strata, fractions)
     assert np.bincount(strata[chosen]).tolist() == [3, 100, 400]
     assert_array_equal(order[choose_landmarks(keys[order], strata[order], fractions)], chosen)
-    parts = np.array_split(order, 300)
-    quotas = sample_in_parts([strata[part] for part in parts], fractions)
-    picked = [
-        part[choose_landmarks(keys[part], strata[part], q)] for part, q in zip(parts, quotas, strict=True)
-    ]
-    assert np.bincount(strata[np.concatenate(picked)]).tolist() == [3, 100, 400]

@@ -107,13 +107,14 @@ def client():
 
 
 @pytest.mark.parametrize("name", ["auto", "cdda", "jda"])
-def test_dask_arrays_give_the_in_memory_result(client, name):
+@pytest.mark.parametrize("max_rows", ["auto", 150])
+def test_dask_arrays_give_the_in_memory_result(client, name, max_rows):
     import dask.array as da
 
     Xs, ys, Xt, _ = blobs(n_rows=400, noise=2.0)
-    expected = quick(name).adapt(Xs, ys, Xt)
+    expected = quick(name, max_rows=max_rows).adapt(Xs, ys, Xt)
     X, y, domain = (da.from_array(part, chunks=130) for part in stack_domains(Xs, ys, Xt))
-    model = quick(name).fit(X.rechunk({1: 25}), y, domain)
+    model = quick(name, max_rows=max_rows).fit(X.rechunk({1: 25}), y, domain)
     assert_array_equal(model.target_labels_, expected.target_labels_)
     assert_allclose(model.target_proba_.compute(), expected.target_proba_, atol=1e-9)
     assert_array_equal(model.predict(X[400:]).compute(), expected.target_labels_)

@@ -26,10 +26,3 @@ def choose_landmarks(keys: Array, strata: Array, fractions: Array) -> Array:
     fraction = (np.ceil(fractions * counts - 1e-9) / np.maximum(counts, 1))[sorted_strata]
     chosen = order[np.floor((ranks + 1) * fraction + 0.5) > np.floor(ranks * fraction + 0.5)]
     return chosen[np.argsort(keys[chosen], kind="stable")]
-
-
-def sample_in_parts(parts: list[Array], fractions: Array) -> list[Array]:
-    """Return the fractions for each part, given its strata, so that their rounding does not add up."""
-    counts = np.array([np.bincount(strata, minlength=len(fractions)) for strata in parts])
-    quotas = np.diff(np.ceil(np.cumsum(counts, axis=0) * fractions - 1e-9), axis=0, prepend=0)
-    return list(quotas / np.maximum(counts, 1))

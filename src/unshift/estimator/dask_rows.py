@@ -9,14 +9,13 @@ import dask.array as da
 import numpy as np
 
 from ..core.backend import Array, dense, stack_rows
-from ..core.landmarks import sample_in_parts
 from .inputs import ModelOutput, Rows, as_matrix, column_names
 from .model import Model
 
 
 @dataclass(frozen=True, eq=False)
 class DaskRows(Rows):
-    """The client receives only landmarks. What `apply` returns is a lazy Dask array."""
+    """The client receives one key a row, and the landmarks. What `apply` returns is a lazy Dask array."""
 
     @classmethod
     def of(cls, X: Any, name: str) -> "DaskRows":
@@ -44,22 +43,16 @@ class DaskRows(Rows):
             start, first_row = start + count, first_row + size
         return parts
 
-    def landmarks(self, strata: Array, fractions: Array, direction: Array) -> tuple[Array, Array]:
-        parts = self._parts()
-        quotas = sample_in_parts([strata[place] for place, _ in parts], fractions)
-        tasks = [
-            rows.landmarks(strata[place], quota, direction)
-            for (place, rows), quota in zip(parts, quotas, strict=True)
-        ]
-        positions, blocks = zip(*dask.compute(*tasks), strict=True)
-        chosen = np.concatenate(
-            [place.start + local for (place, _), local in zip(parts, positions, strict=True)]
-        )
-        # Sorting them as rows in memory are sorted gives a small Dask array the same result.
-        order, rows = Rows(stack_rows(list(blocks)), self.name).landmarks(
-            strata[chosen], np.ones_like(fractions), direction
-        )
-        return chosen[order], rows
+    def keys(self, direction: Array) -> Array:
+        return np.concatenate(dask.compute(*(rows.keys(direction) for _, rows in self._parts())))
+
+    def at(self, indices: Array) -> Array:
+        ascending, tasks = np.sort(indices), []
+        for place, rows in self._parts():
+            low, high = np.searchsorted(ascending, [place.start, place.stop])
+            if low < high:
+                tasks.append(rows.at(ascending[low:high] - place.start))
+        return stack_rows(list(dask.compute(*tasks)))[np.searchsorted(ascending, indices)]
 
     def apply(self, model: Model, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
         example = dense(output(model, np.zeros((1, self.width))))

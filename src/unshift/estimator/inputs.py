@@ -102,11 +102,18 @@ class Rows:
 
     def landmarks(self, strata: Array, fractions: Array, direction: Array) -> tuple[Array, Array]:
         """Return the positions and values of a sample with the given fraction of each stratum."""
+        chosen = choose_landmarks(self.keys(direction), strata, fractions)
+        return chosen, self.at(chosen)
+
+    def keys(self, direction: Array) -> Array:
+        """Return one number a row, which depends on its values alone."""
         keys = map_blocks(
             lambda rows: self._keys(rows, self._take(rows), direction), self._blocks(), self.matrix
         )
-        chosen = choose_landmarks(to_numpy(stack_rows(keys)), strata, fractions)
-        return chosen, as_float(self._take(chosen))
+        return to_numpy(stack_rows(keys))
+
+    def at(self, indices: Array) -> Array:
+        return as_float(self._take(indices))
 
     def apply(self, model: Model, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
         """Return `output(model, block)` for all rows, computed wherever `place` puts a block."""
