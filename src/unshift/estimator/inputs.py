@@ -112,16 +112,16 @@ class Rows:
         )
         return to_numpy(stack_rows(keys))
 
-    def at(self, indices: Array) -> Array:
+    def at(self, indices: slice | Array) -> Array:
         return as_float(self._take(indices))
 
     def apply(self, model: Model, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
         """Return `output(model, block)` for all rows, computed wherever `place` puts a block."""
-        example = place(as_float(self._take(slice(0, 1))))
+        example = place(self.at(slice(0, 1)))
         placed, blocks = model.beside(example), list(self._blocks(example))
 
         def compute(rows: slice) -> Array:
-            block = double(place(as_float(self._take(rows))))
+            block = double(place(self.at(rows)))
             self._keys(rows, block, np.ones(self.width))
             return to_numpy(output(placed, block))
 
