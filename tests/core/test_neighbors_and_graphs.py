@@ -4,7 +4,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
-from unshift.core.backend import top_k_products
+from unshift.core.top_k import top_k_products
 from unshift.core.graphs import local_affinities, neighbor_graph, propagate
 from unshift.core.landmarks import choose_landmarks, sampling_fractions
 from unshift.core.neighbors import NeighborIndex, nearest_in_both_domains, nearest_others

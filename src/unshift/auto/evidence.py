@@ -60,11 +60,11 @@ class Neighborhoods:
     @classmethod
     def of(cls, problem: Problem) -> "Neighborhoods":
         distinct = problem.distinct()
-        nearest_source = nearest_others(distinct.source, 1)[1]
+        nearest_source = nearest_others(distinct.source, 1, problem.exact)[1]
         accuracy = (
             agreement(distinct.y[nearest_source], distinct.y[:, None]) if distinct.n_source > 1 else 0.0
         )
-        of_target = nearest_others(distinct.target, _NEIGHBORS)[1]
+        of_target = nearest_others(distinct.target, _NEIGHBORS, problem.exact)[1]
         return cls(accuracy, of_target, ~problem.repeats[problem.n_source :], problem.n_classes)
 
     def cuts(self, labels: Array) -> float:
@@ -87,7 +87,7 @@ class Mixing:
     @classmethod
     def of(cls, problem: Problem) -> "Mixing":
         n_source, y = problem.n_source, problem.y
-        _, neighbors, nearest_source = nearest_in_both_domains(problem.X, n_source, _NEIGHBORS)
+        _, neighbors, nearest_source = nearest_in_both_domains(problem.X, n_source, _NEIGHBORS, problem.exact)
         labels = y[nearest_source]
         source, target = group_counts(y, problem.n_classes), group_counts(labels, problem.n_classes)
         expected = (source * reciprocal(source + target - 1))[labels]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..core.backend import Array, arange, double, full, group_counts, group_sums, namespace, one_hot, single
-from ..core.discriminant import discriminant, whitening, within_class_scatter
+from ..core.discriminant import denoised_means, discriminant, whitening, within_class_scatter
 from ..core.graphs import local_affinities, neighbor_graph, propagate
 from ..core.neighbors import nearest, nearest_others
 from ..core.rows import at_least, rank_within_class, reciprocal, softmax, squared_norms, to_shares
@@ -49,12 +49,11 @@ class Discriminant:
         def fit(rows: Array, labels: Array) -> Scorer:
             whiten, means, _ = discriminant(rows, labels, n_classes)
             sphere = _to_sphere(whitened := rows @ whiten, keeps_length)
+            centres = sphere(denoised_means(means @ whiten, group_counts(labels, n_classes)))
 
             def cosines(queries: Array) -> Array:
                 Z = sphere(queries @ whiten)
-                return _blend(
-                    Z @ sphere(means @ whiten).T, _to_exemplars(Z, sphere(whitened), labels, n_classes)
-                )
+                return _blend(Z @ centres.T, _to_exemplars(Z, sphere(whitened), labels, problem))
 
             return cosines
 
@@ -92,10 +91,11 @@ class Discriminant:
                 within_class_scatter(source_moments + admitted.T @ admitted, sums, counts), counts.sum()
             )
             sphere = _to_sphere(whitened := target @ whiten, self.keeps_length)
-            Z, centres = sphere(whitened), sphere(sums * single(reciprocal(counts))[:, None] @ whiten)
+            means = sums * single(reciprocal(counts))[:, None] @ whiten
+            Z, centres = sphere(whitened), sphere(denoised_means(means, counts))
             if number % _ROUNDS_A_SEARCH == 1 and number < _ROUNDS:
-                to_exemplars = _to_exemplars(Z, sphere(exemplars.source @ whiten), exemplars.y, n_classes)
-                distances, neighbors = nearest_others(Z, _NEIGHBORS)
+                to_exemplars = _to_exemplars(Z, sphere(exemplars.source @ whiten), exemplars.y, problem)
+                distances, neighbors = nearest_others(Z, _NEIGHBORS, problem.exact)
                 graph = neighbor_graph(neighbors, local_affinities(distances))
 
             cosines = _blend(Z @ centres.T, to_exemplars) + prior
@@ -124,13 +124,13 @@ def _to_sphere(whitened: Array, keeps_length: bool) -> UnitRows:
     return UnitRows(float(squared_norms(whitened).mean()) ** 0.5 if keeps_length else 0.0)
 
 
-def _to_exemplars(queries: Array, rows: Array, y: Array, n_classes: int) -> Array:
+def _to_exemplars(queries: Array, rows: Array, y: Array, problem: Problem) -> Array:
     """Return each query's cosine to the nearest row of each class, floored at that of its last neighbour."""
-    if n_classes == 2:
+    if problem.n_classes == 2:
         return 0.0
-    distances, neighbors = nearest(queries, rows, _EXEMPLARS)
+    distances, neighbors = nearest(queries, rows, _EXEMPLARS, problem.exact)
     cosines, own = 1 - distances / 2, arange(len(queries), y)
-    scores = full((len(queries), n_classes), 0.0, cosines) + cosines[:, -1:]
+    scores = full((len(queries), problem.n_classes), 0.0, cosines) + cosines[:, -1:]
     for rank in reversed(range(neighbors.shape[1])):
         scores[own, y[neighbors[:, rank]]] = cosines[:, rank]
     return scores

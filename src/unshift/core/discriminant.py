@@ -34,3 +34,17 @@ def discriminant(X: Array, y: Array, n_classes: int) -> tuple[Array, Array, Arra
     sums, counts = group_sums(X, y, n_classes), group_counts(y, n_classes)
     scatter = within_class_scatter(X.T @ X, sums, counts)
     return whitening(scatter, len(y)), sums * single(reciprocal(counts))[:, None], scatter
+
+
+def denoised_means(means: Array, counts: Array) -> Array:
+    """Fade the directions in which whitened class means differ no more than sampling makes them.
+
+    A mean of a few rows is mostly noise, but many classes together show which directions matter.
+    """
+    n_classes, width = means.shape
+    wide = double(means if n_classes <= width else means.T)
+    values, vectors = namespace(means).linalg.eigh(wide @ wide.T)
+    # The largest eigenvalue that noise alone would give, by the Marchenko-Pastur law.
+    edge = reciprocal(counts).mean() * (n_classes**0.5 + width**0.5) ** 2
+    faded = (vectors * values**2 / (values**2 + edge**2)) @ (vectors.T @ wide)
+    return single(faded if n_classes <= width else faded.T) * (counts > 0)[:, None]

@@ -1,4 +1,4 @@
-"""Exact nearest neighbours, in row blocks."""
+"""Nearest neighbours."""
 
 from .backend import (
     Array,
@@ -6,44 +6,28 @@ from .backend import (
     cast,
     dense,
     double,
-    full,
     is_sparse,
     namespace,
-    query_blocks,
     row_blocks,
     single,
     stack_rows,
     take_columns,
-    top_k,
-    top_k_products,
 )
-from .parallel import map_blocks
 from .rows import at_least, column_means, squared_norms
+from .shortlists import shortlisted_scores
+from .top_k import best_scores, search_table, top_k
 
 
-def _search_table(rows: Array) -> Array:
-    """Append -|row|^2 / 2, so that one product with [query, 1] ranks the rows by distance."""
-    return namespace(rows).concat([rows, -0.5 * squared_norms(rows)[:, None]], axis=1)
-
-
-def _best_scores(queries: Array, table: Array, k: int) -> tuple[Array, Array]:
-    queries = namespace(table).concat([queries, full((queries.shape[0], 1), 1.0, table)], axis=1)
-    blocks = query_blocks(queries.shape[0], table, k)
-    scores, columns = zip(
-        *map_blocks(lambda block: top_k_products(queries[block], table, k), blocks, table), strict=True
-    )
-    return stack_rows(list(scores)), stack_rows(list(columns))
-
-
-def nearest(queries: Array, rows: Array, k: int = 1) -> tuple[Array, Array]:
+def nearest(queries: Array, rows: Array, k: int = 1, exact: bool = True) -> tuple[Array, Array]:
     """Return the squared distances to each query's `k` nearest rows, and their indices.
 
     Works in float32, which suits rows near the origin. `NeighborIndex` suits any rows.
+    Without `exact`, a large search may miss about one neighbour in a hundred.
     """
     if is_sparse(rows):
         return NeighborIndex(rows).search(queries, k)
-    queries = single(queries)
-    scores, indices = _best_scores(queries, _search_table(single(rows)), min(k, rows.shape[0]))
+    queries, search = single(queries), best_scores if exact else shortlisted_scores
+    scores, indices = search(queries, search_table(single(rows)), min(k, rows.shape[0]))
     return at_least(squared_norms(queries)[:, None] - 2 * scores, 0.0), indices
 
 
@@ -58,20 +42,22 @@ def without_self(distances: Array, indices: Array) -> tuple[Array, Array]:
     )
 
 
-def nearest_others(rows: Array, k: int) -> tuple[Array, Array]:
+def nearest_others(rows: Array, k: int, exact: bool = True) -> tuple[Array, Array]:
     """Return each row's `k` nearest other rows, or all of them if there are fewer."""
-    return without_self(*nearest(rows, rows, k + 1))
+    return without_self(*nearest(rows, rows, k + 1, exact))
 
 
-def nearest_in_both_domains(rows: Array, n_source: int, k: int) -> tuple[Array, Array, Array]:
+def nearest_in_both_domains(
+    rows: Array, n_source: int, k: int, exact: bool = True
+) -> tuple[Array, Array, Array]:
     """Return `nearest_others(rows, k)` and each target row's nearest source row, from one product."""
     xp = namespace(rows)
     source, target = rows[:n_source], rows[n_source:]
-    to_source, in_source = nearest(target, source, k + 1)
-    to_target, in_target = nearest(target, target, k + 1)
+    to_source, in_source = nearest(target, source, k + 1, exact)
+    to_target, in_target = nearest(target, target, k + 1, exact)
     closeness, best = top_k(-xp.concat([to_source, to_target], axis=1), min(k + 1, rows.shape[0]))
     merged = take_columns(xp.concat([in_source, in_target + n_source], axis=1), best)
-    distances, indices = nearest(source, rows, k + 1)
+    distances, indices = nearest(source, rows, k + 1, exact)
     return *without_self(stack_rows([distances, -closeness]), stack_rows([indices, merged])), in_source[:, 0]
 
 
@@ -88,7 +74,7 @@ class NeighborIndex:
             centred = rows - cast(self.centre, rows.dtype)
             self.unit = float(max(centred.max(), -centred.min())) or 1.0
             centred /= self.unit
-            self.table = _search_table(single(centred))
+            self.table = search_table(single(centred))
 
     def search(self, queries: Array, k: int) -> tuple[Array, Array]:
         """Return squared distances in float64, ascending, and indices. Ties go to the lower index."""
@@ -96,7 +82,7 @@ class NeighborIndex:
         if is_sparse(self.rows):
             return self._search_sparse(queries, k)
         xp, centred = namespace(queries), (queries - self.centre) / self.unit
-        scores, candidates = _best_scores(single(centred), self.table, k)
+        scores, candidates = best_scores(single(centred), self.table, k)
         # Where float32 cannot tell even the first candidate from the last, it may have missed nearer rows.
         sizes = squared_norms(centred) - 2 * self.table[candidates[:, 0], -1]
         unsure = scores[:, 0] - scores[:, -1] < 1e-6 * sizes

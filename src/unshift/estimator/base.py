@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from inspect import cleandoc
 from textwrap import dedent
 from typing import Any, ClassVar, Literal, Self
@@ -19,6 +20,7 @@ from .inputs import Rows, as_rows, check_same_columns, is_dask, paired_rows
 from .labels import as_labels, encode_known, encode_labels, placeholder
 from .model import Model
 from .parameters import check_parameters
+from .pooling import with_pooled_landmarks
 from .problem import Problem
 from .rounds import Rounds
 from .sampling import Training, sample_problem
@@ -130,9 +132,13 @@ class Adapter(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin
             max(self._landmarks, _LANDMARKS_A_CLASS * n_classes) if self.max_rows == "auto" else self.max_rows
         )
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        problem, target_rows = sample_problem(training, budget, self.scale is not None, self.device, rng)
+        problem, target_rows, spare = sample_problem(
+            training, budget, self.scale is not None, self.device, rng
+        )
         rounds = Rounds(type(self).__name__, bool(self.verbose))
         model = self._fit(self._scaled(problem), rounds).on_host()
+        source_features = partial(self._apply, model, Model.features, domain=1)
+        model = with_pooled_landmarks(model, training, spare, source_features, problem.y)
 
         probabilities, labels = np.empty((0, n_classes)), training.classes[:0]
         if training.target is not None:

@@ -21,7 +21,6 @@ from ..core.backend import (
     stack_rows,
     to_numpy,
 )
-from ..core.landmarks import choose_landmarks
 from ..core.parallel import map_blocks
 from .model import Model
 
@@ -98,12 +97,8 @@ class Rows:
         return int(self.matrix.shape[1])
 
     def subset(self, mask: Array) -> Self:
-        return self if mask.all() else replace(self, positions=np.flatnonzero(mask))
-
-    def landmarks(self, strata: Array, fractions: Array, direction: Array) -> tuple[Array, Array]:
-        """Return the positions and values of a sample with the given fraction of each stratum."""
-        chosen = choose_landmarks(self.keys(direction), strata, fractions)
-        return chosen, self.at(chosen)
+        positions = np.flatnonzero(mask) if self.positions is None else self.positions[mask]
+        return self if mask.all() else replace(self, positions=positions)
 
     def keys(self, direction: Array) -> Array:
         """Return one number a row, which depends on its values alone."""

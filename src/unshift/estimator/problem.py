@@ -9,6 +9,7 @@ from sklearn.base import clone
 from ..core.backend import Array, is_sparse, like, namespace, one_hot, stack_rows, to_numpy
 from ..core.kernels import evenly_spaced
 from ..core.memory import require_memory
+from ..core.neighbors import nearest
 from ..core.principal import principal_axes
 from ..core.rows import merge_repeats, squared_norms
 from .model import Model
@@ -23,7 +24,8 @@ class Problem:
     `y` has the source's class indices and `source_ids` each source row's domain. `known` has the
     class index of each target row whose label the user gave, and -1 elsewhere. `repeats` marks each row
     that is a copy of the one before it. `narrow` marks rows
-    with so few columns that their length must survive normalisation.
+    with so few columns that their length must survive normalisation. Without `exact`, a large
+    neighbour search may be approximate.
     """
 
     X: Array
@@ -33,6 +35,7 @@ class Problem:
     known: Array
     repeats: Array
     rng: np.random.Generator
+    exact: bool
     steps: Steps = ()
     narrow: bool = False
 
@@ -119,6 +122,10 @@ class Problem:
         what = f"A kernel of {n_rows:,} by {step.anchors.shape[0]:,} rows"
         require_memory(48 * n_rows * step.anchors.shape[0], what, "Lower n_anchors or max_rows.", self.X)
         return self.mapped(step), step
+
+    def nearest_labels(self) -> Array:
+        """Return the class of each target row's nearest source row."""
+        return self.y[nearest(self.target, self.source, 1, self.exact)[1][:, 0]]
 
     def model(self, rule: Rule) -> Model:
         return Model(self.steps, rule)

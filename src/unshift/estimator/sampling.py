@@ -7,7 +7,7 @@ import numpy as np
 from array_api_compat import is_torch_array
 
 from ..core.backend import Array, dense, is_sparse, like, namespace, stack_rows, to_numpy
-from ..core.landmarks import sampling_fractions
+from ..core.landmarks import choose_landmarks, sampling_fractions
 from ..core.outliers import gross_outliers
 from .devices import placement
 from .inputs import Rows
@@ -17,6 +17,7 @@ from .steps import KeepColumns, Layout
 
 _ROWS_A_STRATUM = 10
 _VERY_WIDE = 20_000
+_POOLED_A_LANDMARK, _MOST_POOLED = 5, 50_000
 
 
 @dataclass(frozen=True)
@@ -57,14 +58,14 @@ class _Sample:
 
 def sample_problem(
     training: Training, budget: int | None, drop_outliers: bool, device: Any, rng: np.random.Generator
-) -> tuple[Problem, Array]:
-    """Return each domain's landmarks, and the positions of the target's.
+) -> tuple[Problem, Array, Array]:
+    """Return each domain's landmarks, the positions of the target's, and those of some spare source rows.
 
     A small domain keeps all its rows. They are sorted by value either way, so that the order of
     the input cannot change the result.
     """
     direction = rng.standard_normal(training.source.width)
-    source = _source_landmarks(training, budget, direction)
+    source, spare = _source_landmarks(training, budget, direction)
     # Without a target, the source stands in for it.
     target_domain = training.target or training.source
     known = np.full(len(target_domain), -1) if training.known is None else training.known
@@ -83,27 +84,33 @@ def sample_problem(
         known=like(known[target.positions], X),
         repeats=like(np.concatenate([source.repeats(), target.repeats()]), X),
         rng=rng,
+        exact=budget is None,
         steps=(Layout(is_sparse(X)),),
     )
     if is_sparse(X) and X.shape[1] > _VERY_WIDE:
         # Hashed text has a million columns, most of them empty, and a projection has a row for each.
         problem = problem.mapped(KeepColumns(np.union1d(X.indices, [0])))
-    return problem, target.positions
+    return problem, target.positions, spare
 
 
-def _source_landmarks(training: Training, budget: int | None, direction: Array) -> _Sample:
+def _source_landmarks(training: Training, budget: int | None, direction: Array) -> tuple[_Sample, Array]:
     numbers = np.unique(training.source_ids, return_inverse=True)[1]
     strata = numbers * len(training.classes) + training.y
-    fractions = sampling_fractions(strata, budget, _ROWS_A_STRATUM)
-    sample = _Sample(*training.source.landmarks(strata, fractions, direction))
-    return sample.at(np.argsort(numbers[sample.positions], kind="stable")) if numbers.any() else sample
+    keys = training.source.keys(direction)
+    chosen = choose_landmarks(keys, strata, sampling_fractions(strata, budget, _ROWS_A_STRATUM))
+    chosen, spare = chosen[np.argsort(numbers[chosen], kind="stable")], chosen[:0]
+    if len(chosen) < min(len(keys), _MOST_POOLED):
+        pooled = min(_POOLED_A_LANDMARK * len(chosen), _MOST_POOLED)
+        spare = choose_landmarks(keys, strata, sampling_fractions(strata, pooled, _ROWS_A_STRATUM))
+    return _Sample(chosen, training.source.at(chosen)), spare[~np.isin(spare, chosen)]
 
 
 def _target_landmarks(target: Rows, known: Array, budget: int | None, direction: Array) -> _Sample:
     """Rows whose label was given are all kept, beside the budget."""
     fractions = np.ones(known.max() + 2)
     fractions[0] = min((budget or len(known)) / max(int(np.sum(known < 0)), 1), 1)
-    return _Sample(*target.landmarks(known + 1, fractions, direction))
+    chosen = choose_landmarks(target.keys(direction), known + 1, fractions)
+    return _Sample(chosen, target.at(chosen))
 
 
 def _stack(source: Array, target: Array, device: Any) -> Array:

@@ -6,7 +6,6 @@ from functools import partial
 
 from ..core.backend import Array, single
 from ..core.lbfgs import LBFGS, follow_gradient
-from ..core.neighbors import nearest
 from ..core.rows import column_means
 from ..core.sparse_filtering import Penalty, SparseFiltering, column_norms
 from ..estimator.base import Adapter
@@ -44,7 +43,7 @@ class FilterLearning(Adapter):
             loss = partial(objective, penalty=self._penalty(current, number))
             W, value = minimize(loss, W, self.n_steps)
             current = problem.mapped(result=objective.features(W))
-            rounds.record(problem.y[nearest(current.target, current.source)[1][:, 0]], objective=value)
+            rounds.record(current.nearest_labels(), objective=value)
         linear = objective.linear(W)
         source, target = (SparseFilter(column_norms(rows)) for rows in (linear[:n_source], linear[n_source:]))
         return current.mapped(Linear(W), ByDomain((source,), (target,)), result=current.X).classified()

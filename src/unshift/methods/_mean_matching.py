@@ -9,7 +9,6 @@ from typing import Literal
 from ..core import mmd
 from ..core.backend import Array, double, full, namespace, single
 from ..core.kernels import nystrom_map
-from ..core.neighbors import nearest
 from ..core.principal import Principal, principal_axes, with_mean_axis
 from ..core.projection import matching_directions
 from ..core.rows import class_means, unit_rows
@@ -117,7 +116,7 @@ class IteratedMeanMatching(MeanMatching):
 
     def _label(self, space: Space, projected: Problem) -> tuple[Array, Model]:
         """Return the target's labels in the projected space, and the model that gives them."""
-        return projected.y[nearest(projected.target, projected.source)[1][:, 0]], projected.classified()
+        return projected.nearest_labels(), projected.classified()
 
     def _fit(self, problem: Problem, rounds: Rounds) -> Model:
         return self._fit_in(self._space(problem), rounds)

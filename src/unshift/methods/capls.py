@@ -1,7 +1,7 @@
 """Confidence-Aware Pseudo Label Selection (Wang, Bu and Breckon, 2019)."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from ..core.backend import (
     group_counts,
@@ -43,6 +43,8 @@ class CAPLS(Adapter):
     n_iter: int = 10
     reg: float = 1.0
     n_axes: int | Literal["auto"] | None = "auto"
+
+    _landmarks: ClassVar[int] = 50_000
 
     def _n_axes(self, problem: Problem) -> int | None:
         return min(max(16 * problem.n_classes, 128), 512) if self.n_axes == "auto" else self.n_axes

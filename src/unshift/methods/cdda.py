@@ -6,7 +6,7 @@ from typing import Literal
 from ..core import mmd
 from ..core.backend import Array, double, namespace, one_hot
 from ..core.graphs import local_affinities, neighbor_graph, propagate, propagate_densely, require_dense_graph
-from ..core.neighbors import nearest, nearest_in_both_domains
+from ..core.neighbors import nearest_in_both_domains
 from ..core.rows import at_least, merge_repeats, reciprocal, to_shares
 from ..core.shares import class_shares, rescale_to_shares, shares_near
 from ..estimator.model import Model
@@ -125,12 +125,14 @@ class CDDA(IteratedMeanMatching):
         Z, y = projected.X, projected.y
         xp = namespace(Z)
         if self.n_neighbors is None:
-            first_labels = y[nearest(projected.target, projected.source)[1][:, 0]]
+            first_labels = projected.nearest_labels()
             seeds = one_hot(xp.concat([y, first_labels]), projected.n_classes, xp.float64)
             return propagate_densely(
                 double(Z), seeds, self.alpha, self.bandwidth, self.seed_by_degree
             ), first_labels
-        distances, neighbors, nearest_source = nearest_in_both_domains(Z, len(y), self.n_neighbors)
+        distances, neighbors, nearest_source = nearest_in_both_domains(
+            Z, len(y), self.n_neighbors, projected.exact
+        )
         seeds = one_hot(xp.concat([y, y[nearest_source]]), projected.n_classes, Z.dtype)
         if self.bandwidth is None:
             graph = neighbor_graph(neighbors, local_affinities(distances))

@@ -78,5 +78,5 @@ class FGLSF(FilterLearning):
             selected = ranks + 1 > (1 - number / self.n_iter) * sizes
             memberships = one_hot(labels, n_classes, memberships.dtype) * selected[:, None]
         class_weight = _CLASS_LINKS_A_ROW * n_classes / current.X.shape[0] if self.normalize_graph else 1.0
-        neighbors = nearest_others(target, self.n_neighbors)[1]
+        neighbors = nearest_others(target, self.n_neighbors, current.exact)[1]
         return FuzzyGraph(y, memberships, neighbors, self.graph_weight, class_weight)

@@ -15,7 +15,7 @@ from ..core.backend import (
 )
 from ..core.graphs import neighbor_graph
 from ..core.kernels import nystrom_map
-from ..core.neighbors import nearest, nearest_others
+from ..core.neighbors import nearest_others
 from ..core.rows import class_means
 from ..estimator.base import Adapter
 from ..estimator.model import Model
@@ -71,11 +71,11 @@ class MEDA(Adapter):
         kernel, step = unit.kernel_rows(self.gamma, self.n_anchors)
         whiten = nystrom_map(step.anchors, self.gamma)
         F = kernel.X @ whiten
-        fixed = F[:n_source].T @ F[:n_source] + self.graph_weight * self._roughness(unit.X, F)
+        fixed = F[:n_source].T @ F[:n_source] + self.graph_weight * self._roughness(unit, F)
         inverse = xp.linalg.inv(fixed + self.reg * identity(F.shape[1], F))
         unpenalised = inverse @ group_sums(F[:n_source], y, n_classes).T
 
-        labels = y[nearest(unit.target, unit.source)[1][:, 0]]
+        labels = unit.nearest_labels()
         for _ in rounds(self.n_iter):
             means, counts = class_means(F, xp.concat([y, labels + n_classes]), 2 * n_classes)
             balance = _estimate_balance(manifold, labels) if self.balance == "auto" else self.balance
@@ -89,9 +89,9 @@ class MEDA(Adapter):
             rounds.record(labels, balance=balance)
         return unit.model(Softmax((step, Linear(_SHARPNESS * whiten @ W))))
 
-    def _roughness(self, rows: Array, F: Array) -> Array:
+    def _roughness(self, unit: Problem, F: Array) -> Array:
         """Return F'LF, for links that weigh their cosine, each row's link to itself included."""
-        distances, neighbors = nearest_others(rows, self.n_neighbors)
+        distances, neighbors = nearest_others(unit.X, self.n_neighbors, unit.exact)
         graph = neighbor_graph(neighbors, double(1 - distances / 2).clip(min=0), union=True)
         factors = (1 + graph.degrees()) ** -0.5
         return F.T @ ((1 - factors**2)[:, None] * F - graph.matrix(factors, factors) @ F)

@@ -1,0 +1,61 @@
+"""Approximate search: queries that lie together share a shortlist, the rows nearest to their centre."""
+
+import numpy as np
+
+from .backend import Array, row_blocks
+from .parallel import map_blocks
+from .rows import class_means, squared_norms
+from .top_k import best_scores, padded, search_table, top_k_products
+
+_FROM_ROWS = 5000
+_QUERIES_A_GROUP = 128
+_PASSES = 3
+# The queries farthest from their centres, such as those of a rare class, are searched exactly.
+_STRAGGLERS = 0.04
+_PROBES = 200
+_PROBES_COVERED = 0.98
+_SHORTEST = 512
+
+
+def shortlisted_scores(queries: Array, table: Array, k: int) -> tuple[Array, Array]:
+    """Stand in for `best_scores`. It is exact for few rows, on tensors, and where lists would be long."""
+    if not isinstance(table, np.ndarray) or min(len(queries), len(table)) < _FROM_ROWS:
+        return best_scores(queries, table, k)
+    groups, centres = _grouped(queries)
+    gaps = squared_norms(queries - centres[groups])
+    groups[gaps > np.quantile(gaps, 1 - _STRAGGLERS)] = -1
+    length = max(_needed_length(queries, groups, centres, table, k), _SHORTEST, 4 * k)
+    if length > len(table) // 2:
+        return best_scores(queries, table, k)
+
+    scores, indices = np.empty((len(queries), k), table.dtype), np.empty((len(queries), k), np.int64)
+    scores[groups < 0], indices[groups < 0] = best_scores(queries[groups < 0], table, k)
+
+    def search(block: slice) -> None:
+        for group, closeness in enumerate(padded(centres[block]) @ table.T, block.start):
+            members = np.flatnonzero(groups == group)
+            shortlist = np.sort(np.argpartition(closeness, -length)[-length:])
+            scores[members], best = top_k_products(padded(queries[members]), table[shortlist], k)
+            indices[members] = shortlist[best]
+
+    map_blocks(search, row_blocks(len(centres), 8 * len(table), table, at_least=16), table)
+    return scores, indices
+
+
+def _grouped(queries: Array) -> tuple[Array, Array]:
+    """Return each query's group and the groups' centres, after a few passes of k-means."""
+    centres = queries[::_QUERIES_A_GROUP]
+    for _ in range(_PASSES):
+        groups = np.unique(best_scores(queries, search_table(centres), 1)[1][:, 0], return_inverse=True)[1]
+        centres = class_means(queries, groups, groups.max() + 1)[0]
+    return groups, centres
+
+
+def _needed_length(queries: Array, groups: Array, centres: Array, table: Array, k: int) -> int:
+    """Search exactly for some queries, and see how long a list holds the last neighbour of nearly all."""
+    listed = np.flatnonzero(groups >= 0)
+    probes = listed[:: len(listed) // _PROBES]
+    last = best_scores(queries[probes], table, k)[1][:, -1]
+    closeness = padded(centres[groups[probes]]) @ table.T
+    places = np.count_nonzero(closeness >= closeness[np.arange(len(probes)), last, None], axis=1)
+    return int(np.quantile(places, _PROBES_COVERED))

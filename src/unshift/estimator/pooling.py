@@ -1,0 +1,36 @@
+"""Letting the source rows that a fit left out inform its nearest-row rule."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.backend import Array, cast, double, group_counts, group_sums, is_sparse, like, to_numpy
+from ..core.neighbors import nearest
+from .inputs import Rows
+from .model import Model
+from .rules import NearestLabel
+from .sampling import Training
+
+
+def with_pooled_landmarks(
+    model: Model, training: Training, spare: Array, features: Callable[[Rows], Array], reference: Array
+) -> Model:
+    """Move each row of a 1-NN rule to the mean of itself and the `spare` rows that it labels rightly.
+
+    That wins back most of what fewer rows cost 1-NN, and the rule is no larger or slower.
+    `model` is on the host, and the search runs where `reference` is.
+    """
+    rule = model.rule
+    if not len(spare) or not isinstance(rule, NearestLabel) or is_sparse(rule.rows):
+        return model
+    is_spare = np.isin(np.arange(len(training.y)), spare)
+    mapped = np.asarray(features(training.source.subset(is_spare)))[np.argsort(np.argsort(spare))]
+    rows, landmarks, labels, y = (
+        like(array, reference) for array in (mapped, double(rule.rows), rule.labels, training.y[spare])
+    )
+    cells = nearest(rows, landmarks, exact=False)[1][:, 0]
+    right = labels[cells] == y
+    sums = landmarks + group_sums(rows[right], cells[right], len(landmarks))
+    means = sums / (1 + group_counts(cells[right], len(landmarks)))[:, None]
+    return replace(model, rule=replace(rule, rows=cast(to_numpy(means), rule.rows.dtype)))
