@@ -9,9 +9,15 @@ def _predict_domains(F: Array, n_source: int, reg: float) -> tuple[Array, Array,
     signs = full(F.shape[0], -1.0, F)
     signs[:n_source] = 1.0
     design = xp.concat([F, full((F.shape[0], 1), 1.0, F)], axis=1)
-    moments = double(design.T @ design) / F.shape[0]
-    system = moments + reg * identity(design.shape[1], moments)
-    coefficients = cast(xp.linalg.solve(system, double(signs @ design) / F.shape[0]), F.dtype)
+
+    def solve(moments: Array, right: Array) -> Array:
+        system = double(moments) + reg * len(F) * identity(len(moments), double(right))
+        return cast(xp.linalg.solve(system, double(right)), F.dtype)
+
+    if design.shape[0] < design.shape[1]:
+        coefficients = solve(design @ design.T, signs) @ design
+    else:
+        coefficients = solve(design.T @ design, signs @ design)
     return signs, design @ coefficients, coefficients
 
 

@@ -16,6 +16,7 @@ from ..estimator.rules import NeighborScores
 from ._mean_matching import IteratedMeanMatching, Space
 
 _FEW_COLUMNS = 200
+_SIZE_A_UNIT_OF_REG = 1250
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -48,7 +49,8 @@ class CDDA(IteratedMeanMatching):
         A class's expected share is kept within this factor of the share that 1-NN gives it in the
         target. More is better when the shares are known to be alike.
     reg : float or "auto", default="auto"
-        The regulariser, lambda. "auto" is 0.1, and 1 for data with 200 columns or fewer.
+        The regulariser, lambda. "auto" is 0.1, and 1 for data with 200 columns or fewer; or
+        n / (1250 C^1.5) for n rows, if that is more.
     n_components, kernel, gamma, n_anchors, normalize
         As in `JDA`. The first is the paper's k.
     n_iter : int, default=8
@@ -77,8 +79,11 @@ class CDDA(IteratedMeanMatching):
     def _reg(self, space: Space) -> float:
         if self.reg != "auto":
             return self.reg
+        n_rows, width = space.problem.X.shape
+        # The repulsion grows as n / C^1.5. Far past reg, it drops the very directions that part the classes.
+        for_size = n_rows / space.problem.n_classes**1.5 / _SIZE_A_UNIT_OF_REG
         # With few columns, every direction that is removed takes much of the classes' difference with it.
-        return 0.1 if space.problem.X.shape[1] > _FEW_COLUMNS else 1.0
+        return max(0.1 if width > _FEW_COLUMNS else 1.0, for_size)
 
     def _discrepancy(self, counts: Array) -> Array:
         repulsion = 1 / len(counts) if self.repulsion == "auto" else self.repulsion
