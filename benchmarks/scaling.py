@@ -1,6 +1,6 @@
-"""Time, memory and accuracy as the rows grow, and what landmarks cost against using every row.
+"""Time, memory and accuracy as the rows grow, and what the approximations cost against an exact fit.
 
-python benchmarks/scaling.py [growth] [exact] [million] [one-row] [--plot FILE]
+python benchmarks/scaling.py [growth] [exact] [million] [one-row] [--plot FILE] [--seeds N]
 """
 
 import argparse
@@ -23,14 +23,19 @@ def fit(task, method, **params):
     return elapsed, 100 * np.mean(model.target_labels_ == task.y_target)
 
 
-def growth(plot):
-    times = {method: [] for method in SCALABLE}
-    for n_rows in SIZES:
-        task = made_inputs.dense(n_rows, COLUMNS)
-        for method in SCALABLE:
-            elapsed, accuracy = fit(task, method)
-            times[method].append(elapsed)
-            print(f"{task.name:15} {method:6} {elapsed:6.2f} s {accuracy:6.2f}%", flush=True)
+def mean_fit(n_rows, seeds, method, **params):
+    """Print and return the mean time. A whole class can change sides, so one input tells little."""
+    runs = [fit(made_inputs.dense(n_rows, COLUMNS, seed), method, **params) for seed in range(seeds)]
+    times, accuracies = np.transpose(runs)
+    figures = (
+        f"{times.mean():6.1f} s {accuracies.mean():6.2f}% ({accuracies.min():.1f} to {accuracies.max():.1f})"
+    )
+    print(f"{n_rows:8,} rows {method:6} {figures} {params or ''}", flush=True)
+    return times.mean()
+
+
+def growth(plot, seeds):
+    times = {method: [mean_fit(n_rows, seeds, method) for n_rows in SIZES] for method in SCALABLE}
     if plot:
         from matplotlib.figure import Figure
 
@@ -43,12 +48,11 @@ def growth(plot):
         axes.figure.savefig(plot, dpi=110)
 
 
-def exact():
-    task = made_inputs.dense(50_000, COLUMNS)
+def exact(seeds):
     for method in SCALABLE:
-        results = [fit(task, method, max_rows=rows) for rows in ("auto", None)]
-        figures = [f"{elapsed:6.1f} s {accuracy:6.2f}%" for elapsed, accuracy in results]
-        print(f"{task.name:15} {method:6} landmarks {figures[0]}, all rows {figures[1]}", flush=True)
+        for max_rows in ("auto", None):
+            # SPL keeps every row of the smaller input.
+            mean_fit(200_000 if method == "spl" else 50_000, seeds, method, max_rows=max_rows)
 
 
 def million(method):
@@ -72,14 +76,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", default=["growth", "exact", "million", "one-row"])
     parser.add_argument("--plot")
+    parser.add_argument("--seeds", type=int, default=5, help="how many inputs of each size")
     arguments = parser.parse_args()
     if "million" in arguments.parts:
         for method in ("auto", "cdda"):
             print(isolated(million, method), flush=True)
     if "growth" in arguments.parts:
-        growth(arguments.plot)
+        growth(arguments.plot, arguments.seeds)
     if "exact" in arguments.parts:
-        exact()
+        exact(arguments.seeds)
     if "one-row" in arguments.parts:
         one_row()
 

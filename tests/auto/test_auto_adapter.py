@@ -42,6 +42,13 @@ def test_it_does_not_adapt_on_labels_that_are_noise_or_on_a_few_rows():
     assert choice(AutoAdapter().adapt(Xs, ys, Xt[:5]), "adaptation") == "none"
 
 
+def test_many_classes_of_a_few_rows_learn_from_each_other_which_directions_matter():
+    Xs, ys, Xt, yt = blobs(n_rows=1200, n_columns=12, n_classes=200, noise=0.45)
+    irrelevant = 0.45 * np.random.default_rng(0).normal(size=(2, 1200, 240))
+    Xs, Xt = np.c_[Xs, irrelevant[0]], np.c_[Xt, irrelevant[1]]
+    assert AutoAdapter().adapt(Xs, ys, Xt).score(Xt, yt) > 0.8
+
+
 def test_it_propagates_labels_where_class_means_say_nothing():
     Xs, ys, Xt, yt = halves(*make_circles(600, noise=0.06, factor=0.5, random_state=0))
     model = AutoAdapter().adapt(Xs, ys, Xt + 0.7)

@@ -7,7 +7,9 @@ from numpy.testing import assert_allclose
 from synthetic import unit
 
 from unshift.core import mmd, principal
+from unshift.core.a_distance import smooth_a_distance
 from unshift.core.backend import dense
+from unshift.core.discriminant import denoised_means
 from unshift.core.principal import principal_axes, with_mean_axis
 from unshift.core.projection import matching_directions
 from unshift.core.shares import split_mean_gap
@@ -73,3 +75,29 @@ def test_mean_gap_tells_class_shares_from_an_offset():
     moved = split_mean_gap(rows(y), y, 2, rows(y) + offset)
     assert moved.shares == pytest.approx([0.5, 0.5], abs=0.05) and moved.is_shift
     assert_allclose(moved.offset, offset, atol=0.03)
+
+
+@pytest.mark.parametrize("shape", [(5, 30), (30, 5)])
+def test_denoised_means_fade_weak_singular_values(shape):
+    means, counts = np.random.default_rng(0).normal(size=shape), np.full(shape[0], 3.0)
+    means[1], counts[1] = 0, 0
+    U, s, Vt = np.linalg.svd(means, full_matrices=False)
+    edge = (1 - 1 / shape[0]) / 3 * np.sqrt(shape).sum() ** 2
+    result = denoised_means(means, counts)
+    assert_allclose(result, U * (s**5 / (s**4 + edge**2)) @ Vt, atol=1e-6)
+    assert not result[1].any()
+
+
+@pytest.mark.parametrize("width", [4, 40])
+def test_the_domain_classifier_is_ridge_regression_on_wide_rows_too(width):
+    F, signs = np.random.default_rng(0).normal(size=(12, width)), np.repeat([1.0, -1.0], [5, 7])
+    design = np.c_[F, np.ones(12)]
+    w = np.linalg.solve(design.T @ design / 12 + 0.3 * np.eye(width + 1), design.T @ signs / 12)
+    loss = np.mean((design @ w - signs) ** 2) + 0.3 * w @ w
+    assert smooth_a_distance(F, 5, 0.3, 1.0)[0] == pytest.approx(1 - loss)
+
+
+def test_rough_axes_of_float32_rows_span_the_exact_ones():
+    X = np.random.default_rng(0).normal(size=(300, 20)) * 0.8 ** np.arange(20) + 100
+    rough = principal_axes(X.astype(np.float32), 6, rough=True).axes()
+    assert_allclose(abs(rough.T @ np.linalg.svd(X - X.mean(axis=0))[2][:6].T), np.eye(6), atol=1e-3)

@@ -4,11 +4,11 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
-from unshift.core.top_k import top_k_products
 from unshift.core.graphs import local_affinities, neighbor_graph, propagate
 from unshift.core.landmarks import choose_landmarks, sampling_fractions
-from unshift.core.neighbors import NeighborIndex, nearest_in_both_domains, nearest_others
+from unshift.core.neighbors import NeighborIndex, nearest, nearest_in_both_domains, nearest_others
 from unshift.core.rows import rank_within_class
+from unshift.core.top_k import top_k_products
 
 
 @pytest.mark.parametrize("width", [7, 100, 640, 2003])
@@ -30,6 +30,39 @@ def test_neighbours_over_both_domains(n_source):
     assert_array_equal(neighbors, np.argsort(exact, axis=1)[:, :3])
     assert_allclose(distances, np.sort(exact, axis=1)[:, :3], atol=1e-4)
     assert_array_equal(nearest_source, exact[n_source:, :n_source].argmin(axis=1))
+
+
+def clustered(rng, centres, sizes):
+    labels = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    return centres[labels] + rng.normal(size=(len(labels), centres.shape[1])), labels
+
+
+def share_found(queries, rows, k):
+    """The share of each query's true neighbours that the approximate search finds."""
+    distances, found = nearest(queries, rows, k, exact=False)
+    assert_allclose(distances, ((queries[:, None] - rows[found]) ** 2).sum(axis=2), atol=0.01)
+    true = cdist(queries[::5], rows, "sqeuclidean").argpartition(k, axis=1)[:, :k]
+    return (true[:, :, None] == found[::5, None, :]).any(axis=2).mean(axis=1)
+
+
+@pytest.mark.parametrize("k", [1, 4])
+def test_shortlists_find_nearly_all_neighbours_and_those_of_a_rare_class(k):
+    rng, sizes = np.random.default_rng(k), [600] * 10 + [30]
+    centres = 2 * rng.normal(size=(11, 30))
+    (queries, labels), (rows, _) = clustered(rng, centres, sizes), clustered(rng, centres, sizes)
+    found = share_found(queries, rows, k)
+    assert 0.96 < found.mean() < 1
+    assert found[labels[::5] == 10].mean() == 1
+
+
+def test_shortlists_grow_where_the_rows_form_no_clusters():
+    assert share_found(*np.random.default_rng(0).normal(size=(2, 5000, 40)), 3).mean() > 0.96
+
+
+@pytest.mark.parametrize("n_distinct", [1, 3, 60])
+def test_shortlists_of_repeated_rows(n_distinct):
+    rows = np.random.default_rng(0).normal(size=(n_distinct, 4))[np.arange(5000) * n_distinct // 5000]
+    assert np.mean(rows[nearest(rows, rows, 2, exact=False)[1][:, 1]] == rows) > 0.96
 
 
 def test_a_row_is_never_its_own_neighbour_among_duplicates():

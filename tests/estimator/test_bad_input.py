@@ -109,3 +109,12 @@ unshift.DAN().adapt(*task)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout == "(1,)\n" and 'pip install ".[torch]"' in result.stderr
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_column_of_dates_is_not_taken_for_numbers(library):
+    Xs, ys, _, _ = blobs()
+    days = np.arange(len(ys)).astype("datetime64[D]")
+    frame = pytest.importorskip(library).DataFrame({"x": Xs[:, 0], "day": days})
+    with pytest.raises(ValueError, match=r"not numbers.*day"):
+        CDDA().adapt(frame, ys, frame)

@@ -177,3 +177,11 @@ def test_progress_goes_to_standard_error(capsys):
     JDA(verbose=True, n_iter=3).adapt(*blobs()[:3])
     printed = capsys.readouterr()
     assert "3/3" in printed.err and not printed.out
+
+
+@pytest.mark.parametrize("dtype", ["datetime64[ns]", "datetime64[D]", "timedelta64[ns]"])
+def test_times_stay_times_as_labels(dtype):
+    Xs, ys, Xt, yt = blobs()
+    model = quick("nn").fit(*stack_domains(Xs, ys.astype(dtype), Xt))
+    assert model.classes_.dtype.kind == np.dtype(dtype).kind
+    assert (model.target_labels_ == yt.astype(dtype)).all()

@@ -9,9 +9,11 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 from synthetic import EVERY_METHOD, blobs, quick
 
-from unshift import CDDA, JDA, stack_domains
+from unshift import CDDA, JDA, NearestNeighbor, stack_domains
+from unshift.core.landmarks import choose_landmarks
 
 
 @pytest.mark.parametrize("name", ["auto", "cdda", "jda", "fglsf", "spl"])
@@ -21,6 +23,30 @@ def test_landmarks_label_every_row_about_as_well(name):
     assert (len(exact.target_rows_), len(sampled.target_rows_)) == (1500, 300)
     assert_array_equal(sampled.target_labels_, sampled.predict(Xt))
     assert sampled.score(Xt, yt) > exact.score(Xt, yt) - 0.02
+
+
+def test_spare_source_rows_are_pooled_into_the_landmarks_that_label_them_rightly():
+    Xs, ys, Xt, _ = blobs(n_rows=300, n_columns=10, noise=1.5)
+    model = NearestNeighbor(max_rows=90, scale=None)
+    pooled = model.adapt(Xs, ys, Xt).model_.rule
+    # The landmarks are evenly spaced within each class, along the fit's first random direction.
+    direction = np.random.default_rng(np.random.RandomState(0).randint(2**31)).standard_normal(10)
+    chosen = choose_landmarks(Xs @ direction, ys, np.full(3, 0.3))
+    cells = cdist(Xs, Xs[chosen]).argmin(axis=1)
+    expected = [Xs[(cells == cell) & (ys == ys[row])].mean(axis=0) for cell, row in enumerate(chosen)]
+    assert_allclose(pooled.rows, expected)
+
+
+@pytest.mark.parametrize("layout", ["array", "tensor"])
+def test_a_large_fit_ignores_the_order_of_the_rows(layout):
+    convert = pytest.importorskip("torch").tensor if layout == "tensor" else np.asarray
+    Xs, ys, Xt, _ = blobs(n_rows=12_000, n_columns=12, n_classes=12, noise=1.0)
+    order = np.random.default_rng(0).permutation(12_000)
+    fits = [
+        JDA(max_rows=5000, n_iter=2).adapt(convert(Xs[rows]), ys[rows], convert(Xt[rows]))
+        for rows in (np.arange(12_000), order)
+    ]
+    assert_array_equal(fits[0].target_labels_[order], fits[1].target_labels_)
 
 
 def peak_bytes(function):

@@ -33,6 +33,7 @@ def mean_accuracy(method, suite, every=1, **params):
         ("cdda", "coil20", 1, 99.15),
         ("cdda", "surf", 1, 48.52),
         ("cdda", "pie-rebuilt", 5, 66),
+        ("cdda", "amazon-reviews", 4, 62),
         ("fglsf", "decaf6", 1, 96.52),
         ("fglsf", "office-caltech-resnet50", 1, 96.0),
         ("spl", "office31-resnet50", 1, 88.5),

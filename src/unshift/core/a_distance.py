@@ -1,6 +1,7 @@
 """The A-distance: how well a linear model tells the domains apart."""
 
 from .backend import Array, cast, double, full, identity, namespace
+from .rows import reciprocal
 
 
 def _predict_domains(F: Array, n_source: int, reg: float) -> tuple[Array, Array, Array]:
@@ -23,7 +24,8 @@ def _predict_domains(F: Array, n_source: int, reg: float) -> tuple[Array, Array,
 
 def a_distance(F: Array, n_source: int) -> Array:
     """Return 2 (1 - 2 e), where e is the training error of a least-squares classifier of domains."""
-    signs, fitted, _ = _predict_domains(double(F), n_source, 1e-3 * float((F * F).mean()) + 1e-300)
+    F = double(F)
+    signs, fitted, _ = _predict_domains(F * reciprocal((F * F).mean() ** 0.5), n_source, 1e-3)
     return 2 * (1 - 2 * double(signs * fitted <= 0).mean())
 
 

@@ -76,7 +76,7 @@ def orthonormal_basis(columns: Array) -> Array:
 
 
 def scatter(X: Array, mean: Array) -> Array:
-    """Return (X - mean)'(X - mean) in float64, without a float64 copy of X."""
+    """Return (X - mean)'(X - mean), multiplied in the type of `mean`, without a copy of X."""
     if is_sparse(X):
         X = double(X)
         return dense(X.T @ X) - X.shape[0] * mean[:, None] * mean
@@ -110,6 +110,8 @@ def principal_axes(
     )
     if n_columns > n_rows:
         return _from_gram(X, mean, count)
+    if rough and not is_sparse(X) and X.dtype == namespace(X).float32:
+        return _from_axes(X, mean, *descending_eigh(double(scatter(X, single(mean))), count, tolerance=1e-6))
     return _from_axes(X, mean, *descending_eigh(scatter(X, mean), count))
 
 

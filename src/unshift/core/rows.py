@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .backend import Array, cast, double, group_counts, group_sums, is_sparse, namespace, row_blocks
+from .backend import Array, cast, double, group_counts, group_sums, is_sparse, namespace
 
 
 def at_least(values: Array, floor: float) -> Array:
@@ -56,8 +56,9 @@ def squared_distances(A: Array, B: Array) -> Array:
 
 def column_means(X: Array) -> Array:
     """Return the mean row, summed in float64."""
-    blocks = row_blocks(X.shape[0], 1 if is_sparse(X) else X.shape[1], X)
-    return sum(double(X[rows]).sum(axis=0) for rows in blocks) / X.shape[0]
+    if is_sparse(X):
+        return double(X).sum(axis=0) / X.shape[0]
+    return X.sum(axis=0, dtype=namespace(X).float64) / X.shape[0]
 
 
 def class_means(X: Array, labels: Array, n_classes: int) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ import numpy as np
 from .backend import Array, row_blocks
 from .parallel import map_blocks
 from .rows import class_means, squared_norms
-from .top_k import best_scores, padded, search_table, top_k_products
+from .top_k import best_scores, padded, search_table
 
 _FROM_ROWS = 5000
 _QUERIES_A_GROUP = 128
@@ -22,8 +22,8 @@ def shortlisted_scores(queries: Array, table: Array, k: int) -> tuple[Array, Arr
     if not isinstance(table, np.ndarray) or min(len(queries), len(table)) < _FROM_ROWS:
         return best_scores(queries, table, k)
     groups, centres = _grouped(queries)
-    gaps = squared_norms(queries - centres[groups])
-    groups[gaps > np.quantile(gaps, 1 - _STRAGGLERS)] = -1
+    by_gap = np.argsort(-squared_norms(queries - centres[groups]), kind="stable")
+    groups[by_gap[: int(_STRAGGLERS * len(queries))]] = -1
     length = max(_needed_length(queries, groups, centres, table, k), _SHORTEST, 4 * k)
     if length > len(table) // 2:
         return best_scores(queries, table, k)
@@ -33,10 +33,10 @@ def shortlisted_scores(queries: Array, table: Array, k: int) -> tuple[Array, Arr
 
     def search(block: slice) -> None:
         for group, closeness in enumerate(padded(centres[block]) @ table.T, block.start):
-            members = np.flatnonzero(groups == group)
-            shortlist = np.sort(np.argpartition(closeness, -length)[-length:])
-            scores[members], best = top_k_products(padded(queries[members]), table[shortlist], k)
-            indices[members] = shortlist[best]
+            if len(members := np.flatnonzero(groups == group)):
+                shortlist = np.sort(np.argpartition(closeness, -length)[-length:])
+                scores[members], best = best_scores(queries[members], table[shortlist], k)
+                indices[members] = shortlist[best]
 
     map_blocks(search, row_blocks(len(centres), 8 * len(table), table, at_least=16), table)
     return scores, indices

@@ -37,7 +37,8 @@ _SHARED_DOCS = """
         outliers out of the fit. None does neither.
     max_rows : int, "auto" or None, default="auto"
         A domain with more rows is represented in the fit by about this many landmarks. Every target
-        row is still labelled. "auto" is {landmarks:,}, or 20 a class if that is more. None uses all rows.
+        row is still labelled. "auto" is {landmarks:,}, or 20 a class if that is more. None uses all rows,
+        and keeps large neighbour searches exact.
     device : "cpu", "cuda" or None, default=None
         Where to compute. None means wherever the input is. Results are NumPy arrays.
     random_state : int, RandomState or None, default=0

@@ -68,6 +68,9 @@ def stack_domains(
     labels = as_labels(y_source, "y_source", n_source)
     if labels.dtype.kind == "u":
         labels = labels.astype(np.int64)
+    elif labels.dtype.kind in "Mm":
+        # As NumPy objects, times in nanoseconds would be integers.
+        labels = pd.Index(labels).astype(object).to_numpy()
     keeps_type = labels.dtype.kind in "ifU"
     filler = np.full(n_target, placeholder(labels), dtype=None if keeps_type else object)
     y = np.concatenate([labels if keeps_type else labels.astype(object), filler])

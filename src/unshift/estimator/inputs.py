@@ -41,14 +41,22 @@ def is_dask(X: Any) -> bool:
     return hasattr(X, "__dask_graph__")
 
 
+def _not_numbers(name: str, columns: list[Any]) -> ValueError:
+    return ValueError(f"{name} has columns that are not numbers: {columns}. Encode or drop them.")
+
+
 def as_matrix(X: Any, name: str) -> Array:
     """Return an array, CSR array or tensor, of whatever numeric type X has."""
     if is_torch_array(X):
         if X.ndim != 2 or X.shape[1] == 0:
             raise ValueError(f"{name} should have rows and columns, but has shape {tuple(X.shape)}.")
         return X.detach()
-    if hasattr(X, "collect_schema") and not hasattr(X, "shape"):
-        raise ValueError(f"{name} is a lazy frame. Collect it first.")
+    if hasattr(X, "collect_schema"):
+        if not hasattr(X, "shape"):
+            raise ValueError(f"{name} is a lazy frame. Collect it first.")
+        # Polars would turn dates into counts of days or microseconds.
+        if dates := [column for column, dtype in X.schema.items() if dtype.is_temporal()]:
+            raise _not_numbers(name, dates)
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     if isinstance(X, np.ndarray) and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
@@ -62,9 +70,7 @@ def as_matrix(X: Any, name: str) -> Array:
     except (ValueError, TypeError) as error:
         text = [column for column in _column_labels(X) if np.asarray(X[column]).dtype.kind not in "fiub"]
         if text:
-            raise ValueError(
-                f"{name} has columns that are not numbers: {text}. Encode or drop them."
-            ) from error
+            raise _not_numbers(name, text) from error
         raise
     matrix = scipy.sparse.csr_array(matrix)
     if not matrix.has_canonical_format:
@@ -120,12 +126,10 @@ class Rows:
             self._keys(rows, block, np.ones(self.width))
             return to_numpy(output(placed, block))
 
-        first = compute(blocks[0])
-        if len(blocks) == 1 or is_sparse(first):
-            return stack_rows([first, *map_blocks(compute, blocks[1:], example)])
+        if len(blocks) == 1 or is_sparse(first := compute(slice(0, 1))):
+            return stack_rows(map_blocks(compute, blocks, example))
         result = np.empty((len(self), *first.shape[1:]), first.dtype)
-        result[blocks[0]] = first
-        map_blocks(lambda rows: result.__setitem__(rows, compute(rows)), blocks[1:], example)
+        map_blocks(lambda rows: result.__setitem__(rows, compute(rows)), blocks, example)
         return result
 
     def _take(self, rows: slice | Array) -> Array:

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 import scipy.special
 
-from ..core.backend import Array, arange, double, full, like, namespace, to_numpy
+from ..core.backend import Array, arange, cast, double, full, like, namespace, take_columns, to_numpy
 from ..core.neighbors import NeighborIndex
 from ..core.rows import softmax, squared_distances, to_shares
 from .steps import Steps, apply_steps
@@ -53,13 +53,14 @@ class NearestLabel:
         return NeighborIndex(self.rows)
 
     def __call__(self, Z: Array) -> Array:
-        distances, neighbors = self._index.search(Z, _CANDIDATES)
+        distances, neighbors = self._index.search(Z, _CANDIDATES if self.graded else _CANDIDATES // 2)
         labels = self.labels[neighbors if self.graded else neighbors[:, :1]]
         weights = _closeness(distances, 4)[0][:, : labels.shape[1]]
         scores, own = full((Z.shape[0], self.n_classes), 0.0, weights), arange(Z.shape[0], weights)
-        for rank in reversed(range(labels.shape[1])):
-            scores[own, labels[:, rank]] = weights[:, rank]
-        scores /= scores.sum(axis=1, keepdims=True)
+        # Shares are taken before the weights are spread out, over what may be a thousand classes.
+        first = cast(labels[:, :, None] == labels[:, None, :], weights.dtype).argmax(axis=2)
+        totals = (weights * (first == arange(labels.shape[1], first))).sum(axis=1, keepdims=True)
+        scores[own[:, None], labels] = take_columns(weights, first) / totals
         return scores
 
 
