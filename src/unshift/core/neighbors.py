@@ -22,7 +22,7 @@ def nearest(queries: Array, rows: Array, k: int = 1, exact: bool = True) -> tupl
     """Return the squared distances to each query's `k` nearest rows, and their indices.
 
     Works in float32, which suits rows near the origin. `NeighborIndex` suits any rows.
-    Without `exact`, a large search may miss about one neighbour in a hundred.
+    Without `exact`, a large search may miss a neighbour or two in a hundred.
     """
     if is_sparse(rows):
         return NeighborIndex(rows).search(queries, k)

@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.backend import Array, cast, double, group_counts, group_sums, is_sparse, like, to_numpy
-from ..core.neighbors import nearest
+from ..core.neighbors import NeighborIndex
 from .inputs import Rows
 from .model import Model
 from .rules import NearestLabel
 from .sampling import Training
+
+_CANDIDATES = 3
 
 
 def with_pooled_landmarks(
@@ -22,15 +24,12 @@ def with_pooled_landmarks(
     `model` is on the host, and the search runs where `reference` is.
     """
     rule = model.rule
-    if not len(spare) or not isinstance(rule, NearestLabel) or is_sparse(rule.rows):
+    if not spare.any() or not isinstance(rule, NearestLabel) or is_sparse(rule.rows):
         return model
-    is_spare = np.isin(np.arange(len(training.y)), spare)
-    mapped = np.asarray(features(training.source.subset(is_spare)))[np.argsort(np.argsort(spare))]
-    rows, landmarks, labels, y = (
-        like(array, reference) for array in (mapped, double(rule.rows), rule.labels, training.y[spare])
-    )
-    cells = nearest(rows, landmarks, exact=False)[1][:, 0]
-    right = labels[cells] == y
+    rows, landmarks = np.asarray(features(training.source.subset(spare))), double(rule.rows)
+    index = NeighborIndex(like(landmarks, reference))
+    cells = to_numpy(index.search(like(rows, reference), _CANDIDATES)[1][:, 0])
+    right = rule.labels[cells] == training.y[spare]
     sums = landmarks + group_sums(rows[right], cells[right], len(landmarks))
     means = sums / (1 + group_counts(cells[right], len(landmarks)))[:, None]
-    return replace(model, rule=replace(rule, rows=cast(to_numpy(means), rule.rows.dtype)))
+    return replace(model, rule=replace(rule, rows=cast(means, rule.rows.dtype)))

@@ -59,7 +59,7 @@ class _Sample:
 def sample_problem(
     training: Training, budget: int | None, drop_outliers: bool, device: Any, rng: np.random.Generator
 ) -> tuple[Problem, Array, Array]:
-    """Return each domain's landmarks, the positions of the target's, and those of some spare source rows.
+    """Return each domain's landmarks, the positions of the target's, and a mask of spare source rows.
 
     A small domain keeps all its rows. They are sorted by value either way, so that the order of
     the input cannot change the result.
@@ -98,11 +98,12 @@ def _source_landmarks(training: Training, budget: int | None, direction: Array) 
     strata = numbers * len(training.classes) + training.y
     keys = training.source.keys(direction)
     chosen = choose_landmarks(keys, strata, sampling_fractions(strata, budget, _ROWS_A_STRATUM))
-    chosen, spare = chosen[np.argsort(numbers[chosen], kind="stable")], chosen[:0]
+    chosen, spare = chosen[np.argsort(numbers[chosen], kind="stable")], np.zeros(len(keys), bool)
     if len(chosen) < min(len(keys), _MOST_POOLED):
         pooled = min(_POOLED_A_LANDMARK * len(chosen), _MOST_POOLED)
-        spare = choose_landmarks(keys, strata, sampling_fractions(strata, pooled, _ROWS_A_STRATUM))
-    return _Sample(chosen, training.source.at(chosen)), spare[~np.isin(spare, chosen)]
+        spare[choose_landmarks(keys, strata, sampling_fractions(strata, pooled, _ROWS_A_STRATUM))] = True
+        spare[chosen] = False
+    return _Sample(chosen, training.source.at(chosen)), spare
 
 
 def _target_landmarks(target: Rows, known: Array, budget: int | None, direction: Array) -> _Sample:
