@@ -12,8 +12,8 @@ _ELEMENTS = 100_000
 
 # The log odds of being right are linear in `_terms`. benchmarks/calibration.py fits the weights, and
 # measures their mean absolute error with each family of data left out.
-WEIGHTS = (-1.0, 0.23, 0.73, 0.14)
-MEAN_ERROR = 0.073
+WEIGHTS = (-0.97, 0.16, 0.76, 0.19)
+MEAN_ERROR = 0.071
 # A target is seldom much easier than the source.
 _MOST_ABOVE_SOURCE = 0.06
 

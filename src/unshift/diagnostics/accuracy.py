@@ -8,11 +8,11 @@ from scipy.special import expit, logit
 from ..auto import AutoAdapter, calibration
 from ..core.backend import Array
 
-WEIGHTS = (-0.15, 1.16)
+WEIGHTS = (-0.15, 1.15)
 # Mean absolute errors on data left out of the calibration. AutoAdapter is often right where the
 # second opinions are wrong, which makes its estimate less exact.
-_MEAN_ERROR = 0.061
-_MEAN_ERROR_OF_AUTO = 0.115
+_MEAN_ERROR = 0.062
+_MEAN_ERROR_OF_AUTO = 0.114
 
 
 def evidence(support: Array) -> Array:
