@@ -185,3 +185,4 @@ def test_times_stay_times_as_labels(dtype):
     model = quick("nn").fit(*stack_domains(Xs, ys.astype(dtype), Xt))
     assert model.classes_.dtype.kind == np.dtype(dtype).kind
     assert (model.target_labels_ == yt.astype(dtype)).all()
+    assert model.score(Xt, yt.astype(dtype)) == 1

@@ -17,7 +17,7 @@ from ..core.backend import Array, is_sparse, stack_rows
 from .devices import check_device, placement, usable_device
 from .domains import as_sample_domain, as_source_ids
 from .inputs import Rows, as_rows, check_same_columns, is_dask, paired_rows
-from .labels import as_labels, encode_known, encode_labels, placeholder
+from .labels import as_labels, as_objects, encode_known, encode_labels, placeholder
 from .model import Model
 from .parameters import check_parameters
 from .pooling import with_pooled_landmarks
@@ -210,14 +210,14 @@ class Adapter(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin
         """Return the accuracy against real labels."""
         predictions = np.asarray(self.predict(X, sample_domain))
         labels = as_labels(y, "y", len(predictions))
-        if (labels.astype(object) == placeholder(self.classes_)).any():
+        if (as_objects(labels) == placeholder(self.classes_)).any():
             raise ValueError(
                 "y holds the placeholders that stand for unlabelled target rows, so accuracy is unknown. "
                 "Use one of the label-free scorers in unshift.diagnostics, or pass real labels."
             )
         if isinstance(labels[0], str) != isinstance(predictions[0], str):
             raise ValueError(f"y has labels like {labels[0]!r}, but the classes are like {predictions[0]!r}.")
-        return float(np.average(labels.astype(object) == predictions.astype(object), weights=sample_weight))
+        return float(np.average(as_objects(labels) == as_objects(predictions), weights=sample_weight))
 
     @property
     def _n_features_out(self) -> int:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..core.backend import Array, stack_rows, to_numpy
 from .inputs import is_dask, paired_rows
-from .labels import as_labels, placeholder
+from .labels import as_labels, as_objects, placeholder
 from .steps import TARGET
 
 
@@ -68,12 +68,9 @@ def stack_domains(
     labels = as_labels(y_source, "y_source", n_source)
     if labels.dtype.kind == "u":
         labels = labels.astype(np.int64)
-    elif labels.dtype.kind in "Mm":
-        # As NumPy objects, times in nanoseconds would be integers.
-        labels = pd.Index(labels).astype(object).to_numpy()
     keeps_type = labels.dtype.kind in "ifU"
     filler = np.full(n_target, placeholder(labels), dtype=None if keeps_type else object)
-    y = np.concatenate([labels if keeps_type else labels.astype(object), filler])
+    y = np.concatenate([labels if keeps_type else as_objects(labels), filler])
     return X, y, np.concatenate([as_source_ids(source_domain, n_source), np.full(n_target, TARGET)])
 
 

@@ -30,6 +30,11 @@ def as_labels(y: Any, name: str, n_rows: int) -> Array:
     return labels
 
 
+def as_objects(labels: Array) -> Array:
+    """Return labels that compare by value. NumPy would make a time a date or an integer, by its unit."""
+    return np.asarray(pd.Index(labels).astype(object) if labels.dtype.kind in "Mm" else labels, dtype=object)
+
+
 def encode_labels(labels: Array, name: str, positions: Array | None = None) -> tuple[Array, Array]:
     """Return the sorted classes and each row's index into them. `positions` numbers rows in errors."""
     missing = np.flatnonzero(pd.isna(labels))
