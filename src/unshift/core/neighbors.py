@@ -100,6 +100,10 @@ class NeighborIndex:
         order = xp.argsort(distances, axis=1, stable=True)
         return take_columns(distances, order), take_columns(candidates, order)
 
+    def closest(self, queries: Array) -> Array:
+        """Return the index of each query's nearest row. Three candidates are enough to spot a near tie."""
+        return self.search(queries, 3)[1][:, 0]
+
     def _scan(self, centred: Array, sizes: Array, k: int) -> Array:
         """Find the candidates in float64, with ties for the nearest going to the lowest indices."""
         xp, rows, parts = namespace(centred), (self.rows - self.centre) / self.unit, []

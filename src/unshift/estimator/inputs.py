@@ -103,8 +103,10 @@ class Rows:
         return int(self.matrix.shape[1])
 
     def subset(self, mask: Array) -> Self:
+        if mask.all():
+            return self
         positions = np.flatnonzero(mask) if self.positions is None else self.positions[mask]
-        return self if mask.all() else replace(self, positions=positions)
+        return replace(self, positions=positions)
 
     def keys(self, direction: Array) -> Array:
         """Return one number a row, which depends on its values alone."""

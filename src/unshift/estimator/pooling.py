@@ -12,8 +12,6 @@ from .model import Model
 from .rules import NearestLabel
 from .sampling import Training
 
-_CANDIDATES = 3
-
 
 def with_pooled_landmarks(
     model: Model, training: Training, spare: Array, features: Callable[[Rows], Array], reference: Array
@@ -27,8 +25,7 @@ def with_pooled_landmarks(
     if not spare.any() or not isinstance(rule, NearestLabel) or is_sparse(rule.rows):
         return model
     rows, landmarks = np.asarray(features(training.source.subset(spare))), double(rule.rows)
-    index = NeighborIndex(like(landmarks, reference))
-    cells = to_numpy(index.search(like(rows, reference), _CANDIDATES)[1][:, 0])
+    cells = to_numpy(NeighborIndex(like(landmarks, reference)).closest(like(rows, reference)))
     right = rule.labels[cells] == training.y[spare]
     sums = landmarks + group_sums(rows[right], cells[right], len(landmarks))
     means = sums / (1 + group_counts(cells[right], len(landmarks)))[:, None]

@@ -53,9 +53,12 @@ class NearestLabel:
         return NeighborIndex(self.rows)
 
     def __call__(self, Z: Array) -> Array:
-        distances, neighbors = self._index.search(Z, _CANDIDATES if self.graded else _CANDIDATES // 2)
-        labels = self.labels[neighbors if self.graded else neighbors[:, :1]]
-        weights = _closeness(distances, 4)[0][:, : labels.shape[1]]
+        if self.graded:
+            distances, neighbors = self._index.search(Z, _CANDIDATES)
+            labels, weights = self.labels[neighbors], _closeness(distances, 4)[0]
+        else:
+            labels = self.labels[self._index.closest(Z)][:, None]
+            weights = double(full(labels.shape, 1, labels))
         scores, own = full((Z.shape[0], self.n_classes), 0.0, weights), arange(Z.shape[0], weights)
         # Shares are taken before the weights are spread out, over what may be a thousand classes.
         first = cast(labels[:, :, None] == labels[:, None, :], weights.dtype).argmax(axis=2)
