@@ -1,49 +1,157 @@
 """The estimator that needs no tuning."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, Self
 
-from ..core.backend import to_numpy
-from ..core.shares import class_shares
-from ..estimator.base import Adapter
-from ..estimator.model import Model
-from ..estimator.problem import Problem
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from ..core.backend import Array
+from ..core.rows import to_shares
+from ..encoding.frames import is_frame
+from ..encoding.words import distinct_words, positions_among
+from ..estimator.combinations import ByTarget
+from ..estimator.contract import DomainClassifier, Fitted
+from ..estimator.inputs import Rows, column_labels, column_names, is_dask
+from ..estimator.labels import as_labels, ordered_shares
+from ..estimator.parameters import Allowed
 from ..estimator.rounds import Rounds
-from .planner import Planner
+from ..estimator.sampling import Training
+from ..estimator.steps import ANY_TARGET
+from .candidates import Settings
+from .fitting import fit_target
+from .tables import encoded_domains, encoded_rows
+
+_SHARES = Allowed(
+    "a mapping from each class to its share, or None",
+    lambda v: v is None or isinstance(v, Mapping | pd.Series),
+)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class AutoAdapter(Adapter):
-    """Label the target, choosing the scaling, representation and labeler from the data.
+class AutoAdapter(DomainClassifier):
+    """Label the target, adapting only on evidence that it will help.
 
-    With no sign of a shift it keeps the best source-only classifier. Otherwise it self-trains a
-    discriminant metric, tries label propagation where neighbours are reliable, and keeps the labelling
-    that fits the target's own structure. `predict_proba` is calibrated to the accuracy it expects.
+    A changed measurement is undone by self-training or label propagation. A changed population, or an
+    unclear case, gets a plain learner: logistic regression and trees. Data frames may hold numbers,
+    booleans, categories, gaps and sentences. `predict_proba` is calibrated.
 
     After a fit, `choices_` lists each "decision" with its "choice" and "reason", `evidence_` has the
-    numbers behind them, and `target_shares_` the estimated share of each class in the target.
+    numbers behind them, and `target_shares_` the mean of the target's class probabilities.
 
     Parameters
     ----------
+    shift : "auto", "measurement" or "population", default="auto"
+        "measurement" is the same things, measured differently: it always adapts. "population" is other
+        things, measured alike: it never does.
+    classifier : scikit-learn classifier or None, default=None
+        Takes the plain learner's place.
+    class_shares : dict or None, default=None
+        Each class's share of the target, where you know it, such as {"ill": 0.4, "well": 0.6}.
     """
 
+    shift: Literal["auto", "measurement", "population"] = "auto"
+    classifier: Any = None
+    class_shares: Mapping[Any, float] | None = None
+
+    _allowed: ClassVar = {"class_shares": _SHARES}
+
     def adapt(
-        self, X_source: Any, y_source: Any, X_target: Any, y_target: Any = None, *, source_domain: Any = None
+        self,
+        X_source: Any,
+        y_source: Any,
+        X_target: Any,
+        y_target: Any = None,
+        *,
+        source_domain: Any = None,
+        target_domain: Any = None,
     ) -> Self:
         """Fit on a labelled source and a target whose labels are mostly or wholly unknown.
 
         `y_target` has one entry a target row, None or NaN where the label is unknown.
-        `source_domain` has one id a source row, when there are several sources.
+        `source_domain` and `target_domain` have one name or id a row, when there are several of either.
         """
-        return self._adapt(X_source, y_source, X_target, source_domain, y_target)
+        training = self._training(X_source, y_source, X_target, source_domain, y_target, target_domain)
+        if target_domain is not None:
+            ids, firsts = np.unique(training.target_ids, return_index=True)
+            names = as_labels(target_domain, "target_domain", len(training.target_ids))[firsts]
+            training = replace(training, target_names=dict(zip(ids.tolist(), map(str, names), strict=True)))
+        return self._train(training)
 
-    def _scaled(self, problem: Problem) -> Problem:
-        # Row profiles start from the uncentred columns, so the planner scales them itself.
-        return problem
+    def predict_proba(
+        self, X: Any, sample_domain: Any = None, allow_source: bool = True, *, target_domain: Any = None
+    ) -> Array:
+        """Return class probabilities. With several targets, `target_domain` says which each row is from."""
+        return super().predict_proba(X, self._ids(sample_domain, target_domain))
 
-    def _fit(self, problem: Problem, rounds: Rounds) -> Model:
-        planner = Planner(problem, self.scale, rounds)
-        model = planner.fit()
-        self.choices_, self.evidence_ = planner.choices, planner.evidence
-        self.target_shares_ = to_numpy(class_shares(planner.labels, problem.n_classes))
-        return model
+    def predict(
+        self, X: Any, sample_domain: Any = None, allow_source: bool = True, *, target_domain: Any = None
+    ) -> Array:
+        """Return the most probable class of each row. `target_domain` is as in `predict_proba`."""
+        return super().predict(X, self._ids(sample_domain, target_domain))
+
+    def _ids(self, sample_domain: Any, target_domain: Any) -> Any:
+        if target_domain is None:
+            return sample_domain
+        if sample_domain is not None:
+            raise ValueError("Give sample_domain or target_domain, not both.")
+        check_is_fitted(self)
+        names = np.asarray(target_domain, dtype=object)
+        words, index = distinct_words(pd.Series(names.ravel()))
+        positions = positions_among(words, tuple(self.target_domains_.values()))
+        return np.array([*self.target_domains_, ANY_TARGET])[positions][index].reshape(names.shape)
+
+    def _training_rows(self, *domains: Any) -> tuple[Rows, ...]:
+        return encoded_domains(*domains)
+
+    def _new_rows(self, X: Any) -> Rows:
+        if self.encoder_ is None:
+            return super()._new_rows(X)
+        if is_frame(X):
+            self._check_columns(column_names(X), len(column_labels(X)))
+        rows = encoded_rows(self.encoder_, X, "X")
+        if rows.width != self.encoder_.width:
+            self._check_columns(None, rows.width)
+            raise ValueError(
+                "The model was fitted on a data frame with categories or text. Pass X as one too."
+            )
+        return rows
+
+    def _train(self, training: Training) -> Self:
+        super()._train(training)
+        self.encoder_ = encoder = training.source.encoder
+        if encoder is not None:
+            self.n_features_in_ = len(encoder.names)
+            self.feature_names_in_ = np.array(encoder.names, dtype=object)
+            if encoder.names == tuple(map(str, range(len(encoder.names)))):  # pandas' stand-in for no names
+                del self.feature_names_in_
+        return self
+
+    def _learn(self, training: Training, budget: int | None, seed: int) -> Fitted:
+        shares = ordered_shares(self.class_shares, training.classes)
+        settings = Settings(self.shift, self.classifier, shares, self.scale, self.device, budget, seed)
+        rounds = Rounds(type(self).__name__, bool(self.verbose))
+        fitted, choices = fit_target(training, settings, rounds)
+        ids = np.unique(training.target_ids)[::-1].tolist()
+        names = {i: training.target_names.get(i, str(i)) for i in ids} if len(ids) > 1 else {}
+        if names:
+            models, choices.items = [], []
+            for i, name in names.items():
+                own, own_choices = fit_target(training.for_target(i), settings, rounds.sibling(name))
+                models.append((i, own.model))
+                choices.items += [item | {"target": name} for item in own_choices.items]
+            fitted = replace(fitted, model=ByTarget(fitted.model, tuple(models)))
+        self.choices_, self.evidence_ = choices.items, choices.evidence
+        self.target_domains_, self.target_ids_ = names, training.target_ids if names else None
+        return fitted
+
+    def _target_indices(self, probabilities: Array) -> Array:
+        results = probabilities.argmax(axis=1), probabilities.sum(axis=0)
+        if is_dask(probabilities):
+            import dask
+
+            results = dask.compute(*results)
+        self.target_shares_ = to_shares(results[1][None])[0]
+        return results[0]

@@ -7,8 +7,9 @@ from ..core.rows import merge_repeats, to_shares
 from ..estimator.model import Model
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
-from ..estimator.rules import NeighborScores, Rule
-from ..estimator.steps import Steps
+from ..estimator.rules import NeighborScores, Rule, Votes
+from ..estimator.steps import Linear, Steps
+from .subclasses import Subclasses
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,13 @@ class Candidate:
     @property
     def labels(self) -> Array:
         return self.scores.argmax(axis=1)
+
+    def merged(self, subclasses: Subclasses) -> "Candidate":
+        """Return the labelling in whole classes, given one in subclasses."""
+        merging = subclasses.merging(self.scores.dtype)
+        elsewhere = self.elsewhere and Votes((self.elsewhere, Linear(merging)))
+        rounds = self.rounds.relabelled(subclasses.parents)
+        return Candidate(self.steps, self.rows, self.scores @ merging, elsewhere, rounds)
 
     def model(self, problem: Problem) -> Model:
         """Return the model, in which a row whose label was given keeps it."""

@@ -1,11 +1,11 @@
 """What can be measured about a task without target labels."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ..core.backend import Array, arange, cast, double, group_counts, namespace
-from ..core.neighbors import nearest_in_both_domains, nearest_others
-from ..core.rows import rank_within_class, reciprocal
+from ..core.backend import Array, arange, cast, double, namespace, to_numpy
+from ..core.neighbors import nearest_others
+from ..core.rows import rank_within_class
 from ..core.shares import class_shares
 from ..estimator.problem import Problem
 
@@ -41,13 +41,6 @@ def chance_agreement(labels: Array, n_classes: int) -> float:
     return float((class_shares(labels, n_classes) ** 2).sum())
 
 
-def no_better_than_chance(accuracy: float, y: Array, n_classes: int) -> bool:
-    """Judge a held-out accuracy, where there are enough rows a class to hold any out."""
-    chance = chance_agreement(y, n_classes)
-    margin = min(3 * (chance * (1 - chance) / len(y)) ** 0.5, 0.1 * (1 - chance))
-    return len(y) >= _FOLDS * n_classes and accuracy < chance + margin
-
-
 @dataclass(frozen=True)
 class Neighborhoods:
     """Each domain's neighbours among its own rows, before any metric is learnt."""
@@ -67,6 +60,9 @@ class Neighborhoods:
         of_target = nearest_others(distinct.target, _NEIGHBORS, problem.exact)[1]
         return cls(accuracy, of_target, ~problem.repeats[problem.n_source :], problem.n_classes)
 
+    def on_host(self) -> "Neighborhoods":
+        return replace(self, of_target=to_numpy(self.of_target), is_distinct=to_numpy(self.is_distinct))
+
     def cuts(self, labels: Array) -> float:
         """Return how often target neighbours differ in label, over how often rows drawn at random do."""
         labels = labels[self.is_distinct]
@@ -75,26 +71,3 @@ class Neighborhoods:
             return 1.0
         cut = float(differ.sum()) / (1 - chance_agreement(labels, self.n_classes))
         return (cut + _PRIOR_CUTS) / (differ.shape[0] * differ.shape[1] + _PRIOR_CUTS)
-
-
-@dataclass(frozen=True)
-class Mixing:
-    """How many of the target rows' neighbours are source rows, against a random split of each class."""
-
-    ratio: float
-    shortfall_in_deviations: float
-
-    @classmethod
-    def of(cls, problem: Problem) -> "Mixing":
-        n_source, y = problem.n_source, problem.y
-        _, neighbors, nearest_source = nearest_in_both_domains(problem.X, n_source, _NEIGHBORS, problem.exact)
-        labels = y[nearest_source]
-        source, target = group_counts(y, problem.n_classes), group_counts(labels, problem.n_classes)
-        expected = (source * reciprocal(source + target - 1))[labels]
-        observed = double(neighbors[n_source:] < n_source).mean(axis=1)
-        deviation = float((expected * (1 - expected)).sum() / 2) ** 0.5 + 1e-9
-        return cls(float(observed.sum() / expected.sum()), float((expected - observed).sum()) / deviation)
-
-    @property
-    def is_shift(self) -> bool:
-        return self.ratio < 0.92 and self.shortfall_in_deviations > 3

@@ -1,12 +1,14 @@
 """Self-training of a discriminant metric: the labeler for classes that gather around their means."""
 
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 from ..core.backend import Array, arange, double, full, group_counts, group_sums, namespace, one_hot, single
 from ..core.discriminant import denoised_means, discriminant, whitening, within_class_scatter
-from ..core.graphs import local_affinities, neighbor_graph, propagate
+from ..core.graphs import Graph, local_affinities, neighbor_graph, propagate
 from ..core.neighbors import nearest, nearest_others
 from ..core.rows import at_least, rank_within_class, reciprocal, softmax, squared_norms, to_shares
+from ..core.shares import class_shares
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.rules import Softmax
@@ -23,7 +25,7 @@ _SMOOTHING = 0.6
 _TEMPERATURE = 0.2
 _EXEMPLARS = 30
 _EXEMPLAR_WEIGHT = 0.35
-_KNOWN_WEIGHT = 5.0
+KNOWN_WEIGHT = 5.0
 # The source's class shares need not be the target's, so they count for half.
 _TRUST_IN_SHARES = 0.5
 _PRIOR_ROWS = 20
@@ -39,40 +41,53 @@ class Discriminant:
 
     problem: Problem
     keeps_length: bool
-    source_accuracy: float
+    held_out_cosines: Array
     prior_weight: float
 
     @classmethod
     def on(cls, problem: Problem, keeps_length: bool) -> "Discriminant":
         xp, y, n_classes = namespace(problem.y), problem.y, problem.n_classes
-
-        def fit(rows: Array, labels: Array) -> Scorer:
-            whiten, means, _ = discriminant(rows, labels, n_classes)
-            sphere = _to_sphere(whitened := rows @ whiten, keeps_length)
-            centres = sphere(denoised_means(means @ whiten, group_counts(labels, n_classes)))
-
-            def cosines(queries: Array) -> Array:
-                Z = sphere(queries @ whiten)
-                return _blend(Z @ centres.T, _to_exemplars(Z, sphere(whitened), labels, problem))
-
-            return cosines
-
-        cosines, log_shares = cross_validated(problem, fit), _log_shares(problem)
+        cosines, log_shares = (
+            cross_validated(problem, partial(_scorer, problem, keeps_length, True)),
+            _log_shares(problem),
+        )
         some = slice(None, None, max(len(y) * n_classes // 50_000, 1))
 
         def log_loss(weight: float) -> float:
             probabilities = softmax(cosines[some] / weight + log_shares)
             return -float(xp.log(probabilities[arange(len(y[some]), y), y[some]] + 1e-4).mean())
 
-        weight = min((0.005 * 1.5**power for power in range(14)), key=log_loss)
         return cls(
-            problem, keeps_length, agreement((cosines + weight * log_shares).argmax(axis=1), y), weight
+            problem, keeps_length, cosines, min((0.005 * 1.5**power for power in range(14)), key=log_loss)
         )
 
-    def self_train(self, problem: Problem, rounds: Rounds) -> Candidate:
+    @cached_property
+    def held_out(self) -> Array:
+        """Each source row's class probabilities, from a fit that left it out."""
+        return self._probabilities(self.held_out_cosines)
+
+    @property
+    def source_accuracy(self) -> float:
+        return agreement(self.held_out.argmax(axis=1), self.problem.y)
+
+    def unadapted(self) -> tuple[Array, Array]:
+        """Return the source's class scores by the class means alone, and the target's probabilities."""
+        problem = self.problem
+        source, y = problem.source, problem.y
+        by_means, blended = (_scorer(problem, self.keeps_length, near, source, y) for near in (False, True))
+        return self._probabilities(by_means(source)), self._probabilities(blended(problem.target))
+
+    def held_out_by_means(self) -> Array:
+        scorer = partial(_scorer, self.problem, self.keeps_length, False)
+        return self._probabilities(cross_validated(self.problem, scorer))
+
+    def _probabilities(self, cosines: Array) -> Array:
+        return softmax(cosines / self.prior_weight + _log_shares(self.problem))
+
+    def self_train(self, problem: Problem, shares: Array | None, rounds: Rounds) -> Candidate:
         """Alternate between a metric learnt from the labelled rows and admitting more target rows to them.
 
-        `problem` is this one with its target moved onto the source.
+        `problem` is this one with its target moved onto the source. `shares` are the target's, if known.
         """
         xp, n_classes, target = namespace(problem.y), problem.n_classes, problem.target
         is_known, given = problem.known >= 0, one_hot(problem.known, n_classes, target.dtype)
@@ -80,9 +95,12 @@ class Discriminant:
         source_moments = problem.source.T @ problem.source
         source_sums = group_sums(problem.source, problem.y, n_classes)
         source_counts = group_counts(problem.y, n_classes)
-        prior = _TRUST_IN_SHARES * self.prior_weight * _log_shares(problem)
+        log_shares = (
+            _TRUST_IN_SHARES * _log_shares(problem) if shares is None else single(xp.log(shares + 1e-6))
+        )
+        prior = self.prior_weight * log_shares
 
-        labels, weights = problem.known.clip(min=0), _KNOWN_WEIGHT * single(is_known)
+        labels, weights = problem.known.clip(min=0), KNOWN_WEIGHT * single(is_known)
         for number in rounds(_ROUNDS):
             admitted = target * weights[:, None] ** 0.5
             sums = source_sums + group_sums(target * weights[:, None], labels, n_classes)
@@ -100,18 +118,46 @@ class Discriminant:
 
             cosines = _blend(Z @ centres.T, to_exemplars) + prior
             temperature = _TEMPERATURE * (xp.max(cosines, axis=1) - cosines.mean(axis=1)).mean() + 1e-6
-            seeds = xp.where(is_known[:, None], _KNOWN_WEIGHT * given, softmax(cosines / temperature))
-            scores = to_shares(at_least(propagate(graph, seeds, _SMOOTHING), 0.0))
+            seeds = xp.where(is_known[:, None], KNOWN_WEIGHT * given, softmax(cosines / temperature))
+            scores = _smoothed(seeds, graph)
             labels = xp.where(is_known, problem.known, scores.argmax(axis=1))
             rounds.record(labels)
 
             ranks, sizes = rank_within_class(xp.max(scores, axis=1), labels, n_classes)
             admit = ranks + 1 > (1 - number / (_ROUNDS - 1)) * sizes
-            weights = xp.where(is_known, _KNOWN_WEIGHT, single(admit))
+            weights = xp.where(is_known, KNOWN_WEIGHT, single(admit))
         by_means = Softmax((Linear(centres.T / temperature, prior / temperature),))
         # Smoothing softened the fitted rows' scores, and new rows should be no surer than those.
         elsewhere = with_confidence(by_means, by_means(Z), mean_confidence(scores))
         return Candidate((*problem.steps, Linear(whiten), sphere), Z, scores, elsewhere, rounds)
+
+
+def _scorer(problem: Problem, keeps_length: bool, with_exemplars: bool, rows: Array, labels: Array) -> Scorer:
+    whiten, means, _ = discriminant(rows, labels, problem.n_classes)
+    sphere = _to_sphere(whitened := rows @ whiten, keeps_length)
+    centres = sphere(denoised_means(means @ whiten, group_counts(labels, problem.n_classes)))
+
+    def cosines(queries: Array) -> Array:
+        Z = sphere(queries @ whiten)
+        if not with_exemplars:
+            return Z @ centres.T
+        return _blend(Z @ centres.T, _to_exemplars(Z, sphere(whitened), labels, problem))
+
+    return cosines
+
+
+def _smoothed(seeds: Array, graph: Graph) -> Array:
+    """Blend each row's scores with its neighbours' votes.
+
+    Where classes touch, a large one has most of the neighbours, and would absorb a small one round by
+    round. So a class that is larger than the average row's class votes as if it were that size.
+    """
+    xp = namespace(seeds)
+    votes = at_least(propagate(graph, seeds, _SMOOTHING) - (1 - _SMOOTHING) * seeds, 0.0)
+    shares = class_shares(seeds.argmax(axis=1), seeds.shape[1])
+    typical = shares @ shares
+    votes = to_shares(votes / single(xp.maximum(shares, typical)))
+    return to_shares((1 - _SMOOTHING) * seeds + _SMOOTHING * votes)
 
 
 def _log_shares(problem: Problem) -> Array:

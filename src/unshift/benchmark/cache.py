@@ -19,7 +19,16 @@ import unshift
 from unshift.benchmark.trial import Outcome, Trial
 from unshift.io.atomic import atomic_write
 
-_NUMERICAL_FOLDERS = ("core", "estimator", "methods", "auto", "diagnostics")
+_NUMERICAL_FOLDERS = (
+    "core",
+    "estimator",
+    "methods",
+    "auto",
+    "diagnostics",
+    "encoding",
+    "shift",
+    "auto/plain",
+)
 
 
 def default_cache() -> Path:

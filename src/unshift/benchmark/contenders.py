@@ -1,10 +1,13 @@
-"""The estimators that a benchmark can name: the package's, two source-only baselines, and a user's own."""
+"""The estimators that a benchmark can name: the package's, source-only baselines, and a user's own."""
 
 import pkgutil
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -31,7 +34,24 @@ def _source_logistic() -> Any:
     return make_pipeline(FunctionTransformer(_as_dense_float64), StandardScaler(), classifier)
 
 
-BASELINES = {"source-nn": _source_nn, "source-logistic": _source_logistic}
+def _source_text() -> Any:
+    return LogisticRegression(C=10, max_iter=1000)
+
+
+def _source_boosting() -> Any:
+    return make_pipeline(
+        FunctionTransformer(_as_dense_float64), HistGradientBoostingClassifier(random_state=0)
+    )
+
+
+BASELINES: dict[str, Callable[[], Any]] = {
+    "plain": partial(make_method, "auto", shift="population"),
+    "source-nn": _source_nn,
+    "source-logistic": _source_logistic,
+    "source-forest": partial(RandomForestClassifier, random_state=0),
+    "source-boosting": _source_boosting,
+    "source-text": _source_text,
+}
 
 
 def make_contender(name: str) -> Any:

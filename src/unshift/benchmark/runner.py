@@ -14,7 +14,7 @@ from unshift.benchmark.cache import CellCache
 from unshift.benchmark.contenders import check_contender, make_contender
 from unshift.benchmark.results import Results
 from unshift.benchmark.trial import Outcome, Trial, run_trial
-from unshift.datasets import SUITES, Task, load_suite
+from unshift.datasets import FAMILIES, SUITES, Task, load_suite
 
 
 @dataclass(frozen=True)
@@ -87,9 +87,9 @@ def run_benchmark(
     Parameters
     ----------
     suites : str, list of str, or dict
-        Names from `unshift.datasets.SUITES`, or a dict from a name to a list of your own tasks.
+        Names from `unshift.datasets.SUITES` or `FAMILIES`, or a dict from a name to a list of your own tasks.
     methods : str, estimator, list of them, or dict, default="auto"
-        Methods by name, "source-nn", "source-logistic", "module:object" or estimators; in a dict, the keys
+        Methods or baselines by name, "module:object" or estimators; in a dict, the keys
         label the columns. An estimator with ``adapt(X_source, y_source, X_target)``, or whose ``fit`` takes
         ``sample_domain``, sees the target's rows. Any other is fitted on the source alone.
     seeds : int, optional
@@ -106,7 +106,8 @@ def run_benchmark(
     """
     estimators, seed_values = _by_label(methods), seed_range(seeds)
     if not isinstance(suites, Mapping):
-        suites = {name: load_suite(name) for name in ([suites] if isinstance(suites, str) else suites)}
+        names = [suites] if isinstance(suites, str) else suites
+        suites = {suite: load_suite(suite) for name in names for suite in FAMILIES.get(name, [name])}
     for name, tasks in suites.items():
         if len({task.name for task in tasks}) < len(tasks):
             raise ValueError(f"The tasks of {name} need names that differ.")

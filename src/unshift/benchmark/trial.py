@@ -11,8 +11,16 @@ from sklearn import clone, config_context
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
+from unshift.auto import AutoAdapter
 from unshift.benchmark.contenders import parameters
-from unshift.datasets import Task
+from unshift.core.backend import is_sparse, with_short_indices
+from unshift.datasets import SUITES, Task
+from unshift.diagnostics.measured import Measured
+from unshift.encoding import Encoder
+from unshift.encoding.frames import is_frame
+from unshift.encoding.gaps import medians
+from unshift.estimator.base import Adapter
+from unshift.estimator.steps import FillGaps
 
 
 @dataclass(frozen=True)
@@ -36,9 +44,13 @@ class Trial:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Accuracy in per cent, at the end and after each round, and the time taken; or why there is none."""
+    """Accuracy in per cent, at the end and after each round, and the time taken; or why there is none.
+
+    `auc` is in per cent too, for two classes and an estimator that gives probabilities.
+    """
 
     accuracy: float = np.nan
+    auc: float = np.nan
     seconds: float = np.nan
     rounds: list[float] = field(default_factory=list)
     error: str = ""
@@ -49,13 +61,43 @@ def run_trial(trial: Trial) -> Outcome:
     try:
         model = trial.new_model()
         # Copies, so that an estimator that writes to its input cannot change later cells.
-        inputs = task.X_source.copy(), task.y_source.copy(), task.X_target.copy()
+        source, target = task.X_source.copy(), task.X_target.copy()
+        if is_frame(source) and _takes_only_numbers(model, trial.suite):
+            source, target = as_matrices(source, target)
         start = time.perf_counter()
-        labels = _label_target(model, *inputs)
+        labels = _label_target(model, source, task.y_source.copy(), target)
         seconds = time.perf_counter() - start
-        return Outcome(_accuracy(labels, task.y_target), seconds, _accuracy_by_round(model, task.y_target))
+        accuracy, rounds = _accuracy(labels, task.y_target), _accuracy_by_round(model, task.y_target)
+        return Outcome(accuracy, _auc(model, target, task), seconds, rounds)
     except Exception as error:  # Whatever an estimator raises, the other cells are still worth having.
         return Outcome(error=f"{type(error).__name__}: {error}")
+
+
+def _takes_only_numbers(model: Any, suite: str) -> bool:
+    """A user's own frames go to their estimator as they are: it may be a pipeline that expects them."""
+    return not isinstance(model, AutoAdapter) and (suite in SUITES or isinstance(model, Adapter))
+
+
+def as_matrices(source: Any, target: Any) -> tuple[Any, Any]:
+    """Encode frames for an estimator that takes only numbers. Gaps take the source's medians."""
+    encoder = Encoder.of(source, target)
+    matrices = [encoder(X) for X in (source, target)]
+    fill = FillGaps(medians(matrices[0], len(encoder.numeric)))
+    source, target = (with_short_indices(fill(X)) if is_sparse(X) else fill(X).copy() for X in matrices)
+    return source, target
+
+
+def _auc(model: Any, X_target: Any, task: Task) -> float:
+    classes = np.unique(task.y_source)
+    if len(classes) != 2 or not hasattr(model, "predict_proba"):
+        return np.nan
+    probabilities = np.asarray(
+        model.target_proba_ if hasattr(model, "target_proba_") else model.predict_proba(X_target)
+    )
+    measured = Measured.of(
+        np.asarray(task.y_target), classes[probabilities.argmax(axis=1)], probabilities.max(axis=1), classes
+    )
+    return np.nan if measured is None or measured.auc is None else 100 * measured.auc
 
 
 def _label_target(model: Any, X_source: Any, y_source: NDArray[Any], X_target: Any) -> Any:

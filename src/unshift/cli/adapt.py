@@ -16,6 +16,7 @@ from unshift.cli.options import (
     device_option,
     json_option,
     method_option,
+    probabilities_option,
     reading_options,
     set_option,
 )
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from unshift.io import Task
 
 _OUTPUTS = ("output", "report", "save", "features_out")
-_CHOICES = ("label", "ids", "ignore", "features", "categorical", "domain", "exact_labels")
+_CHOICES = ("label", "ids", "ignore", "features", "categorical", "text", "domain", "exact_labels")
 
 
 def _column_option(*names: str, help: str) -> Any:
@@ -43,12 +44,19 @@ def _column_option(*names: str, help: str) -> Any:
 @click.option(
     "--features-out", type=OUTPUT_PATH, help="Also write the adapted features: a table, .npz, .npy or .mat."
 )
+@probabilities_option
+@click.option(
+    "--shift",
+    type=click.Choice(["auto", "measurement", "population"]),
+    help="What changed, if you know: how the same things are measured, or which things are.",
+)
 @method_option
 @set_option
 @_column_option("--id", "ids", help="Copy a column to the output; never learn from it.")
 @_column_option("--ignore", help="Leave a column out.")
 @_column_option("--feature", "features", help="Learn from a column that looks like an identifier.")
 @_column_option("--categorical", help="Treat a column's values as categories.")
+@_column_option("--text", help="Learn from a column of sentences.")
 @click.option("--domain", metavar="COLUMN", help="The column that says which domain a row is from.")
 @click.option("--exact-labels", is_flag=True, help="Keep labels such as a and A as separate classes.")
 @click.option(
@@ -63,6 +71,8 @@ def command(
     report: Path | None,
     save: Path | None,
     features_out: Path | None,
+    probabilities: bool,
+    shift: str | None,
     method: str,
     settings: dict[str, Any],
     train_on_target_labels: bool,
@@ -73,13 +83,13 @@ def command(
 
     Each is a table (CSV, TSV, Excel, Parquet), a file of arrays (NPY, NPZ, MATLAB, svmlight) or a folder of
     images. Name a sheet or variables after a colon: book.xlsx:March, data.mat:X,y. With --domain, one file
-    may hold both sides, and TARGET is a value of that column. Column options may be repeated.
+    may hold both sides, and TARGET is one or more values of that column. Column options may be repeated.
     """
     from unshift import io
     from unshift.diagnostics import diagnose
+    from unshift.diagnostics.measured import Measured
     from unshift.io import writers
     from unshift.io.atomic import check_outputs
-    from unshift.io.labels import count_correct
     from unshift.io.models import holds_training_rows
     from unshift.io.task import input_paths
 
@@ -88,13 +98,17 @@ def command(
     writers.check_format(output)
     writers.check_format(report, (".html", ".htm"))
     writers.check_format(features_out, writers.FEATURE_SUFFIXES)
-    if train_on_target_labels and method != "auto":
-        raise ValueError(f"--train-on-target-labels works with --method auto only, not {method}.")
-    model = build_method(method, {"verbose": sys.stderr.isatty()} | settings, options["device"])
+    for option, given in (("--train-on-target-labels", train_on_target_labels), ("--shift", shift)):
+        if given and method != "auto":
+            raise ValueError(f"{option} works with --method auto only, not {method}.")
+    defaults = {"verbose": sys.stderr.isatty()} | ({"shift": shift} if shift else {})
+    model = build_method(method, defaults | settings, options["device"])
 
     choices = io.ColumnChoices(**{name: options.pop(name) for name in _CHOICES})
-    sources, target = (files[:-1], files[-1]) if len(files) > 1 else (files, None)
-    task = io.read_task(sources, target, choices, io.ReadOptions(**options, verbose=True))
+    is_one_file = choices.domain and not input_paths(files[1:])
+    n_sources = 1 if is_one_file else max(len(files) - 1, 1)
+    sources = files[:n_sources]
+    task = io.read_task(sources, files[n_sources:], choices, io.ReadOptions(**options, verbose=True))
     n_source, n_target, width = len(task.y_source), task.X_target.shape[0], task.columns.width
     writers.check_format(output, n_rows=n_target)
     writers.check_format(features_out, writers.FEATURE_SUFFIXES, n_source + n_target)
@@ -105,24 +119,21 @@ def command(
     task.fit(model, train_on_target_labels)
     model.set_params(verbose=settings.get("verbose", False))  # a saved model is not to depend on the terminal
     names = task.columns.feature_names or None
+    source, target = task.domains_for(model)
     diagnosis = diagnose(
-        model,
-        task.X_source,
-        task.y_source,
-        task.X_target,
-        source_domain=task.source_domain,
-        feature_names=names,
+        model, source, task.y_source, target, source_domain=task.source_domain, feature_names=names
     )
     truth = None if train_on_target_labels else task.y_target
-    _write_outputs(outputs, task, model, diagnosis, truth, sources)
+    _write_outputs(outputs, task, model, diagnosis, truth, sources, probabilities)
 
     notes = list(task.notes)
     if save and holds_training_rows(model.model_):
         notes.append(f"{save} holds rows of your data in mapped form. Share it only as you would the data.")
+    confidence = model.target_proba_.max(axis=1)
     summary = summarise(
         Counter(model.target_labels_.tolist()),
-        float(model.target_proba_.max(axis=1).mean()),
-        count_correct(truth, model.target_labels_),
+        float(confidence.mean()),
+        Measured.of(truth, model.target_labels_, confidence, model.classes_),
         notes,
         task.unreadable,
         outputs,
@@ -130,6 +141,7 @@ def command(
     about = {"method": method, "source_rows": n_source, "features": width}
     details = {"choices": getattr(model, "choices_", []), "diagnosis": diagnosis.to_dict()}
     findings = [
+        *_decisions(details["choices"]),
         diagnosis.headline,
         *(f"Warning: {warning}" for warning in diagnosis.warnings),
         f"Estimated accuracy: {diagnosis.accuracy_text}.",
@@ -137,8 +149,27 @@ def command(
     echo_summary(about | summary | details, findings, as_json)
 
 
+def _decisions(choices: Any) -> list[str]:
+    """Return a sentence for each target on whether it was adapted to, and why."""
+    shifts, actions = (
+        [item for item in choices if item["decision"] == name] for name in ("shift", "adaptation")
+    )
+    return [
+        f"{'Adapted' if action['choice'] == 'adapt' else 'Did not adapt'}"
+        + (f" to {shift['target']}" if "target" in shift else "")
+        + f" (shift: {shift['choice']}): {shift['reason']}."
+        for shift, action in zip(shifts, actions, strict=True)
+    ]
+
+
 def _write_outputs(
-    outputs: dict[str, Any], task: "Task", model: Any, diagnosis: Any, truth: Any, sources: tuple[str, ...]
+    outputs: dict[str, Any],
+    task: "Task",
+    model: Any,
+    diagnosis: Any,
+    truth: Any,
+    sources: tuple[str, ...],
+    probabilities: bool,
 ) -> None:
     from unshift import io
     from unshift.diagnostics import DriftReference
@@ -151,12 +182,11 @@ def _write_outputs(
             return stack.enter_context(atomic_write(outputs[kind]))
 
         with table_writer(draft("predictions")) as write:
-            write(task.predictions(model))
+            write(task.predictions(model, probabilities))
         if outputs["features"]:
-            Z_source = model.transform(task.X_source, 1 if task.source_domain is None else task.source_domain)
-            write_features(
-                draft("features"), Z_source, task.y_source, model.transform(task.X_target), task.ids
-            )
+            source, target = task.domains_for(model)
+            Z_source = model.transform(source, 1 if task.source_domain is None else task.source_domain)
+            write_features(draft("features"), Z_source, task.y_source, model.transform(target), task.ids)
         if outputs["model"]:
             again = (
                 *sources,
@@ -180,11 +210,12 @@ def _report(task: "Task", model: Any, diagnosis: Any, truth: Any) -> str:
     lost = (
         [f"Target images that could not be read: {listing(task.unreadable, 50)}."] if task.unreadable else []
     )
+    source, target = task.domains_for(model)
     return render_report(
         model,
-        task.X_source,
+        source,
         task.y_source,
-        task.X_target,
+        target,
         source_domain=task.source_domain,
         diagnosis=diagnosis,
         y_target=truth,

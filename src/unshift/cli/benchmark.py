@@ -64,10 +64,11 @@ def stop_if_failed(*results: "Results") -> None:
     "--method",
     "methods",
     multiple=True,
-    default=["source-nn", "auto"],
+    default=["plain", "auto"],
     show_default=True,
     metavar="NAME",
-    help=f"One of: {', '.join(METHODS)}; source-nn or source-logistic, which do not adapt; "
+    help=f"One of: {', '.join(METHODS)}; plain, source-nn, source-logistic, source-forest, "
+    "source-boosting or source-text, which do not adapt; "
     "or MODULE:OBJECT, your own estimator. May be repeated.",
 )
 @set_option
@@ -100,12 +101,14 @@ def command(
     """
     from unshift.benchmark import default_cache, run_benchmark
     from unshift.benchmark.results import format_of
-    from unshift.datasets import SUITES
+    from unshift.datasets import FAMILIES, SUITES
     from unshift.io.atomic import check_outputs
 
     if list_suites:
         for name, suite in SUITES.items():
             click.echo(f"{name:<24} {len(suite.pairs):>2} tasks  {suite.description}")
+        for name, suites in FAMILIES.items():
+            click.echo(f"{name:<24} the {len(suites)} suites from {suites[0]} to {suites[-1]}")
         return
     if not suites:
         raise click.UsageError(f"Name at least one suite: {', '.join(SUITES)}.")

@@ -16,16 +16,13 @@ def command(method: str, settings: dict[str, Any], as_json: bool) -> None:
 
     Labels handwritten digits from a simulated new scanner, using labelled digits from the old one.
     """
-    from unshift.benchmark.contenders import BASELINES
+    from unshift import AutoAdapter
     from unshift.datasets import DEMO_SHIFT, load_demo
 
     model = build_method(method, settings)
     task = load_demo()
-    # The better baseline, so that the gain is not flattered.
-    without = max(
-        100 * make().fit(task.X_source, task.y_source).score(task.X_target, task.y_target)
-        for make in BASELINES.values()
-    )
+    plain = AutoAdapter(shift="population").adapt(task.X_source, task.y_source, task.X_target)
+    without = 100 * (plain.target_labels_ == task.y_target).mean()
     labels = model.adapt(task.X_source, task.y_source, task.X_target).target_labels_
     adapted = 100 * (labels == task.y_target).mean()
     if as_json:
@@ -35,7 +32,7 @@ def command(method: str, settings: dict[str, Any], as_json: bool) -> None:
         f"Source: {len(task.y_source)} handwritten digits with labels (scikit-learn's 8 x 8 images).\n"
         f"Target: {len(task.y_target)} other digits, whose labels are used only to score.\n"
         f"They went through a simulated change of scanner:\n  {DEMO_SHIFT}.\n\n"
-        f"Accuracy without adaptation: {without:5.1f}%  (the better of 1-NN and logistic regression)\n"
+        f"Accuracy without adaptation: {without:5.1f}%  (logistic regression and a forest)\n"
         f"Accuracy with adaptation:    {adapted:5.1f}%  ({type(model).__name__})\n\n"
         "On your own files: unshift adapt SOURCE TARGET --label COLUMN --output predictions.csv"
     )

@@ -49,6 +49,9 @@ set_option = click.option(
 device_option = click.option(
     "--device", metavar="DEVICE", help="Where to compute, such as cpu, cuda or cuda:1."
 )
+probabilities_option = click.option(
+    "--probabilities", is_flag=True, help="Also write a column with each class's probability."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from unshift.cli.options import OUTPUT_PATH, device_option, json_option, reading_options
+from unshift.cli.options import OUTPUT_PATH, device_option, json_option, probabilities_option, reading_options
 from unshift.cli.summary import echo_summary, summarise
 
 
@@ -19,6 +19,7 @@ from unshift.cli.summary import echo_summary, summarise
 )
 @click.option("--id", "ids", multiple=True, metavar="COLUMN", help="One more column to copy to the output.")
 @click.option("--features-out", type=OUTPUT_PATH, help="Also write the adapted features, as a table.")
+@probabilities_option
 @reading_options
 @device_option
 @json_option
@@ -28,6 +29,7 @@ def command(
     output: Path,
     ids: tuple[str, ...],
     features_out: Path | None,
+    probabilities: bool,
     as_json: bool,
     **reading: Any,
 ) -> None:
@@ -46,10 +48,13 @@ def command(
         check_parameters(saved.estimator.set_params(device=device))
         check_device(device)
     options = ReadOptions(**reading, verbose=True)
-    result = predict_file(saved, data, output, features_out=features_out, ids=ids, options=options)
+    result = predict_file(
+        saved, data, output, features_out=features_out, ids=ids, probabilities=probabilities, options=options
+    )
     outputs = {"predictions": output, "features": features_out}
-    score = (result.correct, result.scored)
-    summary = summarise(result.counts, result.confidence, score, result.notes, result.unreadable, outputs)
+    summary = summarise(
+        result.counts, result.confidence, result.measured, result.notes, result.unreadable, outputs
+    )
     if result.drift is None:
         findings = [
             "Drift was not checked: only a model saved by unshift adapt holds a summary of its target."

@@ -54,6 +54,12 @@ def dense(array: Array) -> Array:
     return array.toarray() if is_sparse(array) else array
 
 
+def with_short_indices(matrix: Array) -> Array:
+    """Return a CSR array with 32-bit indices, which scikit-learn's trees and support vector machines need."""
+    parts = (matrix.data, *scipy.sparse.safely_cast_index_arrays(matrix))
+    return scipy.sparse.csr_array(parts, shape=matrix.shape)
+
+
 def arange(count: int, reference: Array) -> Array:
     return namespace(reference).arange(count, device=device_of(reference))
 

@@ -1,5 +1,7 @@
 """The Gaussian kernel and its Nystrom approximation."""
 
+import numpy as np
+
 from .backend import Array, double, namespace
 from .principal import descending_eigh
 from .rows import reciprocal, squared_distances
@@ -9,10 +11,10 @@ def rbf_kernel(A: Array, B: Array, gamma: float) -> Array:
     return namespace(A).exp(-gamma * squared_distances(A, B))
 
 
-def evenly_spaced(n_rows: int, count: int) -> list[int]:
+def evenly_spaced(n_rows: int, count: int) -> Array:
     """Return the middles of `count` equal parts of range(n_rows), or all of it if it is shorter."""
     count = min(count, n_rows)
-    return [(2 * part + 1) * n_rows // (2 * count) for part in range(count)]
+    return (2 * np.arange(count) + 1) * n_rows // max(2 * count, 1)
 
 
 def nystrom_map(anchors: Array, gamma: float) -> Array:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.io import loadmat
@@ -58,6 +59,14 @@ def read_office_caltech(path: Path) -> Rows:
     X, y = read_embeddings(path)
     shared = np.isin(y, OFFICE_CALTECH_CLASSES)
     return X[shared], y[shared]
+
+
+def read_field(path: Path, domain: str) -> Rows:
+    """Read one domain of a table as a data frame, with its categories, gaps and text as they are."""
+    rows = pd.read_parquet(path, filters=[("domain", "==", domain)]).reset_index(drop=True)
+    if rows.empty:
+        raise KeyError(f"the domain {domain}")
+    return rows.drop(columns=["label", "domain"]), rows["label"].to_numpy(dtype=str)
 
 
 def first_ten_classes(X: Any, y: NDArray[Any]) -> Rows:

@@ -7,7 +7,7 @@ from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-from unshift.datasets import readers
+from unshift.datasets import fields, readers
 from unshift.datasets.readers import Rows, read_matlab
 
 
@@ -80,6 +80,14 @@ def _reuters() -> Suite:
     return Suite("News articles as sparse word weights, on different subtopics", domains, tuple(pairs))
 
 
+def _field(name: str, description: str, tasks: str) -> Suite:
+    pairs = tuple((source, target) for source, target in (task.split(">") for task in tasks.split()))
+    file = f"fields/{name}.parquet"
+    domains = {end: Domain(file, partial(readers.read_field, domain=end)) for pair in pairs for end in pair}
+    return Suite(description, domains, pairs)
+
+
+_FIELDS = {**fields.POPULATIONS, **fields.MEASUREMENTS, **fields.TEXTS}
 _OFFICE = ("amazon", "webcam", "dslr")
 _OFFICE31 = _one_file_each("office31-resnet50/{}.npz", _OFFICE, readers.read_embeddings)
 
@@ -137,4 +145,12 @@ SUITES: Mapping[str, Suite] = {
     ),
     "gas-drift": _gas_drift(),
     "reuters": _reuters(),
+    **{name: _field(name, *about) for name, about in _FIELDS.items()},
+}
+
+# Names for several suites at once.
+FAMILIES: Mapping[str, tuple[str, ...]] = {
+    "populations": tuple(fields.POPULATIONS),
+    "measurements": tuple(fields.MEASUREMENTS),
+    "texts": tuple(fields.TEXTS),
 }

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 class Task:
     """A labelled source domain and a target domain whose labels serve only to score.
 
-    Samples are rows. The tasks of a suite share their arrays, so copy one before changing it.
+    Samples are rows, of a matrix or a data frame. The tasks of a suite share their arrays,
+    so copy one before changing it.
     """
 
     name: str

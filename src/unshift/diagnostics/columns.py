@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy.sparse
 
-from ..core.backend import Array, is_sparse
+from ..core.backend import Array, dense, is_sparse
 from ..core.rows import reciprocal
 from ..estimator.scaling import column_moments
 from .diagnosis import ColumnShift
@@ -15,7 +16,14 @@ _SMALLEST = 0.1
 
 
 def shifted_columns(source: Array, target: Array, names: Sequence[str] | None) -> tuple[ColumnShift, ...]:
-    """Return the columns whose mean or spread moved by more than sampling explains, largest move first."""
+    """Return the columns whose mean or spread moved by more than sampling explains, largest move first.
+
+    A column with gaps is judged on the values that it has, and its share of gaps as a further column.
+    """
+    names = [f"column {j}" for j in range(source.shape[1])] if names is None else list(map(str, names))
+    with_gaps = np.flatnonzero(np.isnan(source.sum(axis=0) + target.sum(axis=0)))
+    names += [f"gaps in {names[j]}" for j in with_gaps]
+    (source, source_values), (target, target_values) = (_observed(X, with_gaps) for X in (source, target))
     before, after = column_moments(source), column_moments(target)
     moved = after.mean - before.mean
     moved *= abs(moved) > 1e-6 * abs(before.mean)  # not the rounding of a constant to float32
@@ -26,16 +34,29 @@ def shifted_columns(source: Array, target: Array, names: Sequence[str] | None) -
     deviation = np.maximum(pooled**0.5, abs(moved) / 100)
     sizes = np.maximum(abs(moved), abs(widened)) * reciprocal(deviation)
 
-    by_chance = (2 * np.log(2 * len(sizes) / _FALSE_ALARMS) * (1 / n_source + 1 / n_target)) ** 0.5
+    by_chance = (2 * np.log(2 * len(sizes) / _FALSE_ALARMS) * (1 / source_values + 1 / target_values)) ** 0.5
+    sizes *= (sizes > np.maximum(by_chance, _SMALLEST)) & (np.minimum(source_values, target_values) > 1)
     largest = np.argsort(-sizes, kind="stable")[:_LISTED]
     return tuple(
-        ColumnShift(
-            f"column {j}" if names is None else str(names[j]),
-            float(sizes[j]),
-            _direction(moved[j], widened[j]),
-        )
-        for j in largest[sizes[largest] > max(by_chance, _SMALLEST)]
+        ColumnShift(names[j], float(sizes[j]), _direction(moved[j], widened[j]))
+        for j in largest[sizes[largest] > 0]
     )
+
+
+def _observed(X: Array, with_gaps: Array) -> tuple[Array, Array]:
+    """Fill gaps by repeating the column's own values, and append flags for them. Also count the values."""
+    counts = np.full(X.shape[1] + len(with_gaps), X.shape[0])
+    if not len(with_gaps):
+        return X, counts
+    columns = dense(X[:, with_gaps])
+    gaps = np.isnan(columns)
+    counts[with_gaps] = (~gaps).sum(axis=0).clip(min=1)
+    X = scipy.sparse.lil_array(X) if is_sparse(X) else X.copy()
+    for j, column, is_gap in zip(with_gaps, columns.T, gaps.T, strict=True):
+        X[:, [j]] = np.resize(column[~is_gap], (len(column), 1))
+    return scipy.sparse.hstack([X, scipy.sparse.csr_array(gaps)], "csr", float) if is_sparse(
+        X
+    ) else np.hstack([X, gaps]), counts
 
 
 def _direction(moved: float, widened: float) -> str:

@@ -43,7 +43,7 @@ class Diagnosis:
         second is None for a model from another library.
     shifted_columns : at most ten, the largest shift first
     classes, source_shares, target_shares : the classes and their shares, estimated for the target
-    changed : the share of labels that differ from those of the nearest source row, without adaptation
+    changed : the share of labels that differ from those of a plain model that does not adapt
     unfamiliar_rows : positions of target rows that resemble no source class, the most unfamiliar first
     rows_to_label : positions of at most twenty target rows worth labelling by hand, the best first
     n_source, n_target, n_checked : numbers of rows. The two lists come from the checked target rows.
@@ -103,7 +103,7 @@ class Diagnosis:
             "Domain distance": f"{self.distance_before:.2f}{after} (0 is mixed, 1 is apart)",
             "Most shifted columns": ", ".join(columns) or "none",
             "Most changed shares": ", ".join(shares),
-            "Labels changed": f"{self.changed:.0%}, against the nearest source row without adaptation",
+            "Labels changed": f"{self.changed:.0%}, against a plain model that does not adapt",
             "Unfamiliar rows": _listed(self.unfamiliar_rows),
             "Rows worth labelling": _listed(self.rows_to_label),
         }

@@ -10,7 +10,7 @@ from sklearn.utils import _safe_indexing
 
 from ..core.backend import Array, dense, double, is_sparse, row_blocks, to_numpy
 from ..core.landmarks import choose_landmarks, sampling_fractions
-from ..estimator.inputs import as_matrix, column_names, is_dask
+from ..estimator.inputs import Rows, as_matrix, column_names, is_dask
 
 SAMPLE_ROWS = 2000
 _ROWS_A_CLASS = 10
@@ -30,6 +30,8 @@ def indexable(X: Any, name: str) -> Any:
 
 
 def take(X: Any, rows: Array) -> Any:
+    if isinstance(X, Rows):
+        return X.at(rows)
     if is_dask(X):
         return X[rows].compute()
     return to_numpy(X[rows]) if is_torch_array(X) else _safe_indexing(X, rows)

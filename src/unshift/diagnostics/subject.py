@@ -1,5 +1,6 @@
 """One way to question any fitted classifier: bare, at the end of a pipeline, or the winner of a search."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,13 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from ..auto.tables import encoded_domains
 from ..core.backend import Array, double
-from ..estimator.base import Adapter
-from ..estimator.inputs import as_matrix, column_names
-from .samples import in_blocks, random_rows, take
+from ..encoding.frames import is_frame
+from ..estimator.contract import DomainClassifier
+from ..estimator.inputs import Rows, as_matrix, column_names
+from .samples import in_blocks, indexable, random_rows, take
+from .tables import comparable
 
 _PROBED_ROWS = 64
 
@@ -24,15 +28,33 @@ class Subject:
         self.model = model = getattr(model, "best_estimator_", model)
         *self._front, self.last = _steps(model)
 
-    def measurable(self, *domains: Any) -> tuple[Any, ...]:
-        """Return the domains as given or, if they hold text or gaps, as a pipeline's last step gets them."""
-        if not self._front or all(map(_is_complete_numbers, domains)):
-            return domains
-        return tuple(self._prepared(X) for X in domains)
+    @property
+    def is_plain(self) -> bool:
+        """Whether the model is an AutoAdapter that adapted to no target."""
+        actions = [
+            item["choice"] for item in getattr(self.last, "choices_", ()) if item["decision"] == "adaptation"
+        ]
+        return set(actions) == {"none"}
+
+    def indexable(self, X: Any, name: str) -> Any:
+        """Return X in a form whose rows can be picked and given to the model."""
+        if self._front or getattr(self.last, "encoder_", None) is None:
+            return indexable(X, name)
+        return replace(self.last._new_rows(X), name=name, repair=None)
+
+    def measurable(self, source: Any, target: Any) -> tuple[Any, Any]:
+        """Return the domains as numbers without gaps: as given, as a pipeline makes them, or encoded here."""
+        if self._front and not all(map(_is_complete_numbers, (source, target))):
+            source, target = self._prepared(source), self._prepared(target)
+        if isinstance(source, Rows):
+            return comparable(source, target)
+        if is_frame(source) and is_frame(target) and not all(map(_is_complete_numbers, (source, target))):
+            return comparable(*encoded_domains(source, target))
+        return source, target
 
     def column_names(self, given: Any, measured: Any) -> Array | None:
-        if measured is given:
-            return column_names(given)
+        if measured is given or isinstance(measured, Rows):
+            return column_names(measured)
         try:
             return self.model[:-1].get_feature_names_out()
         except AttributeError:
@@ -40,7 +62,7 @@ class Subject:
 
     def features(self, X: Any, domain: Any) -> Array | None:
         """Return the adapted features, or None for a model that makes none."""
-        if not isinstance(self.last, Adapter):
+        if not isinstance(self.last, DomainClassifier):
             return None
         return double(as_matrix(self.last.transform(self._prepared(X), sample_domain=domain), "features"))
 
@@ -56,7 +78,7 @@ class Subject:
         return _indices(np.concatenate(labels), classes), np.concatenate(confidence)
 
     def _predict(self, X: Any) -> tuple[Array, Array]:
-        if isinstance(self.last, Adapter):
+        if isinstance(self.last, DomainClassifier):
             probabilities = np.asarray(self.last.predict_proba(self._prepared(X)))
             return self.last.classes_[probabilities.argmax(axis=1)], probabilities.max(axis=1)
         labels = np.asarray(self.model.predict(X))
@@ -66,10 +88,13 @@ class Subject:
 
     def was_adapted_to(self, X: Any) -> bool:
         """Whether X is the fitted target, in its order, so that its labels need not be computed again."""
-        if not isinstance(self.last, Adapter) or len(self.last.target_labels_) != X.shape[0]:
+        if not isinstance(self.last, DomainClassifier) or len(self.last.target_labels_) != X.shape[0]:
             return False
         rows = random_rows(X.shape[0], _PROBED_ROWS, np.random.default_rng(0))
-        probabilities = self.last.predict_proba(self._prepared(take(X, rows)))
+        ids = getattr(self.last, "target_ids_", None)
+        probabilities = self.last.predict_proba(
+            self._prepared(take(X, rows)), None if ids is None else ids[rows]
+        )
         return bool(np.allclose(probabilities, self.last.target_proba_[rows]))
 
     def _prepared(self, X: Any) -> Any:

@@ -1,232 +1,33 @@
-"""The estimator contract. A method adds its parameters and `_fit`."""
+"""The numeric engine under the published methods. A method adds its parameters and `_fit`."""
 
-import warnings
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
-from inspect import cleandoc
-from textwrap import dedent
-from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted
 
-from ..core.backend import Array, is_sparse, stack_rows
-from .devices import check_device, placement, usable_device
-from .domains import as_sample_domain, as_source_ids
-from .inputs import Rows, as_rows, check_same_columns, is_dask, paired_rows
-from .labels import as_labels, as_objects, encode_known, encode_labels, placeholder
+from .contract import DomainClassifier, Fitted
 from .model import Model
-from .parameters import check_parameters
 from .pooling import with_pooled_landmarks
 from .problem import Problem
 from .rounds import Rounds
-from .sampling import Training, sample_problem
+from .sampling import Landmarks, Training
 from .scaling import scaled
-from .steps import TARGET, Layout
-
-_ROUTED = {"sample_domain": True, "allow_source": True}
-_LANDMARKS_A_CLASS = 20
-
-_SHARED_DOCS = """
-    scale : "auto", "standard" or None, default="auto"
-        "auto" standardises columns that are in mixed units, or that number eight at most, and leaves
-        pixels, counts and embeddings alone. "standard" always standardises. Both leave gross
-        outliers out of the fit. None does neither.
-    max_rows : int, "auto" or None, default="auto"
-        A domain with more rows is represented in the fit by about this many landmarks. Every target
-        row is still labelled. "auto" is {landmarks:,}, or 20 a class if that is more. None uses all rows,
-        and keeps large neighbour searches exact.
-    device : "cpu", "cuda" or None, default=None
-        Where to compute. None means wherever the input is. Results are NumPy arrays.
-    random_state : int, RandomState or None, default=0
-    verbose : bool, default=False
-        Show progress on standard error.
-
-    Attributes
-    ----------
-    classes_, source_counts_ : the classes, and the number of source rows of each
-    target_labels_, target_proba_ : `predict` and `predict_proba` of the target rows, in input order
-    history_ : one dict a round, with the share of target labels that "changed"
-    target_rows_ : the positions, among the target rows, of those that the rounds ran on
-    round_labels_ : those rows' labels after each round that labels them, as indices into `classes_`
-    model_ : the fitted maps and classifier, as plain arrays
-    """
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Adapter(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
-    """A classifier that learns from labelled source rows and unlabelled target rows."""
-
-    scale: Literal["auto", "standard"] | None = "auto"
-    max_rows: int | Literal["auto"] | None = "auto"
-    device: str | None = None
-    random_state: int | np.random.RandomState | None = 0
-    verbose: bool = False
-
-    _landmarks: ClassVar[int] = 10_000
-
-    __metadata_request__fit: ClassVar = {"sample_domain": True}
-    __metadata_request__predict: ClassVar = _ROUTED
-    __metadata_request__predict_proba: ClassVar = _ROUTED
-    __metadata_request__transform: ClassVar = _ROUTED
-    __metadata_request__score: ClassVar = {**_ROUTED, "sample_weight": True}
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        if cls.__doc__ and "Parameters" in cls.__doc__:
-            cls.__doc__ = cleandoc(cls.__doc__) + dedent(_SHARED_DOCS).format(landmarks=cls._landmarks)
+class Adapter(DomainClassifier):
+    """A method that works on one matrix of numbers: the source's landmarks over the target's."""
 
     @abstractmethod
     def _fit(self, problem: Problem, rounds: Rounds) -> Model:
         """Run the method on scaled rows, and record each round."""
 
-    def _scaled(self, problem: Problem) -> Problem:
-        return scaled(problem, self.scale)
-
-    def adapt(self, X_source: Any, y_source: Any, X_target: Any, *, source_domain: Any = None) -> Self:
-        """Fit on a labelled source and an unlabelled target.
-
-        `source_domain` has one id a source row, when there are several sources.
-        """
-        return self._adapt(X_source, y_source, X_target, source_domain, None)
-
-    def _adapt(self, X_source: Any, y_source: Any, X_target: Any, source_domain: Any, y_target: Any) -> Self:
-        source, target = paired_rows(X_source, X_target)
-        classes, y = encode_labels(as_labels(y_source, "y_source", len(source)), "y_source")
-        known = (
-            None if y_target is None else encode_known(as_labels(y_target, "y_target", len(target)), classes)
-        )
-        return self._train(
-            Training(source, classes, y, as_source_ids(source_domain, len(source)), target, known)
-        )
-
-    def fit(self, X: Any, y: Any, sample_domain: Any = None) -> Self:
-        """Fit on the rows of both domains, in any order. See `stack_domains`.
-
-        A negative `sample_domain` makes a row a target row, and its `y` is never read.
-        """
-        rows = as_rows(X, "X")
-        labels = as_labels(y, "y", len(rows))
-        ids = as_sample_domain(sample_domain, len(rows), default=1)
-        is_source = ids >= 0
-        if not is_source.any():
-            raise ValueError("The source domain is empty: sample_domain is negative on every row.")
-        classes, y = encode_labels(labels[is_source], "y", np.flatnonzero(is_source))
-        if is_source.all():
-            warnings.warn(
-                f"{type(self).__name__} got no target rows, so it is fitted on the source alone. "
-                "Pass them with adapt(X_source, y_source, X_target), or with fit(X, y, sample_domain=d), "
-                "where d < 0 marks them.",
-                stacklevel=2,
-            )
-        target = None if is_source.all() else rows.subset(~is_source)
-        return self._train(Training(rows.subset(is_source), classes, y, ids[is_source], target, None))
-
-    def _train(self, training: Training) -> Self:
-        check_parameters(self)
-        check_device(self.device)
-        n_classes = len(training.classes)
-        budget = (
-            max(self._landmarks, _LANDMARKS_A_CLASS * n_classes) if self.max_rows == "auto" else self.max_rows
-        )
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        problem, target_rows, spare = sample_problem(
-            training, budget, self.scale is not None, self.device, rng
-        )
+    def _learn(self, training: Training, budget: int | None, seed: int) -> Fitted:
+        landmarks = Landmarks.of(training, budget, np.random.default_rng(seed))
+        problem, target_rows = landmarks.problem(self.scale is not None, self.device)
         rounds = Rounds(type(self).__name__, bool(self.verbose))
-        model = self._fit(self._scaled(problem), rounds).on_host()
-        source_features = partial(self._apply, model, Model.features, domain=1)
-        model = with_pooled_landmarks(model, training, spare, source_features, problem.y)
-
-        probabilities, labels = np.empty((0, n_classes)), training.classes[:0]
-        if training.target is not None:
-            probabilities = self._apply(model, Model.probabilities, training.target, TARGET)
-            labels = training.classes[np.asarray(probabilities.argmax(axis=1))]
-        self.model_, self.classes_ = model, training.classes
-        self.target_proba_, self.target_labels_ = probabilities, labels
-        self.source_counts_ = np.bincount(training.y)
-        self.n_features_in_ = training.source.width
-        self.n_features_out_ = model.features(np.zeros((1, self.n_features_in_)), TARGET).shape[1]
-        self.__dict__.pop("feature_names_in_", None)
-        if training.columns is not None:
-            self.feature_names_in_ = training.columns
-        self._keep_rounds(rounds, target_rows[: len(labels)])
-        return self
-
-    def _keep_rounds(self, rounds: Rounds, target_rows: Array) -> None:
-        order = np.argsort(target_rows)
-        self.target_rows_, self.history_ = target_rows[order], rounds.history()
-        labels = [labels[order] for labels in rounds.labels()]
-        self.round_labels_ = np.array(labels, np.int32).reshape(len(labels), len(order))
-
-    def _apply(self, model: Model, output: Any, rows: Rows, domain: int) -> Array:
-        layout = model.steps[0]
-        place = placement(usable_device(self.device), isinstance(layout, Layout) and layout.sparse)
-        return rows.apply(model, lambda placed, block: output(placed, block, domain), place)
-
-    def _for_new_rows(self, output: Any, X: Any, sample_domain: Any) -> Array:
-        check_is_fitted(self, "model_")
-        rows = as_rows(X, "X")
-        check_same_columns(getattr(self, "feature_names_in_", None), rows.columns, ("the fit", "X"))
-        if rows.width != self.n_features_in_:
-            raise ValueError(
-                f"X has {rows.width} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        if sample_domain is None:
-            return self._apply(self.model_, output, rows, TARGET)
-        ids = np.maximum(as_sample_domain(sample_domain, len(rows), default=TARGET), TARGET)
-        parts = [self._apply(self.model_, output, rows.subset(ids == i), int(i)) for i in np.unique(ids)]
-        if len(parts) == 1:
-            return parts[0]
-        joined = stack_rows(parts) if is_sparse(parts[0]) else np.concatenate(parts)
-        return joined[np.argsort(np.argsort(ids, kind="stable"))]
-
-    def predict_proba(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> Array:
-        """Return class probabilities. Rows are target rows unless `sample_domain` says otherwise."""
-        return self._for_new_rows(Model.probabilities, X, sample_domain)
-
-    def predict(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> Array:
-        """Return the most probable class of each row."""
-        indices = self._for_new_rows(Model.class_indices, X, sample_domain)
-        if is_dask(indices):
-            return indices.map_blocks(self.classes_.take, dtype=self.classes_.dtype)
-        return self.classes_[indices]
-
-    def transform(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> Array:
-        """Return the adapted features. Pass `sample_domain=1` for source rows."""
-        return self._for_new_rows(Model.features, X, sample_domain)
-
-    def fit_transform(self, X: Any, y: Any = None, sample_domain: Any = None) -> Array:
-        """Fit, and return the adapted features of every row, each mapped as its own domain."""
-        return self.fit(X, y, sample_domain).transform(X, sample_domain)
-
-    def score(
-        self, X: Any, y: Any, sample_weight: Any = None, sample_domain: Any = None, allow_source: bool = True
-    ) -> float:
-        """Return the accuracy against real labels."""
-        predictions = np.asarray(self.predict(X, sample_domain))
-        labels = as_labels(y, "y", len(predictions))
-        if (as_objects(labels) == placeholder(self.classes_)).any():
-            raise ValueError(
-                "y holds the placeholders that stand for unlabelled target rows, so accuracy is unknown. "
-                "Use one of the label-free scorers in unshift.diagnostics, or pass real labels."
-            )
-        if isinstance(labels[0], str) != isinstance(predictions[0], str):
-            raise ValueError(f"y has labels like {labels[0]!r}, but the classes are like {predictions[0]!r}.")
-        return float(np.average(as_objects(labels) == as_objects(predictions), weights=sample_weight))
-
-    @property
-    def _n_features_out(self) -> int:
-        return int(self.n_features_out_)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+        model = self._fit(scaled(problem, self.scale), rounds).on_host()
+        source_features = partial(self._apply, model, "features", domain=1)
+        model = with_pooled_landmarks(model, training, landmarks.spare(), source_features, problem.y)
+        return Fitted(model, rounds, target_rows)

@@ -1,7 +1,7 @@
 """Dask arrays and frames. Every pass over their rows runs on the workers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dask
@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.backend import Array, dense, stack_rows
 from .inputs import ModelOutput, Rows, as_matrix, column_names
-from .model import Model
+from .model import Predictor
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,9 @@ class DaskRows(Rows):
     def _parts(self) -> list[tuple[slice, Any]]:
         """Return each chunk's place among these rows, and the task that makes it `Rows` on a worker."""
         parts, start, first_row = [], 0, 0
+        settings = dask.delayed(
+            _Holder(Rows(None, self.name, self.columns, repair=self.repair)), traverse=False
+        )
         for chunk, size in zip(self.matrix.to_delayed().ravel(), self.matrix.chunks[0], strict=True):
             positions = None
             if self.positions is not None:
@@ -38,7 +41,7 @@ class DaskRows(Rows):
                 positions = self.positions[low:high] - first_row
             count = size if positions is None else len(positions)
             if count:
-                rows = dask.delayed(_as_rows)(chunk, self.name, self.columns, positions, first_row)
+                rows = dask.delayed(_as_rows)(chunk, settings, positions, first_row)
                 parts.append((slice(start, start + count), rows))
             start, first_row = start + count, first_row + size
         return parts
@@ -54,7 +57,7 @@ class DaskRows(Rows):
                 tasks.append(rows.at(ascending[low:high] - place.start))
         return stack_rows(list(dask.compute(*tasks)))[np.searchsorted(ascending, indices)]
 
-    def apply(self, model: Model, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
+    def apply(self, model: Predictor, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
         example = dense(output(model, np.zeros((1, self.width))))
         # One task holds the model, so it travels to each worker once.
         shared = dask.delayed(_Holder(model), traverse=False)
@@ -70,15 +73,16 @@ class DaskRows(Rows):
 
 
 class _Holder:
-    """Keeps Dask from taking the model's dataclasses apart."""
+    """Keeps Dask from taking dataclasses apart."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, content: Any) -> None:
+        self.content = content
 
 
-def _as_rows(chunk: Any, name: str, columns: Array | None, positions: Array | None, first_row: int) -> Rows:
-    return Rows(as_matrix(chunk, name), name, columns, positions, first_row)
+def _as_rows(chunk: Any, settings: _Holder, positions: Array | None, first_row: int) -> Rows:
+    rows: Rows = settings.content
+    return replace(rows, matrix=as_matrix(chunk, rows.name), positions=positions, first_row=first_row)
 
 
 def _apply(rows: Rows, shared: _Holder, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
-    return rows.apply(shared.model, output, place)
+    return rows.apply(shared.content, output, place)

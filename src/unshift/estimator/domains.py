@@ -27,18 +27,27 @@ def as_sample_domain(sample_domain: Any, n_rows: int, default: int) -> Array:
 
 def as_source_ids(source_domain: Any, n_rows: int) -> Array:
     """Return the source of each row as an id from 1. Positive integers are kept as they are."""
-    if source_domain is None:
-        return np.ones(n_rows, np.int64)
-    names = as_labels(source_domain, "source_domain", n_rows)
+    return _as_ids(source_domain, "source_domain", n_rows, 1)
+
+
+def as_target_ids(target_domain: Any, n_rows: int) -> Array:
+    """Return the target of each row as an id from -1 down. Negative integers are kept as they are."""
+    return _as_ids(target_domain, "target_domain", n_rows, TARGET)
+
+
+def _as_ids(domain: Any, name: str, n_rows: int, sign: int) -> Array:
+    if domain is None:
+        return np.full(n_rows, sign, np.int64)
+    names = as_labels(domain, name, n_rows)
     if pd.isna(names).any():
-        raise ValueError(f"source_domain is missing at row {np.argmax(pd.isna(names))}.")
-    if names.dtype.kind in "iu" and names.min() > 0:
+        raise ValueError(f"{name} is missing at row {np.argmax(pd.isna(names))}.")
+    if names.dtype.kind in "iu" and (np.sign(names) == sign).all():
         return names.astype(np.int64)
-    return pd.factorize(names, sort=True)[0] + 1
+    return sign * (pd.factorize(names, sort=True)[0] + 1)
 
 
 def stack_domains(
-    X_source: Any, y_source: Any, X_target: Any, source_domain: Any = None
+    X_source: Any, y_source: Any, X_target: Any, source_domain: Any = None, target_domain: Any = None
 ) -> tuple[Any, Array, Array]:
     """Join both domains into the `X, y, sample_domain` that `fit`, pipelines and searches take.
 
@@ -46,13 +55,13 @@ def stack_domains(
     ----------
     X_source, X_target : arrays, sparse matrices, tensors or data frames with the same columns
     y_source : one label a source row
-    source_domain : optional, one id a source row, when there are several sources
+    source_domain, target_domain : optional, one id a row, when there are several sources or targets
 
     Returns
     -------
     X : the source rows, then the target rows; a data frame if both were
     y : the source labels, then a placeholder that is not a class: -1 where possible, or "<unlabelled>"
-    sample_domain : 1 (or the source's id) on source rows and -1 on target rows
+    sample_domain : 1 (or the source's id) on source rows and -1 (or the target's id) on target rows
     """
     frames = (
         type(X_source) is type(X_target) and type(X_source).__name__ == "DataFrame" and not is_dask(X_source)
@@ -71,7 +80,8 @@ def stack_domains(
     keeps_type = labels.dtype.kind in "ifU"
     filler = np.full(n_target, placeholder(labels), dtype=None if keeps_type else object)
     y = np.concatenate([labels if keeps_type else as_objects(labels), filler])
-    return X, y, np.concatenate([as_source_ids(source_domain, n_source), np.full(n_target, TARGET)])
+    ids = [as_source_ids(source_domain, n_source), as_target_ids(target_domain, n_target)]
+    return X, y, np.concatenate(ids)
 
 
 def _stack_frames(source: Any, target: Any) -> Any:

@@ -22,18 +22,20 @@ from ..core.backend import (
     to_numpy,
 )
 from ..core.parallel import map_blocks
-from .model import Model
+from .model import Predictor
+from .steps import Step
 
-ModelOutput = Callable[[Model, Array], Array]
+ModelOutput = Callable[[Predictor, Array], Array]
 
 
-def _column_labels(X: Any) -> list[Any]:
+def column_labels(X: Any) -> list[Any]:
     # An Arrow table's `columns` are the data.
-    return list(X.column_names if hasattr(X, "column_names") else getattr(X, "columns", ()))
+    labels = X.column_names if hasattr(X, "column_names") else getattr(X, "columns", None)
+    return [] if labels is None else list(labels)
 
 
 def column_names(X: Any) -> Array | None:
-    labels = _column_labels(X)
+    labels = column_labels(X)
     return np.array(labels, dtype=object) if labels and all(isinstance(c, str) for c in labels) else None
 
 
@@ -68,7 +70,7 @@ def as_matrix(X: Any, name: str) -> Array:
         if not is_sparse(matrix):
             return matrix if matrix.dtype.kind in "fiub" else matrix.astype(np.float64, casting="same_kind")
     except (ValueError, TypeError) as error:
-        text = [column for column in _column_labels(X) if np.asarray(X[column]).dtype.kind not in "fiub"]
+        text = [column for column in column_labels(X) if np.asarray(X[column]).dtype.kind not in "fiub"]
         if text:
             raise _not_numbers(name, text) from error
         raise
@@ -87,13 +89,18 @@ def as_float(X: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Some rows of a matrix: those at `positions`, or all."""
+    """Some rows of a matrix: those at `positions`, or all.
+
+    With `repair`, the matrix may have gaps. A fit sees the rows after that step; a model fills its own.
+    """
 
     matrix: Array
     name: str
     columns: Array | None = None
     positions: Array | None = None
     first_row: int = 0
+    repair: Step | None = None
+    encoder: Any = None  # what made the matrix from a frame
 
     def __len__(self) -> int:
         return int(self.matrix.shape[0] if self.positions is None else len(self.positions))
@@ -101,6 +108,10 @@ class Rows:
     @property
     def width(self) -> int:
         return int(self.matrix.shape[1])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.width
 
     def subset(self, mask: Array) -> Self:
         if mask.all():
@@ -110,22 +121,22 @@ class Rows:
 
     def keys(self, direction: Array) -> Array:
         """Return one number a row, which depends on its values alone."""
-        keys = map_blocks(
-            lambda rows: self._keys(rows, self._take(rows), direction), self._blocks(), self.matrix
-        )
+        take = self._take if self.repair is None else self.at
+        keys = map_blocks(lambda rows: self._keys(rows, take(rows), direction), self._blocks(), self.matrix)
         return to_numpy(stack_rows(keys))
 
     def at(self, indices: slice | Array) -> Array:
-        return as_float(self._take(indices))
+        rows = as_float(self._take(indices))
+        return rows if self.repair is None else self.repair(rows)
 
-    def apply(self, model: Model, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
+    def apply(self, model: Predictor, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
         """Return `output(model, block)` for all rows, computed wherever `place` puts a block."""
         example = place(self.at(slice(0, 1)))
         placed, blocks = model.beside(example), list(self._blocks(example))
 
         def compute(rows: slice) -> Array:
-            block = double(place(self.at(rows)))
-            self._keys(rows, block, np.ones(self.width))
+            block = double(place(as_float(self._take(rows))))
+            self._keys(rows, block if self.repair is None else self.at(rows), np.ones(self.width))
             return to_numpy(output(placed, block))
 
         if len(blocks) == 1 or is_sparse(first := compute(slice(0, 1))):
@@ -154,7 +165,7 @@ class Rows:
         return keys
 
     def _refuse(self, row: int) -> None:
-        values = dense(to_numpy(double(self._take(slice(row, row + 1)))))[0]
+        values = dense(to_numpy(double(self.at(slice(row, row + 1)))))[0]
         column = int(np.argmax(np.where(np.isnan(values), np.inf, abs(values))))
         what = "NaN" if np.isnan(values[column]) else "infinity or a value too large"
         row = self.first_row + (row if self.positions is None else self.positions[row])
@@ -189,15 +200,19 @@ def check_same_columns(expected: Any, given: Any, names: tuple[str, str]) -> Non
     )
 
 
-def paired_rows(X_source: Any, X_target: Any) -> tuple[Rows, Rows]:
-    source, target = as_rows(X_source, "X_source"), as_rows(X_target, "X_target")
-    check_same_columns(source.columns, target.columns, ("X_source", "X_target"))
-    labels = _column_labels(X_source), _column_labels(X_target)
+def check_paired_columns(X_source: Any, X_target: Any, widths: tuple[int, int]) -> None:
+    check_same_columns(column_names(X_source), column_names(X_target), ("X_source", "X_target"))
+    labels = column_labels(X_source), column_labels(X_target)
     if set(labels[0]) == set(labels[1]):
         check_same_columns(*labels, ("X_source", "X_target"))
-    if source.width != target.width:
+    if widths[0] != widths[1]:
         raise ValueError(
-            f"X_source has {source.width:,} columns (features) and X_target has {target.width:,}. "
+            f"X_source has {widths[0]:,} columns (features) and X_target has {widths[1]:,}. "
             "Both domains need the same columns."
         )
+
+
+def paired_rows(X_source: Any, X_target: Any) -> tuple[Rows, Rows]:
+    source, target = as_rows(X_source, "X_source"), as_rows(X_target, "X_target")
+    check_paired_columns(X_source, X_target, (source.width, target.width))
     return source, target

@@ -1,5 +1,6 @@
 """Labels of any type, to class indices and back."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,25 @@ def encode_known(labels: Array, classes: Array) -> Array:
             "source class. Mark unknown labels with None or NaN."
         )
     return indices
+
+
+def ordered_shares(class_shares: Any, classes: Array) -> Array | None:
+    """Return the user's share of each class, in the order of `classes`. A class left out has none."""
+    if class_shares is None:
+        return None
+    shares, names = np.zeros(len(classes)), as_objects(classes).tolist()
+    # The command line's labels are text, even where they are typed as numbers.
+    positions = {str(name): i for i, name in enumerate(names)} | {name: i for i, name in enumerate(names)}
+    for label, share in class_shares.items():
+        position = positions.get(label, positions.get(str(label)))
+        if position is None:
+            raise ValueError(f"class_shares has {label!r}, which is not among the classes {names[:20]}.")
+        if not (isinstance(share, Real) and 0 <= float(share) <= 1):
+            raise ValueError(f"class_shares gives {label!r} the share {share!r}. Give a number from 0 to 1.")
+        shares[position] = share
+    if abs(shares.sum() - 1) > 0.02:
+        raise ValueError(f"class_shares should add up to 1, but adds up to {shares.sum():.3g}.")
+    return shares / shares.sum()
 
 
 def placeholder(labels: Array) -> Any:

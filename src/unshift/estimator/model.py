@@ -1,19 +1,54 @@
 """A fitted model: feature maps, then a rule."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from array_api_compat import is_torch_array
 
 from ..core.backend import Array, double, like, to_numpy
 from .rules import ExternalClassifier, Rule
-from .steps import Steps, apply_steps
+from .steps import Layout, Steps, apply_steps
+
+
+class Predictor(ABC):
+    """What a fit leaves: one `Model`, or a combination of them. Each is a frozen dataclass of arrays."""
+
+    @abstractmethod
+    def features(self, X: Array, domain: int) -> Array: ...
+
+    @abstractmethod
+    def probabilities(self, X: Array, domain: int) -> Array: ...
+
+    @property
+    @abstractmethod
+    def needs_host(self) -> bool:
+        """Whether rows must stay in NumPy or SciPy, whatever the device."""
+
+    @property
+    def target_ids(self) -> tuple[int, ...]:
+        """The targets that have a model of their own."""
+        return ()
+
+    def class_indices(self, X: Array, domain: int) -> Array:
+        return self.probabilities(X, domain).argmax(axis=1)
+
+    def on_host(self) -> Self:
+        return _map_arrays(self, lambda array: np.ascontiguousarray(to_numpy(array)))
+
+    def beside(self, reference: Array) -> Self:
+        """Return this model, which is on the host, with its arrays where `reference` is."""
+        return (
+            _map_arrays(self, lambda array: like(array.copy(), reference))
+            if is_torch_array(reference)
+            else self
+        )
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Predictor):
     steps: Steps
     rule: Rule
 
@@ -24,19 +59,9 @@ class Model:
     def probabilities(self, X: Array, domain: int) -> Array:
         return self.rule(self.features(X, domain))
 
-    def class_indices(self, X: Array, domain: int) -> Array:
-        return self.probabilities(X, domain).argmax(axis=1)
-
-    def on_host(self) -> "Model":
-        return _map_arrays(self, lambda array: np.ascontiguousarray(to_numpy(array)))
-
-    def beside(self, reference: Array) -> "Model":
-        """Return this model, which is on the host, with its arrays where `reference` is."""
-        return (
-            _map_arrays(self, lambda array: like(array.copy(), reference))
-            if is_torch_array(reference)
-            else self
-        )
+    @property
+    def needs_host(self) -> bool:
+        return isinstance(self.steps[0], Layout) and (self.steps[0].sparse or self.steps[0].host)
 
 
 def _map_arrays(node: Any, function: Callable[[Array], Array]) -> Any:

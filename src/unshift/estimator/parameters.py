@@ -78,6 +78,7 @@ _ALLOWED = {
     "repulsion": _WEIGHT,
     "scale": _one_of("auto", "standard", None),
     "seed_by_degree": _FLAG,
+    "shift": _one_of("auto", "measurement", "population"),
     "share_tolerance": _number("a number of at least 1", lambda v: 1 <= v < math.inf),
     "temperature": _POSITIVE,
     "verbose": _FLAG | _NATURAL,
@@ -88,7 +89,7 @@ _ALLOWED = {
 def check_parameters(estimator: Any) -> None:
     annotations = {field.name: str(field.type) for field in fields(estimator)}
     for name, value in estimator.get_params(deep=False).items():
-        allowed = _ALLOWED.get(name)
+        allowed = getattr(estimator, "_allowed", {}).get(name, _ALLOWED.get(name))
         # Where a method gives "auto" or None a meaning of its own, its annotation says so.
         for option in ("auto", None):
             if (

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from ..core.backend import Array, is_sparse, like, namespace, one_hot, stack_rows, to_numpy
 from ..core.kernels import evenly_spaced
@@ -21,7 +20,7 @@ from .steps import TARGET, ByDomain, KernelRows, Linear, Step, Steps, UnitRows, 
 class Problem:
     """Source rows over target rows, and the steps that made them from the input.
 
-    `y` has the source's class indices and `source_ids` each source row's domain. `known` has the
+    `y` has the source's indices into `classes` and `source_ids` each source row's domain. `known` has the
     class index of each target row whose label the user gave, and -1 elsewhere. `repeats` marks each row
     that is a copy of the one before it. `narrow` marks rows
     with so few columns that their length must survive normalisation. Without `exact`, a large
@@ -30,7 +29,7 @@ class Problem:
 
     X: Array
     y: Array
-    n_classes: int
+    classes: Array
     source_ids: Array
     known: Array
     repeats: Array
@@ -38,6 +37,10 @@ class Problem:
     exact: bool
     steps: Steps = ()
     narrow: bool = False
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
 
     @property
     def n_source(self) -> int:
@@ -138,10 +141,9 @@ class Problem:
                 rows, votes = merge_repeats(rows, one_hot(y, self.n_classes, namespace(y).float32), repeats)
                 y = votes.argmax(axis=1)
             return self.model(NearestLabel(rows, y, self.n_classes, graded=classifier is None))
-        fitted = clone(classifier)
-        unseeded = [k for k, v in fitted.get_params().items() if k.endswith("random_state") and v is None]
-        fitted.set_params(**dict.fromkeys(unseeded, int(self.rng.integers(2**31))))
-        return self.model(ExternalClassifier(fitted.fit(to_numpy(self.source), to_numpy(self.y))))
+        seed = int(self.rng.integers(2**31))
+        rows, y = to_numpy(self.source), to_numpy(self.y)
+        return self.model(ExternalClassifier.fitted(classifier, rows, y, self.classes, seed))
 
     def gaussian(self, *shape: int) -> Array:
         """Return float32 normal noise beside X, the same on every device."""

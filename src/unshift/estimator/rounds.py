@@ -30,11 +30,14 @@ class Rounds:
         self._figures.append(figures)
 
     def sibling(self, name: str) -> "Rounds":
-        """Return an empty record for a trial run, which `adopt` may later take over."""
+        """Return an empty record for a trial run."""
         return Rounds(f"{self._name}: {name}", self._verbose)
 
-    def adopt(self, trial: "Rounds") -> None:
-        self._labels, self._figures = trial._labels, trial._figures
+    def relabelled(self, classes: Array) -> "Rounds":
+        """Return the record with each label replaced by its entry in `classes`."""
+        copy = Rounds(self._name, self._verbose)
+        copy._labels, copy._figures = [classes[labels] for labels in self._labels], self._figures
+        return copy
 
     @property
     def first_labels(self) -> Array:

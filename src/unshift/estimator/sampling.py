@@ -1,6 +1,7 @@
 """From checked input to the rows that a fit runs on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,21 +31,30 @@ class Training:
     source_ids: Array
     target: Rows | None
     known: Array | None
+    target_ids: Array
+    target_names: dict[int, str] = field(default_factory=dict)
 
     @property
     def columns(self) -> Array | None:
         return self.target.columns if self.source.columns is None and self.target else self.source.columns
 
+    def for_target(self, target_id: int) -> "Training":
+        """Return the task with only one of its targets."""
+        assert self.target is not None
+        rows = self.target_ids == target_id
+        known = None if self.known is None else self.known[rows]
+        return replace(self, target=self.target.subset(rows), known=known, target_ids=self.target_ids[rows])
+
 
 @dataclass(frozen=True)
-class _Sample:
+class Sample:
     positions: Array
     rows: Array
 
-    def at(self, indices: Array) -> "_Sample":
-        return _Sample(self.positions[indices], self.rows[like(indices, self.rows)])
+    def at(self, indices: Array) -> "Sample":
+        return Sample(self.positions[indices], self.rows[like(indices, self.rows)])
 
-    def without_outliers(self, labels: Array) -> "_Sample":
+    def without_outliers(self, labels: Array) -> "Sample":
         """Drop gross outliers, unless they are all the rows that have their label."""
         far, labels = to_numpy(gross_outliers(self.rows)), labels[self.positions]
         far = far & np.isin(labels, labels[~far]) if far.any() else far
@@ -56,67 +66,101 @@ class _Sample:
         return np.concatenate([[False], ~differs])
 
 
-def sample_problem(
-    training: Training, budget: int | None, drop_outliers: bool, device: Any, rng: np.random.Generator
-) -> tuple[Problem, Array, Array]:
-    """Return each domain's landmarks, the positions of the target's, and a mask of spare source rows.
+@dataclass(frozen=True)
+class Landmarks:
+    """The rows that stand in for each domain. A small domain keeps all its rows.
 
-    A small domain keeps all its rows. They are sorted by value either way, so that the order of
-    the input cannot change the result.
+    They are sorted by value either way, so that the order of the input cannot change the result.
     """
-    direction = rng.standard_normal(training.source.width)
-    source, spare = _source_landmarks(training, budget, direction)
-    # Without a target, the source stands in for it.
-    target_domain = training.target or training.source
-    known = np.full(len(target_domain), -1) if training.known is None else training.known
-    target = _target_landmarks(target_domain, known, budget, direction)
-    if drop_outliers:
-        # Each labelled target row counts as a class of its own here, so that it stays.
-        own_class = np.where(known < 0, -1, np.arange(len(known)))
-        source, target = source.without_outliers(training.y), target.without_outliers(own_class)
 
-    X = _stack(source.rows, target.rows, device)
-    problem = Problem(
-        X=X,
-        y=like(training.y[source.positions], X),
-        n_classes=len(training.classes),
-        source_ids=training.source_ids[source.positions],
-        known=like(known[target.positions], X),
-        repeats=like(np.concatenate([source.repeats(), target.repeats()]), X),
-        rng=rng,
-        exact=budget is None,
-        steps=(Layout(is_sparse(X)),),
-    )
-    if is_sparse(X) and X.shape[1] > _VERY_WIDE:
-        # Hashed text has a million columns, most of them empty, and a projection has a row for each.
-        problem = problem.mapped(KeepColumns(np.union1d(X.indices, [0])))
-    return problem, target.positions, spare
+    training: Training
+    budget: int | None
+    rng: np.random.Generator
+    direction: Array
+    source_keys: Array
+
+    @classmethod
+    def of(cls, training: Training, budget: int | None, rng: np.random.Generator) -> "Landmarks":
+        direction = rng.standard_normal(training.source.width)
+        return cls(training, budget, rng, direction, training.source.keys(direction))
+
+    @cached_property
+    def source(self) -> Sample:
+        return self.source_sample(self.budget)
+
+    @cached_property
+    def target(self) -> Sample:
+        # Without a target, the source stands in for it.
+        rows = self.training.target or self.training.source
+        return _target_landmarks(rows, self.known, self.budget, self.direction)
+
+    @cached_property
+    def known(self) -> Array:
+        """Each target row's given class, or -1."""
+        training = self.training
+        return (
+            np.full(len(training.target or training.source), -1) if training.known is None else training.known
+        )
+
+    def source_sample(self, count: int | None) -> Sample:
+        chosen = self._source_positions(count)
+        return Sample(chosen, self.training.source.at(chosen))
+
+    def spare(self) -> Array:
+        """Mark a further sample of the source rows, which are not landmarks."""
+        chosen, spare = self.source.positions, np.zeros(len(self.source_keys), bool)
+        if len(chosen) < min(len(spare), _MOST_POOLED):
+            spare[self._source_positions(min(_POOLED_A_LANDMARK * len(chosen), _MOST_POOLED))] = True
+            spare[chosen] = False
+        return spare
+
+    def problem(self, drop_outliers: bool, device: Any) -> tuple[Problem, Array]:
+        """Return both domains' landmarks on `device`, and the positions of the target's."""
+        training, source, target, known = self.training, self.source, self.target, self.known
+        if drop_outliers:
+            # Each labelled target row counts as a class of its own here, so that it stays.
+            own_class = np.where(known < 0, -1, np.arange(len(known)))
+            source, target = source.without_outliers(training.y), target.without_outliers(own_class)
+
+        X = stack_on(device, source.rows, target.rows)
+        problem = Problem(
+            X=X,
+            y=like(training.y[source.positions], X),
+            classes=training.classes,
+            source_ids=training.source_ids[source.positions],
+            known=like(known[target.positions], X),
+            repeats=like(np.concatenate([source.repeats(), target.repeats()]), X),
+            rng=self.rng,
+            exact=self.budget is None,
+            steps=(Layout(is_sparse(X)),),
+        )
+        if is_sparse(X) and X.shape[1] > _VERY_WIDE:
+            # Hashed text has a million columns, most of them empty, and a projection has a row for each.
+            problem = problem.mapped(KeepColumns(np.union1d(X.indices, [0])))
+        return problem, target.positions
+
+    def _source_positions(self, count: int | None) -> Array:
+        training = self.training
+        numbers = np.unique(training.source_ids, return_inverse=True)[1]
+        strata = numbers * len(training.classes) + training.y
+        chosen = choose_landmarks(
+            self.source_keys, strata, sampling_fractions(strata, count, _ROWS_A_STRATUM)
+        )
+        return chosen[np.argsort(numbers[chosen], kind="stable")]
 
 
-def _source_landmarks(training: Training, budget: int | None, direction: Array) -> tuple[_Sample, Array]:
-    numbers = np.unique(training.source_ids, return_inverse=True)[1]
-    strata = numbers * len(training.classes) + training.y
-    keys = training.source.keys(direction)
-    chosen = choose_landmarks(keys, strata, sampling_fractions(strata, budget, _ROWS_A_STRATUM))
-    chosen, spare = chosen[np.argsort(numbers[chosen], kind="stable")], np.zeros(len(keys), bool)
-    if len(chosen) < min(len(keys), _MOST_POOLED):
-        pooled = min(_POOLED_A_LANDMARK * len(chosen), _MOST_POOLED)
-        spare[choose_landmarks(keys, strata, sampling_fractions(strata, pooled, _ROWS_A_STRATUM))] = True
-        spare[chosen] = False
-    return _Sample(chosen, training.source.at(chosen)), spare
-
-
-def _target_landmarks(target: Rows, known: Array, budget: int | None, direction: Array) -> _Sample:
+def _target_landmarks(target: Rows, known: Array, budget: int | None, direction: Array) -> Sample:
     """Rows whose label was given are all kept, beside the budget."""
     fractions = np.ones(known.max() + 2)
     fractions[0] = min((budget or len(known)) / max(int(np.sum(known < 0)), 1), 1)
     chosen = choose_landmarks(target.keys(direction), known + 1, fractions)
-    return _Sample(chosen, target.at(chosen))
+    return Sample(chosen, target.at(chosen))
 
 
-def _stack(source: Array, target: Array, device: Any) -> Array:
-    place = placement(device, sparse=is_sparse(source) or is_sparse(target))
-    parts = [place(source), place(target)]
+def stack_on(device: Any, *domains: Array) -> Array:
+    """Return the rows one over the other on `device`, dense unless they are mostly empty."""
+    place = placement(device, sparse=any(map(is_sparse, domains)))
+    parts = [place(rows) for rows in domains]
     tensor = next((part for part in parts if is_torch_array(part)), None)
     X = stack_rows(parts if tensor is None else [like(part, tensor) for part in parts])
     if is_sparse(X):

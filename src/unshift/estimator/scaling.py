@@ -66,19 +66,20 @@ def in_mixed_units(X: Array) -> bool:
     return False
 
 
-def scaled(problem: Problem, scale: str | None) -> Problem:
-    """Return the problem with its columns scaled as `scale` asks, by both domains together."""
-    if scale is None:
-        return problem
-    X = problem.X
-    if scale == "auto" and X.shape[1] > _ALWAYS_UP_TO and not in_mixed_units(X):
-        return problem
-    problem = replace(problem, narrow=X.shape[1] <= _NARROW_UP_TO)
+def column_scaling(X: Array, scale: str | None) -> Rescale | None:
+    """Return the step that scales these columns as `scale` asks, if they need one."""
+    if scale is None or (scale == "auto" and X.shape[1] > _ALWAYS_UP_TO and not in_mixed_units(X)):
+        return None
     moments = column_moments(X)
     if scale == "standard":
-        return problem.mapped(
-            Rescale(None if is_sparse(X) else moments.mean, reciprocal(moments.variance**0.5))
-        )
+        return Rescale(None if is_sparse(X) else moments.mean, reciprocal(moments.variance**0.5))
     # Mostly empty data is not centred, so that its dense and sparse layouts give one result.
-    centre = moments.mean if moments.filled.mean() >= DENSE_FROM else None
-    return problem.mapped(Rescale(centre, reciprocal(moments.spread)))
+    return Rescale(moments.mean if moments.filled.mean() >= DENSE_FROM else None, reciprocal(moments.spread))
+
+
+def scaled(problem: Problem, scale: str | None) -> Problem:
+    """Return the problem with its columns scaled as `scale` asks, by both domains together."""
+    step = column_scaling(problem.X, scale)
+    if step is None:
+        return problem
+    return replace(problem, narrow=problem.X.shape[1] <= _NARROW_UP_TO).mapped(step)

@@ -6,6 +6,7 @@ Their fields are what a saved model holds, so changing one changes the file form
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
 import scipy.sparse
 
 from ..core.backend import Array, cast, dense, double, full, is_sparse, namespace
@@ -14,6 +15,8 @@ from ..core.rows import unit_rows
 from ..core.sparse_filtering import filter_rows
 
 TARGET = -1
+# Target rows that name none of several targets. -1 cannot stand for them: it may be one of the several.
+ANY_TARGET = -(2**62)
 
 
 class Step(Protocol):
@@ -55,6 +58,47 @@ class Rescale:
         if is_sparse(X):
             return type(X)((X.data * factors[X.indices], X.indices, X.indptr), shape=X.shape)
         return X * factors
+
+
+@dataclass(frozen=True, eq=False)
+class FillGaps:
+    """Put each column's entry of `values` in place of NaN."""
+
+    values: Array
+
+    def __call__(self, X: Array) -> Array:
+        values = cast(self.values, X.dtype)
+        if is_sparse(X):
+            data = np.where(np.isnan(X.data), values[X.indices], X.data)
+            return type(X)((data, X.indices, X.indptr), shape=X.shape)
+        gaps = namespace(X).isnan(X)
+        return namespace(X).where(gaps, values, X) if gaps.any() else X
+
+
+@dataclass(frozen=True, eq=False)
+class Recentre:
+    """X - centre. Sparse rows stay sparse, so the centre should be 0 in their mostly empty columns."""
+
+    centre: Array
+
+    def __call__(self, X: Array) -> Array:
+        centre = cast(self.centre, X.dtype)
+        if not is_sparse(X):
+            return X - centre
+        ones = scipy.sparse.csr_array(np.ones((X.shape[0], 1), X.dtype))
+        return X - ones @ scipy.sparse.csr_array(centre[None, :])
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """Keep each value within `limit` of zero."""
+
+    limit: float
+
+    def __call__(self, X: Array) -> Array:
+        if is_sparse(X):
+            return type(X)((self(X.data), X.indices, X.indptr), shape=X.shape)
+        return X.clip(min=-self.limit, max=self.limit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,9 +192,10 @@ class SparseFilter:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Give rows the layout that the fit had, sparse or dense."""
+    """Give rows the layout that the fit had, sparse or dense. With `host`, they may not be tensors."""
 
     sparse: bool
+    host: bool = False
 
     def __call__(self, X: Array) -> Array:
         return scipy.sparse.csr_array(X) if self.sparse else dense(X)

@@ -64,11 +64,6 @@ def words(column: pa.ChunkedArray) -> np.ndarray:
     return np.array(distinct, dtype=str)[index]
 
 
-def word_key(word: str) -> str:
-    """Return the form that spellings of one word share, such as "Male", "male" and "male.", or 1 and 1.0."""
-    return re.sub(r"(?<=\d)[.,]0+$|(?<=\w)\.$", "", unicodedata.normalize("NFKC", word).casefold())
-
-
 def is_gap(word: str) -> bool:
     return bool(re.match(_MISSING, word))
 
@@ -125,6 +120,8 @@ def _parse(table: Table, name: str, typed: pa.ChunkedArray) -> pa.ChunkedArray:
             return pc.replace_substring(typed, ",", ".").cast(pa.float64())
 
     cells, divisor = _without_unit(tidy(typed))
+    if pc.all(pc.match_substring_regex(cells, "(?i)^(true|false)$")).as_py():
+        return pc.match_substring(cells, "true", ignore_case=True).cast(pa.float64())
     forms = [_FORMS[mark]] if mark else list(_FORMS.values())
     readable = np.logical_or.reduce([matches(cells, form) for form in forms])
     if (unreadable := cells.is_valid().to_numpy() & ~readable).any():

@@ -1,22 +1,24 @@
 """How a file's columns become a matrix of features. Saved with a model, to read later files alike."""
 
 from collections import Counter
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import scipy.sparse
-from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import OneHotEncoder
 
+from unshift.core.backend import dense
+from unshift.encoding import Encoder
+from unshift.encoding.text import Vocabulary
+from unshift.encoding.words import word_key
+from unshift.estimator.steps import FillGaps
 from unshift.io import cells
 from unshift.io.roles import is_id_name
 from unshift.io.table import BLOCK_CELLS, Table, counted, listing
-
-_MEDIAN_CELLS = 200_000
 
 
 @dataclass
@@ -42,9 +44,10 @@ class Repairs:
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """The features are the `numeric` columns, then one column of 0 and 1 for each category.
+    """The features are what an `Encoder` makes of the `numeric` and `categorical` columns and the `texts`.
 
-    With neither, the file holds a ready matrix of `width` columns. The fields are part of the saved format.
+    With none of them, the file holds a ready matrix of `width` columns.
+    The fields are part of the saved format.
     """
 
     width: int
@@ -55,67 +58,76 @@ class Columns:
     label: str | None = None
     first_index: int = 1  # the number that svmlight files give the first column
     backbone: str | None = None
+    texts: tuple[Vocabulary, ...] = ()
+    domain: str | None = None  # the column that tells several targets apart
 
     @property
     def names(self) -> list[str]:
         """The columns that a table must have."""
-        return [*self.numeric, *(name for name, _ in self.categorical)]
+        return [*self.numeric, *(name for name, _ in self.categorical), *(text.name for text in self.texts)]
 
     @property
     def feature_names(self) -> list[str]:
-        return [*self.numeric, *(f"{name}={word}" for name, words in self.categorical for word in words)]
+        return self.encoder.feature_names if self.names else []
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        """Columns without names are numbered."""
+        names = tuple(self.names or map(str, range(self.width)))
+        return Encoder(names, self.numeric if self.names else names, self.categorical, self.texts)
 
     def with_gaps(self, table: Table, repairs: Repairs) -> Any:
         """Return a table's features, with NaN in empty cells."""
         if table.matrix is not None:
             return self._ready_matrix(table)
-        names = self._own_names(table)
-        n_numeric = len(names) - len(self.categorical)
-        X = np.empty((len(table), self.width), np.float32 if table.single else np.float64, order="F")
+        names, encoder = self._own_names(table), self.encoder
+        n_numeric = len(encoder.numeric)
+        numbers = np.empty((len(table), n_numeric), np.float32 if table.single else np.float64, order="F")
 
         def read(position: int) -> None:
-            X[:, position] = cells.numbers(table, names[position])
+            numbers[:, position] = cells.numbers(table, names[position])
 
         with ThreadPoolExecutor(min(pa.cpu_count(), 8)) as pool:
             list((pool.map if len(table) > 20_000 else map)(read, range(n_numeric)))
-        start = n_numeric
-        for (name, categories), own in zip(self.categorical, names[n_numeric:], strict=True):
-            words, index = cells.distinct_words(table.column(own))
-            encoder = OneHotEncoder(
-                categories=[list(categories)], handle_unknown="ignore", sparse_output=False
-            )
-            codes = encoder.fit_transform(np.array([[cells.word_key(word)] for word in words], dtype=object))
-            X[:, start : start + len(categories)] = codes[index]
-            repairs.unseen[name] += int((~codes.any(axis=1))[index].sum())
-            start += len(categories)
-        _refuse_totals(X[:, :n_numeric], table)
+        _refuse_totals(numbers, table)
+        words = [word_column(table, name) for name in names[n_numeric:]]
+        X = encoder(pd.concat([pd.DataFrame(numbers, copy=False), *words], axis=1), table.name)
+        for (name, _), place in zip(self.categorical, encoder.category_columns, strict=True):
+            repairs.unseen[name] += int((X[:, place].sum(axis=1) == 0).sum())
         return X
 
     def has_values(self, X: Any, table: Table, repairs: Repairs) -> np.ndarray:
         """Return which rows of `with_gaps` have any value. Others, such as a row of units, get no label."""
         found = np.ones(len(table), dtype=bool)
-        if table.matrix is None:
-            suspects = np.flatnonzero(np.isnan(X[:, 0]))
-            is_word = [bool(word) for _, words in self.categorical for word in words]
-            numbers, codes = np.split(X[suspects], [self.width - len(is_word)], axis=1)
-            found[suspects] = ~np.isnan(numbers).all(axis=1) | (codes * is_word).any(axis=1)
+        if table.matrix is None and self.encoder.numeric:
+            n_numeric = len(self.encoder.numeric)
+            suspects = np.flatnonzero(np.isnan(dense(X[:, :1])))
+            is_word = np.ones(self.width - n_numeric)
+            is_word[: self.encoder.n_categories] = [
+                bool(word) for _, words in self.categorical for word in words
+            ]
+            rows = X[suspects]
+            found[suspects] = ~np.isnan(dense(rows[:, :n_numeric])).all(axis=1) | (
+                rows[:, n_numeric:] @ is_word > 0
+            )
             repairs.without_values += table.rows[~found].tolist()
         return found
 
-    def fill(self, X: np.ndarray, medians: np.ndarray | None, table: Table, repairs: Repairs) -> np.ndarray:
-        """Fill the empty cells of `X` in place."""
+    def filled(self, X: Any, medians: np.ndarray | None, table: Table, repairs: Repairs) -> Any:
+        """Return `X` with its empty cells filled."""
         if table.matrix is not None:
             return X
-        for position in np.flatnonzero(np.isnan(X.sum(axis=0))):
-            empty, name = np.isnan(X[:, position]), (self.numeric or self._own_names(table))[position]
+        with_gaps = np.flatnonzero(np.isnan(X.sum(axis=0)))
+        for position in with_gaps:
+            empty = np.isnan(dense(X[:, [position]]))
+            name = (self.numeric or self._own_names(table))[position]
             if medians is None:
                 raise ValueError(
                     f"{table.where(int(empty.argmax()), name)}: the cell is empty, and this model holds no "
                     "value to fill it with. Fill it in, or adapt again with unshift adapt."
                 )
-            X[empty, position] = medians[position]
             repairs.filled[name] += int(empty.sum())
-        return X
+        return FillGaps(medians)(X) if len(with_gaps) else X
 
     def _own_names(self, table: Table) -> list[str]:
         if not self.names:  # the model was fitted on a bare matrix, so only the order can tell
@@ -134,8 +146,10 @@ class Columns:
 
     def _ready_matrix(self, table: Table) -> Any:
         X = table.matrix
-        if self.categorical:
-            raise ValueError(f"{table.name} is a bare matrix, but the source is a table with categories.")
+        if self.categorical or self.texts:
+            raise ValueError(
+                f"{table.name} is a bare matrix, but the source is a table with categories or text."
+            )
         if table.backbone and self.backbone and table.backbone != self.backbone:
             raise ValueError(
                 f"The features of {table.name} come from {table.backbone} and the source's from "
@@ -160,20 +174,11 @@ class Columns:
             raise ValueError(f"{table.name} has {width:,} features a row, and the source has {self.width:,}.")
 
 
-def column_medians(X: np.ndarray) -> np.ndarray:
-    """Return each column's median, NaN if it has no value. Large tables are sampled."""
-    part = X[:: max(min(X.size // _MEDIAN_CELLS, len(X) // 500), 1)]
-    medians = SimpleImputer(strategy="median", keep_empty_features=True).fit(part).statistics_
-    for position in np.flatnonzero(np.isnan(part).all(axis=0)):
-        present = X[~np.isnan(X[:, position]), position]
-        medians[position] = np.median(present) if len(present) else np.nan
-    return medians
-
-
-def categories_of(tables: Sequence[Table], name: str) -> set[str]:
-    """Return the categories in a column. An empty cell is the category ""."""
-    columns = (table.column(table.require(name)) for table in tables)
-    return {cells.word_key(word) for column in columns for word in cells.distinct_words(column)[0]}
+def word_column(table: Table, name: str, as_keys: bool = False) -> pd.Series:
+    """Return a column's cells as words, "" where empty. With `as_keys`, spellings of one word become one."""
+    words, index = cells.distinct_words(table.column(table.require(name)))
+    codes, distinct = pd.factorize(np.array([*map(word_key, words)] if as_keys else words, dtype=object))
+    return pd.Series(pd.Categorical.from_codes(codes[index], pd.Index(distinct, dtype=object)))
 
 
 def _counts(counts: Counter[str], most: int = 8) -> str:

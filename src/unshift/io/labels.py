@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from unshift.encoding.words import word_key
 from unshift.io import cells
 from unshift.io.table import Table
 
@@ -23,7 +24,7 @@ def check_labels(tables: Sequence[Table], labels: Sequence[np.ndarray], column: 
         )
     spellings = defaultdict(list)
     for position in np.argsort(-counts, kind="stable"):
-        spellings[cells.word_key(classes[position])].append(str(classes[position]))
+        spellings[word_key(classes[position])].append(str(classes[position]))
     for usual, *others in spellings.values():
         for table, own in zip(tables, labels, strict=True):
             if others and not exact and (found := own == others[0]).any():
@@ -38,11 +39,9 @@ def known_labels(table: Table, label: str | None, classes: Sequence[object]) -> 
     name = table.label or (table.find(label) if label and not table.variable else None)
     if name is None:
         return None
-    spelling = {cells.word_key(str(known)): known for known in classes} | {
-        str(known): known for known in classes
-    }
+    spelling = {word_key(str(known)): known for known in classes} | {str(known): known for known in classes}
     words, index = cells.distinct_words(table.column(name))
-    matched = [spelling.get(word, spelling.get(cells.word_key(word))) for word in words]
+    matched = [spelling.get(word, spelling.get(word_key(word))) for word in words]
     if all(known is None for known in matched):  # placeholders, or folders named for dates
         return None
     # Another word is a class that the source lacks, unless it only says that the label is unknown.
@@ -52,10 +51,3 @@ def known_labels(table: Table, label: str | None, classes: Sequence[object]) -> 
     ]
     labels = [other if known is None else known for known, other in zip(matched, foreign, strict=True)]
     return np.array(labels, dtype=object)[index]
-
-
-def count_correct(truth: np.ndarray | None, predictions: np.ndarray) -> tuple[int, int]:
-    """Return the number of right predictions, and of rows whose label is known."""
-    if truth is None:
-        return 0, 0
-    return int((truth == predictions.astype(object)).sum()), sum(label is not None for label in truth)

@@ -2,23 +2,47 @@
 
 Beside JSON's own values there are {"tuple": [...]}, {"dict": [[key, value], ...]}, {"array": number},
 {"objects": [...]}, {"sparse": ...}, {"random": ...}, {"classifier": ...} and {"type": name, "fields": {...}}.
-A type is named without its module, so that code can move, and must be one of unshift's frozen dataclasses.
+A type is named without its module, so that code can move, and must be one of `_STORABLE`.
 """
 
 import dataclasses
-import functools
 import importlib
-import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 
+from unshift.diagnostics.drift import DriftReference
+from unshift.encoding import Encoder
+from unshift.encoding.text import Vocabulary
+from unshift.estimator import combinations, rules, steps
+from unshift.estimator.model import Model
 from unshift.estimator.rules import ExternalClassifier, Softmax
 from unshift.estimator.steps import Linear
+from unshift.estimator.trees import Trees
+from unshift.io.columns import Columns
 
-_TYPE_HOMES = ("unshift.estimator", "unshift.io.columns", "unshift.diagnostics.drift")
+_STORABLE: dict[str, Any] = {
+    kind.__name__: kind
+    for kinds in (
+        (
+            Model,
+            combinations.Averaged,
+            combinations.ByTarget,
+            combinations.WithGivenLabels,
+            combinations.WithPriors,
+        ),
+        (rules.Mixture, rules.NearestLabel, rules.NeighborScores, rules.Prototypes, rules.Softmax),
+        (rules.Tempered, rules.Votes, Trees),
+        (steps.ByDomain, steps.Clip, steps.FillGaps, steps.KeepColumns, steps.KernelRows, steps.Layout),
+        (steps.Linear, steps.LowRankUpdate, steps.Recentre, steps.Rectify, steps.Rescale, steps.SignedRoot),
+        (steps.SparseFilter, steps.UnitRows),
+        (Columns, DriftReference, Encoder, Vocabulary),
+    )
+    for kind in kinds
+}
 _LINEAR_CLASSIFIERS = {
     "LinearDiscriminantAnalysis": "sklearn.discriminant_analysis",
     "LinearSVC": "sklearn.svm",
@@ -40,7 +64,7 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
         return [encode(item, arrays) for item in value]
     if isinstance(value, tuple):
         return {"tuple": encode(list(value), arrays)}
-    if isinstance(value, dict):
+    if isinstance(value, Mapping | pd.Series):
         return {"dict": [encode([key, item], arrays) for key, item in value.items()]}
     if isinstance(value, np.ndarray) and value.dtype.kind in "OT":
         return {"objects": encode(value.ravel().tolist(), arrays), "shape": value.shape}
@@ -57,7 +81,7 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, ExternalClassifier):
         return encode(_linear_rule(value), arrays)
     name = type(value).__name__
-    if _storable_type(name) is type(value):
+    if _STORABLE.get(name) is type(value):
         fields = {
             field.name: encode(getattr(value, field.name), arrays) for field in dataclasses.fields(value)
         }
@@ -99,33 +123,11 @@ def decode(data: Any, array: Callable[[int], np.ndarray]) -> Any:
             return classifier.set_params(
                 **{key: item for key, item in decode(parameters, array).items() if key in known}
             )
-        case {"type": name, "fields": fields} if kind := _storable_type(name):
+        case {"type": name, "fields": fields} if kind := _STORABLE.get(name):
             return kind(**{key: decode(item, array) for key, item in fields.items()})
         case dict():
             raise ValueError(f"it holds an unknown kind of value, {data.get('type', list(data))}")
     return data
-
-
-def _storable_type(name: str) -> Any:
-    return next(filter(None, (_types_in(home).get(name) for home in _TYPE_HOMES)), None)
-
-
-@functools.cache
-def _types_in(home: str) -> dict[str, type]:
-    package = importlib.import_module(home)
-    children = (f"{home}.{child.name}" for child in pkgutil.iter_modules(getattr(package, "__path__", [])))
-    # The module for Dask arrays needs its extra, and holds no fitted state.
-    modules = [package, *(importlib.import_module(name) for name in children if "dask" not in name)]
-    return {
-        name: kind
-        for module in modules
-        for name, kind in vars(module).items()
-        if isinstance(kind, type)
-        and kind.__module__ == module.__name__
-        and dataclasses.is_dataclass(kind)
-        and kind.__dataclass_params__.frozen  # type: ignore[attr-defined]
-        and kind is not ExternalClassifier
-    }
 
 
 def _classifier_type(name: str) -> Any:

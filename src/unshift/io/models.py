@@ -18,7 +18,9 @@ from unshift.io.columns import Columns
 from unshift.io.guards import check_archive, reading
 from unshift.io.model_values import decode, encode
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# What an AutoAdapter of format 1 lacks: it was fitted on a matrix, and for one target.
+_NEW_IN_FORMAT_2: dict[str, Any] = {"encoder_": None, "target_domains_": {}, "target_ids_": None}
 _FORMAT = "unshift model"
 _DESCRIPTION = "model.json"
 _KIND = "an unshift model"
@@ -99,6 +101,8 @@ def load_saved(path: StrPath) -> SavedModel:
             fitted = decode(description["fitted"], array)
             if not all(map(_is_fitted_name, fitted)) or not {"model_", "classes_"} <= set(fitted):
                 raise ValueError("its fitted attributes are not an estimator's")
+            if description["version"] == 1 and description["method"] == "auto":
+                fitted |= _NEW_IN_FORMAT_2
             vars(estimator).update(fitted)
             return SavedModel(
                 estimator, *(decode(description[key], array) for key in ("columns", "reference", "command"))

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from unshift.encoding.encoder import categories_of, vocabulary_of
 from unshift.io import cells
-from unshift.io.columns import Columns, categories_of
+from unshift.io.columns import Columns, word_column
 from unshift.io.roles import Role, find_roles, is_id_name
 from unshift.io.table import Table, listing
 
@@ -40,6 +41,7 @@ class ColumnChoices:
     categorical: tuple[str, ...] = ()
     domain: str | None = None
     exact_labels: bool = False
+    text: tuple[str, ...] = ()
 
 
 def plan_columns(
@@ -53,6 +55,8 @@ def plan_columns(
     first, tables = sources[0], [*sources, target]
     for name in (*choices.ids, *choices.ignore):
         next((table for table in tables if table.find(name)), first).require(name)
+    if choices.text and first.matrix is not None:
+        raise ValueError(f"--text names a column of a table, but {first.name} holds a matrix.")
     for name in choices.ids:
         target.require(name)
     if len({table.matrix is None for table in tables}) > 1:
@@ -74,25 +78,35 @@ def plan_columns(
     numeric = [name for name, role in roles.items() if role.use == "number"]
     categorical = []
     for name in (name for name, role in roles.items() if role.use == "category"):
-        categories = categories_of(sources, name)
+        categories = categories_of([word_column(table, name, as_keys=True) for table in sources])
         if len(categories) < 2:
             roles[name] = Role("empty", "the same on every source row")
-        elif target.find(name) and not categories & categories_of([target], name):
+        elif target.find(name) and not word_column(target, name, as_keys=True).isin(categories).any():
             roles[name] = Role("empty", "no value in common between source and target")
         else:
-            categorical.append((name, tuple(sorted(categories))))
-    width = len(numeric) + sum(len(categories) for _, categories in categorical)
+            categorical.append((name, categories))
+    texts = tuple(
+        vocabulary_of(name, [word_column(table, name) for table in tables])
+        for name, role in roles.items()
+        if role.use == "text"
+    )
+    width = (
+        len(numeric) + sum(len(words) for _, words in categorical) + sum(len(text.counts) for text in texts)
+    )
     if not width:
-        raise ValueError(f"{first.name} has no columns to learn from. {first.describe_columns()}")
+        raise ValueError(
+            f"{first.name} has no columns to learn from. To learn from sentences, name their column with "
+            f"--text. {first.describe_columns()}"
+        )
 
-    features = [*numeric, *(name for name, _ in categorical)]
+    features = [*numeric, *(name for name, _ in categorical), *(text.name for text in texts)]
     carried = ids([name for name, role in roles.items() if role.use == "identifier"], features)
     notes += _describe(roles)
     for table in tables[1:]:
-        used = {*table.find_all([*first.names, *choices.ignore]), *carried}
+        used = {*table.find_all([*first.names, *choices.ignore]), table.find(choices.domain or ""), *carried}
         if extra := [name for name in table.names if name not in used and not _is_unnamed(name)]:
             notes.append(f"{table.name}: not used, as {first.name} lacks them: {listing(extra)}.")
-    return Columns(width, tuple(numeric), None, tuple(categorical), carried, choices.label)
+    return Columns(width, tuple(numeric), None, tuple(categorical), carried, choices.label, texts=texts)
 
 
 def obvious_ids(table: Table) -> list[str]:
@@ -127,6 +141,7 @@ def _source_roles(
     given = filter(None, (choices.label, choices.domain, *choices.ids, *choices.ignore))
     set_aside = {first.find(name) for name in given}
     categorical = {first.require(name) for name in choices.categorical} - set_aside
+    text = {first.require(name) for name in choices.text} - set_aside
     trusted = {first.require(name) for name in choices.features}
     names = [name for name in first.names if name not in set_aside]
 
@@ -135,13 +150,17 @@ def _source_roles(
         own = {
             own: name
             for name, own in zip(names, table.find_all(names), strict=True)
-            if own and name not in categorical
+            if own and name not in categorical | text
         }
         own_trusted = {spelling for spelling, name in own.items() if name in trusted}
         for spelling, role in find_roles(table, list(own), own_labels, own_trusted).items():
             opinions[own[spelling]].append(role)
     roles = {
-        name: min(found, key=lambda role: _PRECEDENCE.index(role.use), default=Role("category"))
+        name: min(
+            found,
+            key=lambda role: _PRECEDENCE.index(role.use),
+            default=Role("text" if name in text else "category"),
+        )
         for name, found in opinions.items()
     }
     if doubtful := {name: role.reason for name, role in roles.items() if role.use == "doubtful"}:
@@ -150,7 +169,7 @@ def _source_roles(
             f"{first.name}: it is unclear whether to learn from these columns.\n"
             + "".join(f"  {name!r} {reason}.\n" for name, reason in list(doubtful.items())[:20])
             + f"For each, pass --id {example} to copy it to the output, --ignore {example} to leave it out, "
-            f"or --feature {example} or --categorical {example} to learn from it."
+            f"or --feature {example}, --categorical {example} or --text {example} to learn from it."
         )
     return roles
 
@@ -170,6 +189,8 @@ def _describe(roles: dict[str, Role]) -> list[str]:
     for name, role in roles.items():
         if role.use == "category":
             groups["Encoded as categories"].append(name)
+        elif role.use == "text":
+            groups["Encoded as text, by TF-IDF"].append(name)
         elif role.use == "identifier":
             groups[f"Not used as a feature ({role.reason})"].append(name)
         elif role.use == "empty" and not _is_unnamed(name):

@@ -10,9 +10,12 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from unshift.diagnostics.drift import Drift, DriftMonitor
+from unshift.diagnostics.measured import Measured
+from unshift.encoding.words import word_key
+from unshift.io import cells
 from unshift.io.atomic import StrPath, check_outputs
 from unshift.io.columns import Columns, Repairs
-from unshift.io.labels import count_correct, known_labels
+from unshift.io.labels import known_labels
 from unshift.io.models import SavedModel, load_saved
 from unshift.io.plan import identifiers, obvious_ids
 from unshift.io.readers import is_parquet_folder, locate, read_blocks
@@ -27,8 +30,7 @@ class Predicted:
     rows: int = 0
     counts: Counter[Any] = field(default_factory=Counter)
     confidence: float = 0.0  # the mean
-    correct: int = 0
-    scored: int = 0  # rows that came with their label
+    measured: Measured | None = None  # on the rows that came with their label
     notes: list[str] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)
     drift: Drift | None = None  # None for a model saved from Python, which holds no summary of its target
@@ -41,6 +43,7 @@ def predict_file(
     *,
     features_out: StrPath | None = None,
     ids: Sequence[str] = (),
+    probabilities: bool = False,
     options: ReadOptions | None = None,
 ) -> Predicted:
     """Write the predictions for `data` to `output`. `ids` names more columns to copy there."""
@@ -54,13 +57,14 @@ def predict_file(
     if path.is_dir() and not columns.backbone and not options.backbone and not is_parquet_folder(path):
         raise ValueError(f"{path} is a folder, but this model was not adapted on images.")
     options = replace(options, backbone=options.backbone or columns.backbone)
+    as_typed = (*columns.names[len(columns.numeric) :], *filter(None, [columns.domain]))
     request = Request(
-        path, part, options, False, columns.label, tuple(columns.names), (), columns.width, stream=True
+        path, part, options, False, columns.label, tuple(columns.names), as_typed, columns.width, stream=True
     )
 
     result, repairs = Predicted(), Repairs()
     monitor = DriftMonitor(saved.reference) if saved.reference else None
-    classes = estimator.classes_
+    classes, scored = estimator.classes_, []
     with ExitStack() as stack:
         write = stack.enter_context(table_writer(output))
         write_features = stack.enter_context(table_writer(features_out)) if features_out else None
@@ -72,28 +76,61 @@ def predict_file(
             X = columns.with_gaps(block, repairs)
             has_values = columns.has_values(X, block, repairs)
             table = block.take(has_values)
-            X = columns.fill(X if has_values.all() else X[has_values], columns.medians, table, repairs)
-            proba = estimator.predict_proba(X) if len(table) else np.empty((0, len(classes)))
+            X = X if has_values.all() else X[has_values]
+            filled = columns.filled(X, columns.medians, table, repairs)
+            # A model that was fitted on a table deals with gaps itself.
+            X = X if getattr(estimator, "encoder_", None) else filled
+            own = _target_domain(estimator, table, columns.domain, result.notes)
+            proba = estimator.predict_proba(X, **own) if len(table) else np.empty((0, len(classes)))
             unreadable = result.unreadable if index == 0 else {}
-            write(prediction_table(identifiers(block, columns.ids), has_values, classes, proba, unreadable))
+            own_ids = identifiers(block, columns.ids)
+            write(prediction_table(own_ids, has_values, classes, proba, unreadable, probabilities))
             bar.update(len(block))
             if not len(table):
                 continue
             if write_features:
                 for features in feature_tables(estimator.transform(X), identifiers(table, columns.ids)):
                     write_features(features)
-            _tally(result, classes, proba, known_labels(table, columns.label, classes.tolist()))
+            labels, confidence = classes[proba.argmax(axis=1)], proba.max(axis=1)
+            _tally(result, labels, confidence)
+            if (truth := known_labels(table, columns.label, classes.tolist())) is not None:
+                scored.append((truth, labels, confidence))
             if monitor:
-                monitor.update(X)
+                monitor.update(filled)
         if not result.rows:
             raise ValueError(f"{path} has no values in the model's columns.")
-    result.notes += repairs.notes(str(path))
+    result.notes = [*dict.fromkeys(result.notes), *repairs.notes(str(path))]
+    if scored:
+        truth, labels, confidence = map(np.concatenate, zip(*scored, strict=True))
+        result.measured = Measured.of(truth, labels, confidence, classes)
     result.drift = monitor.result() if monitor else None
     return result
 
 
 def _bare_columns(estimator: Any) -> Columns:
-    return Columns(estimator.n_features_in_, tuple(getattr(estimator, "feature_names_in_", ())))
+    """Return the columns of a model that was saved from Python."""
+    names, encoder = tuple(getattr(estimator, "feature_names_in_", ())), getattr(estimator, "encoder_", None)
+    if encoder is None or not names:
+        return Columns(estimator.n_features_in_, names)
+    # These medians only let gaps pass: the model fills them itself.
+    return Columns(
+        encoder.width, encoder.numeric, np.zeros(encoder.width), encoder.categorical, texts=encoder.texts
+    )
+
+
+def _target_domain(estimator: Any, table: Table, domain: str | None, notes: list[str]) -> dict[str, Any]:
+    """Return the argument that sends each row to its own target's model, if there are several."""
+    targets = getattr(estimator, "target_domains_", None)
+    if not targets:
+        return {}
+    name = domain and table.find(domain)
+    domains = cells.words(table.column(name)) if name else np.full(len(table), "")
+    if not set(map(word_key, np.unique(domains))) <= set(map(word_key, targets.values())):
+        notes.append(
+            f"Rows that are from none of the targets {listing(targets.values())} were labelled by the fit "
+            "to all of them together."
+        )
+    return {"target_domain": domains}
 
 
 def _with_ids(columns: Columns, table: Table, given: Sequence[str], notes: list[str]) -> Columns:
@@ -107,11 +144,7 @@ def _with_ids(columns: Columns, table: Table, given: Sequence[str], notes: list[
     return replace(columns, ids=tuple(name for name in table.names if name in wanted))
 
 
-def _tally(result: Predicted, classes: np.ndarray, proba: np.ndarray, truth: np.ndarray | None) -> None:
-    predictions = classes[proba.argmax(axis=1)]
-    correct, scored = count_correct(truth, predictions)
-    result.correct += correct
-    result.scored += scored
-    result.counts.update(predictions.tolist())
-    result.rows += len(proba)
-    result.confidence += float((proba.max(axis=1) - result.confidence).sum()) / result.rows
+def _tally(result: Predicted, labels: np.ndarray, confidence: np.ndarray) -> None:
+    result.counts.update(labels.tolist())
+    result.rows += len(labels)
+    result.confidence += float((confidence - result.confidence).sum()) / result.rows

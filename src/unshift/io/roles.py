@@ -12,11 +12,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from unshift.encoding.words import word_key
 from unshift.io import cells
 from unshift.io.table import Table
 
 _SAMPLE_ROWS = 1000
-_MOST_CATEGORIES = 100
+_FEW_CATEGORIES = 100
+_WORDS_A_SENTENCE = 4
+_FEWEST_LETTERED_CODES = 5
 
 _ID_NAME = re.compile(
     r"(.* )?(id|uid|uuid|guid)|id .*|index|idx|level 0|index level \d+|unnamed 0( \d+)?"
@@ -37,7 +40,7 @@ _DATE_RANGES = ((40_000, 50_000), (19_900_101, 20_501_231), (1.2e9, 2.2e9), (1.2
 
 @dataclass(frozen=True)
 class Role:
-    use: Literal["number", "category", "identifier", "empty", "doubtful"]
+    use: Literal["number", "category", "text", "identifier", "empty", "doubtful"]
     reason: str = ""
 
 
@@ -81,6 +84,8 @@ def _role(table: Table, part: Table, name: str, classes: np.ndarray, trusted: bo
             return Role("category") if trusted else Role("identifier", "a date or time")
         if not _mostly(filled, _NUMBER_LIKE):
             return Role("category") if trusted else _text_role(table, name, filled, column, classes)
+        if _has_lettered_codes(column):
+            return Role("category")
         if not trusted and (is_id_name(name) or _mostly(filled, _CODE, 0.2)):
             codes = not _mostly(filled, _FRACTION, 0.1)
             if codes and _all_different(table, name):
@@ -109,6 +114,13 @@ def _mostly(examples: list[str], pattern: str, share: float = 0.5) -> bool:
     return sum(map(bool, map(re.compile(pattern).fullmatch, examples))) >= share * len(examples)
 
 
+def _has_lettered_codes(column: pa.ChunkedArray) -> bool:
+    """Tell codes such as the diagnoses 428 and V57 from numbers with a slip among them."""
+    text = cells.as_text(column)
+    codes = text.filter(cells.matches(text, r"^[A-Z]{1,2}\d[\d.]*$"))
+    return bool(pc.count_distinct(codes).as_py() >= _FEWEST_LETTERED_CODES)
+
+
 def _all_different(table: Table, name: str) -> bool:
     column = table.column(name).drop_null()
     return pc.count_distinct(column).as_py() >= 0.9 * len(column)
@@ -118,16 +130,19 @@ def _text_role(
     table: Table, name: str, filled: list[str], part: pa.ChunkedArray, classes: np.ndarray
 ) -> Role:
     words, index = cells.distinct_words(table.column(name))
-    distinct = len(set(map(cells.word_key, words)) - {""})
+    distinct = len(set(map(word_key, words)) - {""})
     n_filled = int(np.array([bool(word) for word in words])[index].sum())
-    varied = distinct > _MOST_CATEGORIES or distinct > max(n_filled / 2, 10)
-    if varied and _mostly(filled, _QUANTITY) and not is_id_name(name):
+    varied = distinct > max(n_filled / 2, 10)
+    many = varied or distinct > _FEW_CATEGORIES
+    are_sentences = np.mean([len(cell.split()) for cell in filled]) >= _WORDS_A_SENTENCE
+    if many and _mostly(filled, _QUANTITY) and not is_id_name(name):
         return Role("doubtful", f"holds numbers with text attached, such as {filled[0]!r}")
     if distinct >= 0.9 * n_filled and (varied or is_id_name(name)):
-        return Role("identifier", "different on nearly every row")
+        hint = "; --text learns from sentences" if are_sentences else ""
+        return Role("identifier", f"different on nearly every row{hint}")
     if is_id_name(name) and distinct > 1:
         return Role("doubtful", "looks like an identifier, but its values repeat")
-    if varied:
+    if varied or (many and are_sentences):
         return Role("doubtful", f"has {distinct:,} different texts, which is many for categories")
     if _mirrors(cells.distinct_words(part)[1], classes):
         return Role("doubtful", "has one value for each class, like a copy of the label")

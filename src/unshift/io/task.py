@@ -11,9 +11,14 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse
 
+from unshift.auto import AutoAdapter
+from unshift.core.backend import stack_rows
+from unshift.encoding import Encoded
+from unshift.encoding.gaps import medians, spaced_positions
+from unshift.encoding.words import word_key
 from unshift.io import cells
 from unshift.io.atomic import StrPath
-from unshift.io.columns import Columns, Repairs, column_medians
+from unshift.io.columns import Columns, Repairs
 from unshift.io.labels import check_labels, known_labels
 from unshift.io.plan import ColumnChoices, identifiers, plan_columns
 from unshift.io.readers import locate, read_table
@@ -36,43 +41,58 @@ class Task:
     notes: tuple[str, ...]
     images: list[Path] | None
     unreadable: dict[str, str]  # target images that have no row
+    target_domain: np.ndarray | None = None  # each row's, when there are several targets
+    with_gaps: tuple[Encoded, Encoded] | None = None  # a table's X_source and X_target, before filling
 
     @property
     def ids(self) -> dict[str, pa.ChunkedArray]:
         """The identifying columns of the rows in `X_target`."""
         return {name: column.filter(self.has_values) for name, column in self.all_ids.items()}
 
-    def predictions(self, model: Any) -> pa.Table:
+    def predictions(self, model: Any, probabilities: bool = False) -> pa.Table:
         """Return the table of predictions, given the model that `fit` returned."""
+        proba = model.target_proba_
         return prediction_table(
-            self.all_ids, self.has_values, model.classes_, model.target_proba_, self.unreadable
+            self.all_ids, self.has_values, model.classes_, proba, self.unreadable, probabilities
+        )
+
+    def domains_for(self, model: Any) -> tuple[Any, Any]:
+        """Return the source and the target as `model` takes them. AutoAdapter deals with gaps itself."""
+        return (
+            self.with_gaps
+            if self.with_gaps and isinstance(model, AutoAdapter)
+            else (self.X_source, self.X_target)
         )
 
     def fit(self, model: Any, train_on_target_labels: bool = False) -> Any:
         """Adapt `model` to the task. The target's labels are withheld unless asked for."""
-        known = {}
+        known: dict[str, Any] = {}
         if train_on_target_labels:
             if self.y_target is None:
                 raise ValueError("The target has no labels to train on: none is a class of the source.")
             if foreign := set(self.y_target) - {None, *self.y_source.tolist()}:
                 raise ValueError(f"The target has labels that the source lacks: {listing(sorted(foreign))}.")
             known = {"y_target": self.y_target}
-        model.adapt(self.X_source, self.y_source, self.X_target, source_domain=self.source_domain, **known)
-        if self.columns.feature_names:
+        if isinstance(model, AutoAdapter):
+            known["target_domain"] = self.target_domain
+        source, target = self.domains_for(model)
+        model.adapt(source, self.y_source, target, source_domain=self.source_domain, **known)
+        if self.columns.feature_names and not isinstance(source, Encoded):
             model.feature_names_in_ = np.array(self.columns.feature_names, dtype=object)
         return model
 
 
 def read_task(
     source: StrPath | Sequence[StrPath],
-    target: StrPath | None = None,
+    target: StrPath | Sequence[str] | None = None,
     choices: ColumnChoices | None = None,
     options: ReadOptions | None = None,
 ) -> Task:
     """Read one or several sources and a target.
 
-    With `choices.domain`, `target` may be a value of that column; left out, the target is then the domains
-    that have no labels. It may also be left out for a MATLAB or NPZ file that holds both domains.
+    With `choices.domain`, `target` may be one or several values of that column; left out, the targets are
+    then the domains that have no labels. It may also be left out for a MATLAB or NPZ file that holds
+    both domains.
     """
     choices, options = choices or ColumnChoices(), options or ReadOptions()
     names = [source] if isinstance(source, str | os.PathLike) else list(source)
@@ -95,8 +115,20 @@ def read_task(
     y_source = np.concatenate(labels)
 
     columns = plan_columns(sources, labels, target_table, replace(choices, label=label), notes)
-    X_source = _stack([_features(table, columns, notes, is_target=False)[0] for table in sources])
-    X_target, medians, has_values = _features(target_table, columns, notes, is_target=True)
+    parts = [columns.with_gaps(table, Repairs()) for table in sources]
+    X_source, source_medians = _filled_sources(parts, sources, columns, notes)
+    target_gaps = columns.with_gaps(target_table, repairs := Repairs())
+    has_values = columns.has_values(target_gaps, target_table, repairs)
+    if not has_values.any():
+        raise ValueError(f"{target_table.name} has no values in the source's columns.")
+    labelled_rows = target_table.take(has_values)
+    target_gaps = target_gaps if has_values.all() else target_gaps[has_values]
+    target_medians = _medians(target_gaps, target_table, columns, source_medians)
+    X_target = columns.filled(target_gaps, target_medians, labelled_rows, repairs)
+    notes += repairs.notes(target_table.name)
+    is_table = all(table.matrix is None for table in (*sources, target_table))
+    with_gaps = [Encoded(X, columns.encoder) for X in (stack_rows(parts), target_gaps) if is_table]
+    target_domain = _target_domain(labelled_rows, choices.domain, notes)
     is_full = target_table.numbered and X_source.size > 0.5 * np.prod(X_source.shape)
     if is_full:  # a dense table that happens to be stored as svmlight
         X_source, X_target = (X.toarray() if scipy.sparse.issparse(X) else X for X in (X_source, X_target))
@@ -104,15 +136,17 @@ def read_task(
     return Task(
         X_source,
         y_source,
-        _source_domain(sources, choices.domain, notes),
+        _source_domain(sources, target_table, choices.domain, notes),
         X_target,
-        known_labels(target_table.take(has_values), label, np.unique(y_source).tolist()),
+        known_labels(labelled_rows, label, np.unique(y_source).tolist()),
         identifiers(target_table, columns.ids),
         has_values,
-        replace(columns, medians=medians),
+        replace(columns, medians=target_medians, domain=None if target_domain is None else choices.domain),
         tuple(dict.fromkeys(notes)),
         [folder / name for name in target_table.column("image").to_pylist()] if folder else None,
         dict(target_table.unreadable),
+        target_domain,
+        (with_gaps[0], with_gaps[1]) if is_table else None,
     )
 
 
@@ -126,12 +160,18 @@ def input_paths(names: Sequence[StrPath | None]) -> list[Path]:
 
 
 def _read_domains(
-    names: Sequence[StrPath], target: StrPath | None, choices: ColumnChoices, options: ReadOptions
+    names: Sequence[StrPath], target: Any, choices: ColumnChoices, options: ReadOptions
 ) -> tuple[list[Table], Table]:
     located = [locate(name) for name in names]
-    target_is_value = bool(choices.domain) and (target is None or not input_paths([target]))
+    values = [] if target is None else [target] if isinstance(target, str | os.PathLike) else list(target)
+    target = values[0] if values else None
+    target_is_value = bool(choices.domain) and not input_paths(values)
+    if len(values) > 1 and not target_is_value:
+        raise ValueError("Give the targets in one file, with --domain and the column that tells them apart.")
     target_place = located[0] if target is None or target_is_value else locate(target)
-    named = tuple(filter(None, (choices.label, choices.domain, *choices.ids, *choices.categorical)))
+    named = tuple(
+        filter(None, (choices.label, choices.domain, *choices.ids, *choices.categorical, *choices.text))
+    )
     sources = []
     for path, part in located:
         sources.append(read_table(Request(path, part, options, True, choices.label, named, named)))
@@ -139,7 +179,7 @@ def _read_domains(
     first = sources[0]
 
     if choices.domain and len(sources) == 1 and target_place == located[0]:
-        is_target = _target_rows(first, str(target) if target_is_value and target else None, choices)
+        is_target = _target_rows(first, [*map(str, values)] if target_is_value else [], choices)
         source = replace(first.take(~is_target), name=f"{first.name} (source rows)")
         return [source], replace(first.take(is_target), name=f"{first.name} (target rows)")
     if target_is_value:
@@ -156,23 +196,30 @@ def _read_domains(
     return sources, target_table
 
 
-def _target_rows(table: Table, value: str | None, choices: ColumnChoices) -> np.ndarray:
+def _target_rows(table: Table, wanted: list[str], choices: ColumnChoices) -> np.ndarray:
     name = table.require(choices.domain or "")
-    domains = cells.words(table.column(name))
-    if (empty := domains == "").any():
-        raise ValueError(f"{table.where(int(empty.argmax()), name)}: the domain is empty. Fill it in.")
-    values = np.unique(domains).tolist()
-    if value is None:
-        is_target = ~np.isin(domains, domains[_source_labels(table, choices.label) != ""])
+    domains = _domains(table, name)
+    values, keys = np.unique(domains).tolist(), set(map(word_key, wanted))
+    if wanted:
+        is_target = np.isin(domains, [own for own in values if word_key(own) in keys])
     else:
-        is_target = np.isin(domains, [own for own in values if cells.word_key(own) == cells.word_key(value)])
-    if is_target.all() or not is_target.any():
-        problem = f"{value!r} is not a file" if value else "no target was given"
+        is_target = ~np.isin(domains, domains[_source_labels(table, choices.label) != ""])
+    absent = [value for value in wanted if word_key(value) not in map(word_key, values)]
+    if absent or is_target.all() or not is_target.any():
+        problem = "no source is left" if wanted else "no target was given"
         raise ValueError(
-            f"The column {name!r} of {table.name} has the domains {listing(values)}, and {problem}. Put "
+            f"The column {name!r} of {table.name} has the domains {listing(values)}, and "
+            f"{f'{absent[0]!r} is not a file' if absent else problem}. Put "
             f"the target domain after the file, as in: unshift adapt {table.name} {values[-1]} --domain ..."
         )
     return is_target
+
+
+def _domains(table: Table, name: str) -> np.ndarray:
+    domains = cells.words(table.column(name))
+    if (empty := domains == "").any():
+        raise ValueError(f"{table.where(int(empty.argmax()), name)}: the domain is empty. Fill it in.")
+    return domains
 
 
 def _source_labels(table: Table, label: str | None) -> np.ndarray:
@@ -194,7 +241,11 @@ def _source_labels(table: Table, label: str | None) -> np.ndarray:
     return cells.words(table.column(table.require(label)))
 
 
-def _source_domain(sources: Sequence[Table], domain: str | None, notes: list[str]) -> np.ndarray | None:
+def _source_domain(
+    sources: Sequence[Table], target: Table, domain: str | None, notes: list[str]
+) -> np.ndarray | None:
+    if domain and target.find(domain) and not any(table.find(domain) for table in sources):
+        domain = None
     if domain:
         keys = np.concatenate([cells.words(table.column(table.require(domain))) for table in sources])
     else:
@@ -205,27 +256,31 @@ def _source_domain(sources: Sequence[Table], domain: str | None, notes: list[str
     return ids + 1 if len(values) > 1 else None
 
 
-def _features(
-    table: Table, columns: Columns, notes: list[str], is_target: bool
-) -> tuple[Any, np.ndarray | None, np.ndarray]:
-    """Return features, medians and the rows kept. A file's gaps take its own medians, which shift with it."""
-    repairs = Repairs()
-    X = columns.with_gaps(table, repairs)
-    kept = columns.has_values(X, table, repairs) if is_target else np.ones(len(table), dtype=bool)
+def _target_domain(table: Table, domain: str | None, notes: list[str]) -> np.ndarray | None:
+    name = domain and table.find(domain)
+    if not name or len(set(cells.distinct_words(table.column(name))[0])) < 2:
+        return None
+    domains = _domains(table, name)
+    if len(values := np.unique(domains)) < 2:
+        return None
+    notes.append(f"Target domains in {domain!r}: {listing(values)}.")
+    return domains
+
+
+def _filled_sources(
+    parts: list[Any], tables: Sequence[Table], columns: Columns, notes: list[str]
+) -> tuple[Any, np.ndarray | None]:
+    """Return the sources as one matrix, and its medians. A file's gaps take its own, which shift with it."""
+    pooled = _medians(stack_rows(parts), tables[0], columns, None)
+    filled = []
+    for X, table in zip(parts, tables, strict=True):
+        own = _medians(X, table, columns, pooled) if len(parts) > 1 else pooled
+        filled.append(columns.filled(X, own, table, repairs := Repairs()))
+        notes += repairs.notes(table.name)
+    return stack_rows(filled), pooled
+
+
+def _medians(X: Any, table: Table, columns: Columns, otherwise: np.ndarray | None) -> np.ndarray | None:
     if table.matrix is not None:
-        return X, None, kept
-    medians = column_medians(X)
-    if (empty := np.flatnonzero(np.isnan(medians))).size:
-        names = listing(columns.numeric[position] if columns.numeric else position + 1 for position in empty)
-        raise ValueError(f"{table.name} has no values in {names}. Leave such a column out with --ignore.")
-    X = columns.fill(X if kept.all() else X[kept], medians, table.take(kept), repairs)
-    notes += repairs.notes(table.name)
-    return X, medians, kept
-
-
-def _stack(matrices: list[Any]) -> Any:
-    if len(matrices) == 1:
-        return matrices[0]
-    if any(map(scipy.sparse.issparse, matrices)):
-        return scipy.sparse.vstack([scipy.sparse.csr_array(X) for X in matrices], format="csr")
-    return np.concatenate(matrices)
+        return None
+    return medians(X[spaced_positions(X.shape[0], columns.encoder)], len(columns.encoder.numeric), otherwise)

@@ -43,16 +43,24 @@ def prediction_table(
     classes: np.ndarray,
     proba: np.ndarray,
     unreadable: Mapping[str, str],
+    probabilities: bool = False,
 ) -> pa.Table:
     """Return the identifying columns, `prediction`, `confidence` and, for unreadable images, `problem`.
 
     `proba` has a row for each true entry of `has_values`. The other rows' predictions are empty.
+    With `probabilities`, each class also gets a column.
     """
     rows = pa.array(has_values.cumsum() - 1, mask=~has_values)
     results = {
         "prediction": pa.array(classes.tolist()).take(proba.argmax(axis=1)).take(rows),
         "confidence": pa.array(proba.max(axis=1).astype(float).round(4)).take(rows),
     }
+    if probabilities:
+        # Rare classes are ranked by small probabilities, so these keep more digits.
+        columns = np.asarray(proba, float).round(6).T
+        results |= {
+            f"probability_{name}": pa.array(p).take(rows) for name, p in zip(classes, columns, strict=True)
+        }
     table = _beside(ids, results)
     if not unreadable:
         return table

@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import unshift
 from unshift.diagnostics import Diagnosis, diagnose
-from unshift.diagnostics.samples import indexable
+from unshift.diagnostics.measured import Measured
 from unshift.diagnostics.subject import Subject
 from unshift.estimator.labels import as_labels
 from unshift.report.inline import plot_url, thumbnail_url
@@ -50,8 +50,9 @@ def render_report(
     notes : sentences on what was done to the data
     settings : names and values that are needed to repeat the run, beside the model's parameters
     """
-    subject, X_target = Subject(model), indexable(X_target, "X_target")
-    n_rows = X_target.shape[0]
+    subject = Subject(model)
+    target = subject.indexable(X_target, "X_target")
+    n_rows = target.shape[0]
     pictures = None if images is None else _one_a_row(images, "images", n_rows)
     ids = _id_columns(ids, pictures, n_rows)
     truth = None if y_target is None else as_labels(y_target, "y_target", n_rows)
@@ -59,7 +60,7 @@ def render_report(
     if d.n_target != n_rows:
         raise ValueError(f"The diagnosis is of {d.n_target:,} target rows, but X_target has {n_rows:,}.")
 
-    indices, confidence = subject.labels(X_target, np.arange(n_rows), d.classes)
+    indices, confidence = subject.labels(target, np.arange(n_rows), d.classes)
     labels = d.classes[indices]
     known, predicted = (labels[:0], labels[:0]) if truth is None else known_pairs(truth, labels)
 
@@ -80,8 +81,9 @@ def render_report(
         method=type(subject.last).__name__,
         plots=_plots(d, subject.last, confidence, known, predicted, with_columns=images is None),
         max_classes=MAX_CLASSES,
-        scored=len(known),
-        accuracy=np.mean(known == predicted) if len(known) else None,
+        measured=Measured.of(
+            truth, labels, confidence if hasattr(subject.last, "predict_proba") else None, d.classes
+        ),
         has_images=images is not None,
         numbered=not ids,
         to_label=listed(d.rows_to_label),

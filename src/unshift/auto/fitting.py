@@ -1,0 +1,93 @@
+"""AutoAdapter's fit to one target: weigh the evidence, take a candidate, and apply what the user knows."""
+
+import numpy as np
+
+from ..core.backend import Array
+from ..estimator.combinations import Averaged, WithGivenLabels, WithPriors, reweighted
+from ..estimator.contract import Fitted
+from ..estimator.model import Predictor
+from ..estimator.rounds import Rounds
+from ..estimator.sampling import Training
+from ..estimator.steps import TARGET
+from .candidates import Candidates, Settings
+from .choices import Choices
+from .decision import Bars, Verdict, decide, decide_how
+
+_FEWEST_TARGET_ROWS = 10
+
+
+def fit_target(training: Training, settings: Settings, rounds: Rounds) -> tuple[Fitted, Choices]:
+    candidates, choices = Candidates(training, settings, rounds), Choices()
+    if hidden := candidates.gaps.hidden:
+        reason = "the target lacks them far more often, so the model should not lean on them"
+        choices.add("gaps", f"hide some source values in {', '.join(map(repr, hidden))}", reason)
+    verdict = _verdict(candidates)
+    choices.add("shift", verdict.shift, verdict.reason)
+    choices.evidence |= candidates.measured()
+    if verdict.action == "self-train":
+        fitted = _self_train(candidates, choices, is_measurement=verdict.shift == "measurement")
+    else:
+        fitted = (_stay if verdict.action == "plain" else _recalibrate)(candidates, choices, rounds)
+
+    model, rows = fitted.model, candidates.target_rows
+    if settings.shares is not None:
+        model = WithPriors(model, _prior_factors(model.probabilities(rows, TARGET), settings.shares))
+    given = candidates.landmarks.known[candidates.landmarks.target.positions]
+    if (given >= 0).any():
+        model = WithGivenLabels.of(model, rows[given >= 0], given[given >= 0], len(training.classes))
+    return Fitted(model, fitted.rounds, fitted.target_rows), choices
+
+
+def _verdict(candidates: Candidates) -> Verdict:
+    shift = candidates.settings.shift
+    if shift == "population":
+        return Verdict("plain", "population", "you said so")
+    if candidates.training.target is None:
+        return Verdict("plain", "none", "there are no target rows")
+    if (distinct := int((~candidates.landmarks.target.repeats()).sum())) < _FEWEST_TARGET_ROWS:
+        return Verdict("plain", "unclear", f"{distinct} distinct target rows are too few to learn from")
+    return (decide_how if shift == "measurement" else decide)(candidates, Bars())
+
+
+def _stay(candidates: Candidates, choices: Choices, rounds: Rounds) -> Fitted:
+    model, description = candidates.plain()
+    choices.add("adaptation", "none", "the plain model keeps real change, and can lose least")
+    choices.add("labeler", f"source only: {description}", "it learns from the labelled rows alone")
+    return _in_one_round(model, candidates, rounds)
+
+
+def _recalibrate(candidates: Candidates, choices: Choices, rounds: Rounds) -> Fitted:
+    model, description = candidates.recalibrated(candidates.settings.shares)
+    choices.add("adaptation", "adapt", "each numeric column is moved to the source's mean and spread")
+    choices.add("labeler", f"{description}, on recalibrated columns", "it needs no clusters in the target")
+    return _in_one_round(model, candidates, rounds)
+
+
+def _self_train(candidates: Candidates, choices: Choices, is_measurement: bool) -> Fitted:
+    choices.add("adaptation", "adapt", "the target is moved onto the source, and its own rows help to learn")
+    adapted = candidates.adapted
+    choices.extend(candidates.specialist.choices)
+    model: Predictor = adapted.model
+    if not candidates.is_wide or candidates.settings.classifier is not None:
+        partner = candidates.partner(recalibrate=is_measurement)
+        if Bars().are_fewer(partner.error * partner.n_checked, adapted.source_error * partner.n_checked):
+            reason = f"it errs on {partner.error:.1%} of held-out source rows, "
+            reason += f"and the labeler on {adapted.source_error:.1%}"
+            columns = ", on recalibrated columns" if is_measurement else ""
+            choices.add("average with", f"{partner.description}{columns}", reason)
+            model = Averaged(model, partner.model, 0.5)
+    return Fitted(model, adapted.rounds, candidates.adapted_rows)
+
+
+def _in_one_round(model: Predictor, candidates: Candidates, rounds: Rounds) -> Fitted:
+    rounds.record(model.class_indices(candidates.target_rows, TARGET))
+    return Fitted(model, rounds, candidates.landmarks.target.positions)
+
+
+def _prior_factors(probabilities: Array, shares: Array) -> Array:
+    """Return the factor for each class that makes the mean probabilities equal `shares`."""
+    factors = np.ones(len(shares))
+    for _ in range(200):
+        factors *= shares / reweighted(probabilities, factors).mean(axis=0).clip(min=1e-300)
+        factors /= factors.max()
+    return factors

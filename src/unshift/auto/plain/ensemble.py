@@ -1,0 +1,99 @@
+"""The plain learner: fitted to labelled rows alone, weighted and calibrated on held-out ones."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...core.backend import Array, dense, double, is_sparse
+from ...core.kernels import evenly_spaced
+from ...estimator.model import Model
+from ...estimator.rules import Mixture
+from ...estimator.steps import TARGET, Layout, Steps, apply_steps
+from ...shift.neighbors import overlap
+from .examples import Examples, as_single
+from .linear import fit_linear
+from .member import Member, likelihoods
+from .trees import TreeColumns, fit_boosting, fit_forest
+
+# Each member starts with the weight of this many held-out rows, so that a small source cannot dismiss one.
+_PRIOR_ROWS = 10
+# A member that weighs less is not worth its time on every row to come.
+_LEAST_WEIGHT = 0.05
+_PROBES = 500
+
+
+@dataclass(frozen=True)
+class PlainModel:
+    """A model, with the probabilities that it gives to held-out rows of the classes `y`."""
+
+    model: Model
+    description: str
+    held_out: Array
+    y: Array
+
+    @property
+    def error(self) -> float:
+        return float(np.mean(self.held_out.argmax(axis=1) != self.y))
+
+
+class Ensemble:
+    """Logistic regression, a forest and, with enough rows, boosted trees.
+
+    `in_sample` and `linear_held_out` are the linear member's probabilities of the same rows, with
+    and without having trained on them.
+    """
+
+    def __init__(self, examples: Examples, rng: np.random.Generator) -> None:
+        self._steps: Steps = (Layout(is_sparse(examples.X), host=True), *examples.standardiser())
+        examples = replace(examples, X=as_single(apply_steps(self._steps, examples.X, TARGET)))
+        checked = examples.checked
+        linear, self.in_sample = fit_linear(examples)
+        self.linear_held_out, self._y = linear.held_out, examples.y[checked]
+        self._members: list[Member] = [linear]
+        if columns := TreeColumns.of(examples):
+            self._members += filter(None, (fit(columns, checked, rng) for fit in (fit_forest, fit_boosting)))
+            self._tree_steps = columns.steps
+            self._tree_rows = columns.examples.X[evenly_spaced(len(examples.y), 8 * _PROBES)]
+
+    def for_target(self, target: Array) -> PlainModel:
+        """Return the model for a target that has these rows."""
+        return self._mixed(self._weights(target))
+
+    def partner(self) -> PlainModel:
+        """Return the member with the most to add to another linear model: the forest, unless it errs more."""
+        alone = [self._mixed(weights) for weights in np.eye(len(self._members))[:2]]
+        linear, forest = alone[0], alone[-1]
+        return linear if forest.error - linear.error > 2 * (forest.error / len(self._y)) ** 0.5 else forest
+
+    def _mixed(self, weights: Array) -> PlainModel:
+        kept = np.flatnonzero(weights >= _LEAST_WEIGHT)
+        members, shares = [self._members[k] for k in kept], (weights[kept] / weights[kept].sum()).tolist()
+        held_out = sum(share * member.held_out for member, share in zip(members, shares, strict=True))
+        rule = Mixture(tuple(member.rule for member in members), tuple(shares))
+        parts = [f"{member.name} ({share:.0%})" for member, share in zip(members, shares, strict=True)]
+        description = members[0].name if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"
+        return PlainModel(Model(self._steps, rule), description, held_out, self._y)
+
+    def _weights(self, target: Array) -> Array:
+        """Held-out source rows choose the weights, but only for as much of the target as resembles them.
+
+        Outside the source's range they say nothing, and the linear model and the forest count equally.
+        """
+        if len(self._members) == 1:
+            return np.ones(1)
+        probes = double(target[evenly_spaced(target.shape[0], _PROBES)])
+        rows = dense(apply_steps((*self._steps, *self._tree_steps), probes, TARGET))
+        # Squared, since held-out rows flatter trees: their near neighbours in time or space stay behind.
+        familiar = overlap(self._tree_rows, as_single(rows)) ** 2
+        even = np.array([0.5, 0.5, 0.0][: len(self._members)])
+        return familiar * _stacked(self._members, self._y) + (1 - familiar) * even
+
+
+def _stacked(members: list[Member], y: Array) -> Array:
+    """Return the weights under which the mixture makes the held-out labels most likely, by EM."""
+    each = np.stack([likelihoods(member.held_out, y) for member in members], axis=1)
+    weights = np.full(len(members), 1 / len(members))
+    for _ in range(100):
+        weights = weights * (each.T @ (1 / (each @ weights))) + _PRIOR_ROWS
+        weights /= weights.sum()
+    return weights

@@ -1,0 +1,115 @@
+"""The labelled rows that a plain learner trains on, and how they are held out and standardised."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ...core.backend import Array, dense, is_sparse, single
+from ...core.fingerprints import fingerprints
+from ...core.kernels import evenly_spaced
+from ...core.rows import rank_within_class, reciprocal
+from ...estimator.scaling import DENSE_FROM, column_moments
+from ...estimator.steps import Clip, Recentre, Rescale, Steps
+
+_FOLDS = 3
+# From here on, one held-out part measures well enough, at a third of the cost of cross-validation.
+_ONE_FOLD_FROM, _HELD_OUT_SHARE, _MOST_HELD_OUT = 3000, 0.2, 20_000
+_ROWS_FOR_MEDIANS = 2000
+_EXTREME_SHARE = 0.01
+# In deviations. Far enough for any real trend, and near enough that a -9999 does little harm.
+_LIMIT = 10.0
+# TF-IDF rows have length 1. This gives them about the length of a hundred standardised columns.
+_TEXT_FACTOR = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Rows on the host, with their indices into `classes` and their weights.
+
+    The first `n_numeric` columns are numbers, then come the one-hot `categories`, and the rest is TF-IDF.
+    Rows with the same number in `groups` are held out together.
+    """
+
+    X: Array
+    y: Array
+    weights: Array
+    groups: Array
+    classes: Array
+    n_numeric: int
+    categories: tuple[slice, ...]
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
+    def at(self, rows: Array) -> "Examples":
+        if len(rows) == len(self.y):
+            return self
+        groups = np.unique(self.groups[rows], return_inverse=True)[1]
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows], groups=groups)
+
+    def folds(self, count: int) -> Array:
+        """Number the rows' folds, so that each has its share of every class."""
+        labels = self.y[np.unique(self.groups, return_index=True)[1]]
+        ranks = rank_within_class(np.arange(len(labels)), labels, self.n_classes)[0]
+        return ((ranks + labels) % count)[self.groups]
+
+    @cached_property
+    def held_out(self) -> list[Array]:
+        """The positions of the rows that each trial fit leaves out."""
+        n_rows = len(self.y)
+        if n_rows < _ONE_FOLD_FROM:
+            folds = self.folds(_FOLDS)
+            return [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+        count = round(1 / min(_HELD_OUT_SHARE, _MOST_HELD_OUT / n_rows))
+        folds = self.folds(count)
+        return [np.flatnonzero(folds == folds[n_rows // 2])]
+
+    @cached_property
+    def checked(self) -> Array:
+        """The positions of all held-out rows, fold after fold."""
+        return np.concatenate(self.held_out)
+
+    def without(self, held: Array, at_most: int | None = None) -> Array:
+        """Return the positions of the other rows; of all, where no other is left."""
+        rows = np.delete(np.arange(len(self.y)), held if len(held) < len(self.y) else [])
+        return rows[evenly_spaced(len(rows), at_most or len(rows))]
+
+    def standardiser(self) -> Steps:
+        """Return the steps that put the columns on one scale, which a few wild values do not set."""
+        numbers = self.X[:, : self.n_numeric]
+        moments = column_moments(numbers)
+        is_flag = np.isclose(moments.mean, moments.filled)
+        is_full = (moments.filled >= DENSE_FROM) & ~is_flag
+        # Scaled by its deviation, a rare category or word would count for as much as a common one.
+        are_counts = (~is_flag).any() and moments.filled[~is_flag].mean() < DENSE_FROM
+        sizes = np.where(is_flag | are_counts, moments.spread, moments.variance**0.5)
+
+        sample = np.sort(dense(numbers[evenly_spaced(len(self.y), _ROWS_FOR_MEDIANS)][:, is_full]), axis=0)
+        extreme = int(np.ceil(_EXTREME_SHARE * len(sample))) * (len(sample) >= 20)
+        trimmed = sample.clip(sample[extreme], sample[-1 - extreme]).astype(np.float64)
+        varies = trimmed[-1] > trimmed[0]
+        sizes[is_full] = np.where(varies, trimmed.std(axis=0), sizes[is_full])
+
+        centre, factors = np.zeros(self.X.shape[1]), np.full(self.X.shape[1], _TEXT_FACTOR)
+        centre[np.flatnonzero(is_full)] = sample[len(sample) // 2]
+        factors[: self.n_numeric] = reciprocal(sizes)
+        for columns in self.categories:
+            factors[columns] = 1.0
+        return Recentre(centre), Rescale(None, factors), Clip(_LIMIT)
+
+
+def copy_groups(X: Array, target: Array) -> Array:
+    """Give copies of a row one number, or each would vouch for the other when held out.
+
+    A row that the target has too is no such accident: in a table of a few categories, all rows recur.
+    """
+    keys = fingerprints(X)
+    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+    numbers = np.where(np.isin(keys, fingerprints(target)), np.arange(len(keys)), firsts[groups])
+    return np.unique(numbers, return_inverse=True)[1]
+
+
+def as_single(X: Array) -> Array:
+    return single(X) if is_sparse(X) else np.ascontiguousarray(X, np.float32)

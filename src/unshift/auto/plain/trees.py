@@ -1,0 +1,157 @@
+"""The tree members: a forest of extremely randomised trees, and gradient boosting for long tables."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.tree import ExtraTreeClassifier
+
+from ...core.backend import Array, dense
+from ...core.parallel import map_blocks
+from ...core.rows import to_shares
+from ...estimator.rules import Softmax, Votes
+from ...estimator.steps import Linear, Steps
+from ...estimator.trees import Tree, Trees
+from .examples import Examples, as_single
+from .member import Member
+
+_TREES = 100
+# A forest's size and time grow with its rows. Past this, boosting learns from the rest.
+_FOREST_ROWS = 20_000
+_MOST_COLUMNS = 2048
+_MOST_CLASSES = 100
+_FEW_COLUMNS, _COLUMNS_A_SPLIT = 60, 0.5
+# A category's class shares are shrunk towards the overall ones as if by this many rows.
+_PRIOR_ROWS = 20
+_SCORED_CLASSES = 8
+_SCORE_FOLDS = 5
+# Boosting grows a tree a class in each round, and beats a forest only with this many rows for each.
+_BOOSTING_ROWS_A_TREE = 3000
+_LONG_FROM = 100_000
+
+
+@dataclass(frozen=True)
+class TreeColumns:
+    """What the trees split on: the numeric columns, and for each category the classes' shares in it.
+
+    `steps` make these from standardised rows. `examples` has them for the training rows, each from
+    the labels of other rows only.
+    """
+
+    steps: Steps
+    examples: Examples
+
+    @classmethod
+    def of(cls, examples: Examples) -> "TreeColumns | None":
+        """Return None where trees have nothing to work on, as in text, or too many classes."""
+        X = examples.X
+        filled = np.asarray((X[:, : examples.n_numeric] != 0).sum(axis=0))
+        numeric = np.sort(np.argsort(-filled, kind="stable")[: min(_MOST_COLUMNS, np.count_nonzero(filled))])
+        if examples.n_classes > _MOST_CLASSES or not (len(numeric) or examples.categories):
+            return None
+        if len(numeric) == X.shape[1]:
+            return cls((), replace(examples, X=as_single(dense(X))))
+        picks = scipy.sparse.eye_array(X.shape[1], format="csc")[:, numeric]
+        if not examples.categories:
+            return cls((Linear(picks),), replace(examples, X=as_single(dense(X[:, numeric]))))
+
+        def matrix(rows: Array) -> Array:
+            return scipy.sparse.hstack([picks, _category_scores(examples, rows)], "csr", np.float32)
+
+        whole, folds = matrix(np.ones(X.shape[0], bool)), examples.folds(_SCORE_FOLDS)
+        columns = np.empty((X.shape[0], whole.shape[1]), np.float32)
+        for fold in range(_SCORE_FOLDS):
+            columns[folds == fold] = dense(X[folds == fold] @ matrix(folds != fold))
+        return cls((Linear(whole),), replace(examples, X=columns))
+
+
+def _category_scores(examples: Examples, rows: Array) -> Array:
+    """Return how much more often than overall each category has each of the commonest classes, in `rows`."""
+    counts = np.bincount(examples.y, minlength=examples.n_classes)
+    scored = np.argsort(-counts, kind="stable")[: min(_SCORED_CLASSES, len(counts) if len(counts) > 2 else 1)]
+    surprise = (examples.y[:, None] == scored) - counts[scored] / counts.sum()
+    totals = examples.X.T @ (np.column_stack([surprise, np.ones(len(rows))]) * rows[:, None])
+    scores = scipy.sparse.block_diag(
+        [totals[place, :-1] / (totals[place, -1:] + _PRIOR_ROWS) for place in examples.categories], "coo"
+    )
+    entries = (scores.data, (scores.row + examples.n_numeric, scores.col))
+    return scipy.sparse.csr_array(entries, (examples.X.shape[1], scores.shape[1]))
+
+
+def fit_forest(columns: TreeColumns, checked: Array, rng: np.random.Generator) -> Member:
+    """Each tree sees a bootstrap sample. The others' votes are the held-out probabilities of a row."""
+    examples = columns.examples
+    is_long = len(examples.y) > _FOREST_ROWS
+    rows = examples.without(checked if is_long else checked[:0], _FOREST_ROWS)
+    sample, X_checked = examples.at(rows), examples.X[checked]
+    present, width = np.unique(sample.y), sample.X.shape[1]
+    # Half of a few columns, and of many the usual square root.
+    tried = max(int(_COLUMNS_A_SPLIT * width), 1) if width < _FEW_COLUMNS else int(width**0.5)
+    seeds, n_groups = rng.integers(2**31, size=_TREES), int(sample.groups.max()) + 1
+
+    def grow(seed: Any) -> tuple[Tree, int, Array, Array]:
+        draws = np.bincount(np.random.default_rng(seed).integers(n_groups, size=n_groups), minlength=n_groups)
+        weights = sample.weights * draws[sample.groups]
+        model = ExtraTreeClassifier(min_samples_leaf=2, max_features=tried, random_state=seed)
+        tree = model.fit(sample.X, sample.y, weights, check_input=False).tree_
+        values = np.zeros((tree.node_count, examples.n_classes), np.float32)
+        values[:, present] = tree.value[:, 0] * (tree.children_left < 0)[:, None]
+        unseen = np.arange(len(checked)) if is_long else np.flatnonzero(weights[checked] == 0)
+        votes = values[tree.apply(X_checked[unseen])]
+        arrays = (tree.children_left, tree.children_right, tree.feature, tree.threshold)
+        return Tree(*arrays, scipy.sparse.csr_array(values)), tree.max_depth, unseen, votes
+
+    trees, depths, unseen, votes = zip(*map_blocks(grow, seeds, sample.X), strict=True)
+    held_out = np.zeros((len(checked), examples.n_classes))
+    for own_rows, own_votes in zip(unseen, votes, strict=True):
+        held_out[own_rows] += own_votes
+    rule = Votes((*columns.steps, Trees.of(trees, max(depths))))
+    return Member.calibrated("a forest", rule, to_shares(held_out), examples.y[checked])
+
+
+def trees_a_round(n_classes: int) -> int:
+    return n_classes if n_classes > 2 else 1
+
+
+def fit_boosting(columns: TreeColumns, checked: Array, rng: np.random.Generator) -> Member | None:
+    """Return None with too few rows. The checked rows are left out, and tell it when to stop."""
+    examples = columns.examples
+    if len(examples.y) < _BOOSTING_ROWS_A_TREE * trees_a_round(examples.n_classes):
+        return None
+    kept = examples.at(examples.without(checked))
+    if len(np.unique(kept.y)) < examples.n_classes:
+        return None
+    is_long = len(kept.y) >= _LONG_FROM
+    model = HistGradientBoostingClassifier(
+        max_iter=300 if is_long else 100,
+        max_leaf_nodes=63 if is_long else 31,
+        max_features=0.5,
+        l2_regularization=1.0,
+        early_stopping=True,
+        random_state=int(rng.integers(2**31)),
+    )
+    X_checked = examples.X[checked]
+    weights = None if (kept.weights == 1).all() else kept.weights
+    model.fit(kept.X, kept.y, weights, X_val=X_checked, y_val=examples.y[checked])
+    rule = Softmax((*columns.steps, boosted_trees(model)))
+    return Member.calibrated("boosted trees", rule, model.predict_proba(X_checked), examples.y[checked])
+
+
+def boosted_trees(model: Any) -> Trees:
+    """Return the trees of a fitted `HistGradientBoostingClassifier`, which has no public way to read them."""
+    n_classes, trees, depth = len(model.classes_), [], 1
+    for number, predictors in enumerate(model._predictors):
+        # With two classes a round has one tree, the second class's.
+        for position, predictor in enumerate(predictors):
+            nodes = predictor.nodes
+            is_leaf = nodes["is_leaf"].astype(bool)
+            start = model._baseline_prediction[0, position] if number == 0 else 0.0
+            values = np.zeros((len(nodes), n_classes), np.float32)
+            values[is_leaf, position + n_classes - len(predictors)] = nodes["value"][is_leaf] + start
+            left = np.where(is_leaf, -1, nodes["left"].astype(np.int64))
+            splits = (left, nodes["right"], nodes["feature_idx"], nodes["num_threshold"])
+            trees.append(Tree(*splits, scipy.sparse.csr_array(values)))
+            depth = max(depth, int(nodes["depth"].max()))
+    return Trees.of(trees, depth)

@@ -1,0 +1,170 @@
+"""The numeric specialist: it undoes a change of measurement, by self-training or label propagation."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ..core.backend import Array, like, single, to_numpy
+from ..core.rows import class_means
+from ..core.shares import MeanGap, split_mean_gap
+from ..estimator.model import Model
+from ..estimator.problem import Problem
+from ..estimator.rounds import Rounds
+from ..estimator.scaling import scaled
+from ..estimator.steps import ByDomain
+from ..methods._mean_matching import Space
+from ..methods.cdda import CDDA
+from ..shift.neighbors import Mixing
+from .calibration import calibrated, expected_accuracy
+from .candidate import Candidate
+from .choices import Choices
+from .evidence import Neighborhoods, agreement
+from .representation import moved_back, on_principal_axes, profiles, with_sources_aligned
+from .self_training import Discriminant
+from .subclasses import Subclasses
+
+_FEW_COLUMNS = 32
+_FEW_CLASSES = 3
+_CHEAP_TO_COMPARE = 256
+_CLEAR_LEAD = 0.02
+# Propagation must cut fewer links than this share of self-training's, and the bar moves by the
+# second number times the lead that nearest neighbours have on the source.
+_CUT_RATIO, _CUT_RATIO_SLOPE = 0.8, 10.0
+_HOPELESS_CUT_RATIO = 0.5
+_TOO_CLOSE = 0.2
+_PROPAGATION = CDDA(n_iter=16, n_neighbors=2, share_tolerance=2.5)
+
+
+@dataclass(frozen=True)
+class Adapted:
+    """A model and its `labels` for the problem's target. `source_error` is on held-out rows."""
+
+    model: Model
+    labels: Array
+    source_error: float
+    neighborhoods: Neighborhoods
+    rounds: Rounds
+
+
+class Specialist:
+    """One fit, in steps that run only when asked for. `choices` collects what it decides on the way."""
+
+    def __init__(self, problem: Problem, scale: str | None, shares: Array | None) -> None:
+        self.problem, self.scale, self.choices = problem, scale, Choices()
+        self._shares = None if shares is None else like(shares, problem.y)
+        self._scaled = scaled(problem, scale)
+        self.discriminant = self._represent(self._scaled)
+
+    @cached_property
+    def gap(self) -> MeanGap:
+        # Copies of a row are no further evidence, and would pass for near neighbours.
+        rows = self.discriminant.problem.distinct()
+        gap = split_mean_gap(rows.source, rows.y, rows.n_classes, rows.target)
+        if self._shares is None:
+            return gap
+        expected = single(self._shares) @ class_means(rows.source, rows.y, rows.n_classes)[0]
+        return MeanGap(self._shares, rows.target.mean(axis=0) - expected, gap.significance)
+
+    def finds_shift(self) -> bool:
+        """Whether the domains differ by more than chance and other class shares explain."""
+        rows, significance = self.discriminant.problem.distinct(), self.gap.significance
+        # Means far closer than chance allows were centred apart, by someone who knew of a shift.
+        centred_apart = rows.X.shape[1] > _FEW_COLUMNS and 0 < significance < _TOO_CLOSE
+        return self.gap.is_shift or centred_apart or Mixing.of(rows).is_shift
+
+    def adapt(self, rounds: Rounds) -> Adapted:
+        reduced, subclasses = self.discriminant.problem, self._subclasses()
+        if subclasses is None:
+            chosen, near, accuracy = self._label(rounds)
+        else:
+            reason = "the source's classes consist of separate clusters, each with a mean of its own"
+            self.choices.add("subclasses", f"{len(subclasses.parents)} clusters", reason)
+            finer = Specialist(subclasses.relabelled(self.problem), self.scale, None)
+            chosen, near, accuracy = finer._label(rounds)
+            chosen, near = chosen.merged(subclasses), replace(near, n_classes=reduced.n_classes)
+            self.choices.items.append(finer.choices.items[-1])
+        evidence = {
+            "mean_gap": self.gap.significance**0.5,
+            "source_accuracy": max(self.discriminant.source_accuracy, near.source_accuracy),
+            "labels_kept": agreement(chosen.labels, chosen.rounds.first_labels),
+        }
+        self.choices.evidence |= evidence
+        expected = expected_accuracy(evidence, reduced.n_classes)
+        model = calibrated(chosen.model(reduced), chosen.scores, expected)
+        return Adapted(model.on_host(), to_numpy(chosen.labels), 1 - accuracy, near.on_host(), chosen.rounds)
+
+    def _subclasses(self) -> Subclasses | None:
+        """With more classes, each row's nearest source rows count too, which does the same job."""
+        problem = self.discriminant.problem
+        # What the user says about the target is about whole classes.
+        if problem.n_classes > _FEW_CLASSES or self._shares is not None or (problem.known >= 0).any():
+            return None
+        return Subclasses.of(problem)
+
+    def _label(self, rounds: Rounds) -> tuple[Candidate, Neighborhoods, float]:
+        """Return the better labelling, the rows' neighbours, and its labeler's accuracy on the source."""
+        discriminant = self.discriminant
+        moved = discriminant.problem.mapped(ByDomain((), (moved_back(self.gap.offset),)))
+        # With few columns CDDA has no spare direction in which to absorb the offset itself.
+        for_graph = moved if self.problem.X.shape[1] <= _FEW_COLUMNS else self._scaled
+        space = _PROPAGATION._space(for_graph.with_known_as_source())
+        near = Neighborhoods.of(space.problem.mapped(result=space.rows))
+        trained = discriminant.self_train(moved, self._shares, rounds.sibling("self-training"))
+        chosen = self._better_labelling(trained, space, near, rounds)
+        return chosen, near, discriminant.source_accuracy if chosen is trained else near.source_accuracy
+
+    def _better_labelling(
+        self, trained: Candidate, space: Space, near: Neighborhoods, rounds: Rounds
+    ) -> Candidate:
+        """Keep self-training's labels, unless propagation's follow the target's neighbours clearly better."""
+        chosen, choice = trained, "self-training of a discriminant metric"
+        accuracy = self.discriminant.source_accuracy
+        reason = f"on held-out source rows, class means score {accuracy:.0%} and the nearest row "
+        reason += f"{near.source_accuracy:.0%}"
+        bar = _CUT_RATIO + _CUT_RATIO_SLOPE * (near.source_accuracy - accuracy)
+        if bar > _HOPELESS_CUT_RATIO:
+            rounds = rounds.sibling("propagation")
+            spread = Candidate.from_propagation(
+                _PROPAGATION._fit_in(space, rounds), len(trained.rows), rounds
+            )
+            cuts = near.cuts(trained.labels), near.cuts(spread.labels)
+            reason += (
+                f"; self-training separates {cuts[0]:.1%} of target neighbours and propagation {cuts[1]:.1%}"
+            )
+            if cuts[1] < bar * cuts[0]:
+                chosen, choice = spread, "label propagation (CDDA)"
+        self.choices.add("labeler", choice, reason)
+        return chosen
+
+    def _represent(self, columns: Problem) -> Discriminant:
+        """Choose between the scaled columns as they are and the rows' profiles."""
+        width = self.problem.X.shape[1]
+        rescaled = columns.steps != self.problem.steps
+        if self.scale == "auto":
+            found = "are few or in mixed units" if rescaled else "are in one unit"
+            self.choices.add(
+                "scaling", "standardise the columns" if rescaled else "none", f"the columns {found}"
+            )
+
+        def tried(problem: Problem, keeps_length: bool) -> Discriminant:
+            return Discriminant.on(with_sources_aligned(on_principal_axes(problem)), keeps_length)
+
+        if width <= _FEW_COLUMNS:
+            self.choices.add("representation", "the columns as they are", f"there are only {width}")
+            return tried(columns, True)
+        by_profile = tried(profiles(self.problem, rescaled), False)
+        if rescaled or width <= _CHEAP_TO_COMPARE:
+            as_given = tried(columns, True)
+            if as_given.source_accuracy > by_profile.source_accuracy + _CLEAR_LEAD:
+                scores = f"{as_given.source_accuracy:.0%}, and row profiles {by_profile.source_accuracy:.0%}"
+                self.choices.add(
+                    "representation",
+                    "the columns as they are",
+                    f"on held-out source rows they score {scores}",
+                )
+                return as_given
+        self.choices.add(
+            "representation",
+            "row profiles",
+            "a row's pattern carries over to a new domain better than its strength",
+        )
+        return by_profile

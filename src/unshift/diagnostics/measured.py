@@ -1,0 +1,42 @@
+"""How predictions score against true labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+
+from ..core.backend import Array
+from ..estimator.labels import as_objects
+
+
+@dataclass(frozen=True)
+class Measured:
+    """`recalls` has each class among the true labels. `auc` is for two classes, when both occur."""
+
+    rows: int
+    accuracy: float
+    recalls: dict[Any, float]
+    auc: float | None
+
+    @classmethod
+    def of(
+        cls, truth: Array | None, labels: Array, confidence: Array | None, classes: Array
+    ) -> "Measured | None":
+        """Score the rows whose `truth` is not None or NaN. Return None if there is no such row."""
+        if truth is None or not (known := ~pd.isna(truth)).any():
+            return None
+        truth, labels, names = as_objects(truth[known]), as_objects(labels[known]), as_objects(classes)
+        right = truth == labels
+        codes, found = pd.factorize(truth, sort=True)
+        recalls = dict(zip(found, (np.bincount(codes, right) / np.bincount(codes)).tolist(), strict=True))
+        auc = None
+        if confidence is not None and len(names) == 2 and set(found) == set(names):
+            second = np.where(labels == names[1], confidence[known], 1 - confidence[known])
+            auc = float(roc_auc_score(truth == names[1], second))
+        return cls(len(truth), float(right.mean()), recalls, auc)
+
+    @property
+    def balanced_accuracy(self) -> float:
+        return float(np.mean(list(self.recalls.values())))

@@ -1,0 +1,84 @@
+"""Gaps in an encoded table: what to fill them with, and how to give the source the target's."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+
+from ..core.backend import Array, dense, is_sparse
+from ..core.fingerprints import uniform_noise
+from ..estimator.steps import FillGaps
+from .encoder import Encoder
+
+# A median from fewer values is too uncertain to stand for a column's shift.
+_FEWEST_VALUES = 10
+# Hiding values costs the source information, which a few more gaps in the target do not repay.
+_WORTH_HIDING = 0.1
+_SAMPLED_CELLS, _FEWEST_ROWS = 2_000_000, 1000
+
+
+def spaced_positions(n_rows: int, encoder: Encoder) -> Array:
+    """Return the rows that suffice to measure gaps and medians."""
+    return np.arange(0, n_rows, -(-n_rows // max(_SAMPLED_CELLS // len(encoder.names), _FEWEST_ROWS)))
+
+
+def medians(X: Array, n_numeric: int, otherwise: Array = None) -> Array:
+    """Return a value for each column's gaps. A column with too few values takes `otherwise`, or 0."""
+    numbers, values = dense(X[:, :n_numeric]), np.zeros(X.shape[1])
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of columns without a value
+        values[:n_numeric] = np.nan_to_num(np.nanmedian(numbers, axis=0))
+    if otherwise is not None:
+        too_few = np.flatnonzero((~np.isnan(numbers)).sum(axis=0) < min(_FEWEST_VALUES, len(numbers) / 2))
+        values[too_few] = otherwise[too_few]
+    return values
+
+
+def gap_shares(X: Array, encoder: Encoder) -> Array:
+    """Return the share of rows without a usable value, in each numeric and then each categorical column."""
+    shares = np.isnan(dense(X[:, : len(encoder.numeric)])).mean(axis=0).tolist()
+    counts = np.asarray(X.sum(axis=0, dtype=np.float64))
+    for place, (_, words) in zip(encoder.category_columns, encoder.categorical, strict=True):
+        shares.append(1 - counts[place] @ np.array([word != "" for word in words], float) / X.shape[0])
+    return np.array(shares)
+
+
+@dataclass(frozen=True, eq=False)
+class HideValues:
+    """Make some of the source's values gaps, so that no model leans on what the target seldom has.
+
+    A share `rates[k]` of the rows lose the columns `places[k]`, which then read as in `gap_row`.
+    """
+
+    names: tuple[str, ...]
+    places: tuple[slice, ...]
+    rates: Array
+    gap_row: Array
+
+    @classmethod
+    def to_match(cls, source: Array, target: Array, encoder: Encoder, fills: Array) -> "HideValues":
+        before, after = gap_shares(source, encoder), gap_shares(target, encoder)
+        # A handful of target rows says little about the rows to come.
+        margin = max(_WORTH_HIDING, 2 / target.shape[0] ** 0.5)
+        chosen = np.flatnonzero(after - before > margin)
+        places = [*(slice(j, j + 1) for j in range(len(encoder.numeric))), *encoder.category_columns]
+        names = [*encoder.numeric, *(name for name, _ in encoder.categorical)]
+        gap_row = fills.copy()
+        for place, (_, words) in zip(encoder.category_columns, encoder.categorical, strict=True):
+            gap_row[place] = [word == "" for word in words]
+        rates = (after - before)[chosen] / (1 - before[chosen])
+        return cls(tuple(names[k] for k in chosen), tuple(places[k] for k in chosen), rates, gap_row)
+
+    def __call__(self, X: Array) -> Array:
+        X = FillGaps(self.gap_row)(X)
+        if not self.places:
+            return X
+        owners = scipy.sparse.lil_array((len(self.places), X.shape[1]), dtype=X.dtype)
+        for k, place in enumerate(self.places):
+            owners[k, place] = 1
+        lost = uniform_noise(X, len(self.places)) < self.rates
+        hidden = scipy.sparse.csr_array(lost, dtype=X.dtype) @ owners.tocsr()
+        gaps = hidden.multiply(self.gap_row.astype(X.dtype))
+        if is_sparse(X):
+            return scipy.sparse.csr_array(X - X.multiply(hidden) + gaps)
+        return np.where(hidden.toarray() > 0, gaps.toarray(), X)

@@ -1,0 +1,43 @@
+"""When two spellings are one category."""
+
+import re
+import unicodedata
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.backend import Array
+
+_FLAGS = {"true": "1", "false": "0"}
+
+
+def word_key(word: str) -> str:
+    """Return the form that spellings of one word share, such as "Male", "male" and "male.", or 1 and 1.0."""
+    return re.sub(r"(?<=\d)[.,]0+$|(?<=\w)\.$", "", unicodedata.normalize("NFKC", word).casefold())
+
+
+def distinct_words(column: pd.Series) -> tuple[list[str], Array]:
+    """Return a column's distinct values as text, the last being "" for a gap, and each row's index."""
+    codes, values = pd.factorize(column)
+    return [*map(_as_word, values), ""], np.where(codes < 0, len(values), codes)
+
+
+def positions_among(words: list[str], categories: tuple[str, ...]) -> Array:
+    """Return each word's position, or -1. A word that is no category may be another spelling of one."""
+    exact = {category: position for position, category in enumerate(categories)}
+    if all(word in exact or not word for word in words):
+        return np.array([exact.get(word, -1) for word in words])
+    loose = {_loose(category): position for category, position in exact.items()}
+    return np.array([exact[word] if word in exact else loose.get(_loose(word), -1) for word in words])
+
+
+def _as_word(value: Any) -> str:
+    # A gap turns a column of whole numbers into floats.
+    is_whole = isinstance(value, float | np.floating) and value.is_integer()
+    return str(int(value) if is_whole else value).strip()
+
+
+def _loose(word: str) -> str:
+    key = word_key(word)
+    return _FLAGS.get(key, key)

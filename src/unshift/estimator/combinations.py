@@ -1,0 +1,102 @@
+"""Fitted models that are made of other models.
+
+Their fields are what a saved model holds, so changing one changes the file format.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.backend import Array
+from ..core.fingerprints import fingerprints
+from ..core.rows import to_shares
+from .model import Predictor
+
+
+@dataclass(frozen=True, eq=False)
+class _Around(Predictor):
+    """Changes the probabilities of `model`, and keeps its features."""
+
+    model: Predictor
+
+    def features(self, X: Array, domain: int) -> Array:
+        return self.model.features(X, domain)
+
+    @property
+    def needs_host(self) -> bool:
+        return self.model.needs_host
+
+
+@dataclass(frozen=True, eq=False)
+class Averaged(_Around):
+    """The mean of two models' probabilities, in which `other` has the share `weight`."""
+
+    other: Predictor
+    weight: float
+
+    def probabilities(self, X: Array, domain: int) -> Array:
+        own, other = self.model.probabilities(X, domain), self.other.probabilities(X, domain)
+        return (1 - self.weight) * own + self.weight * other
+
+    @property
+    def needs_host(self) -> bool:
+        return self.model.needs_host or self.other.needs_host
+
+
+@dataclass(frozen=True, eq=False)
+class WithPriors(_Around):
+    """Each class's probability on target rows times its factor, as when the class priors change."""
+
+    factors: Array
+
+    def probabilities(self, X: Array, domain: int) -> Array:
+        probabilities = self.model.probabilities(X, domain)
+        return probabilities if domain >= 0 else reweighted(probabilities, self.factors)
+
+
+def reweighted(probabilities: Array, factors: Array) -> Array:
+    # The floor leaves a row somewhere to go if its only class has the factor 0.
+    return to_shares((probabilities + 1e-9) * factors)
+
+
+@dataclass(frozen=True, eq=False)
+class WithGivenLabels(_Around):
+    """Target rows whose label the user gave keep it. `keys` has their sorted fingerprints."""
+
+    keys: Array
+    scores: Array
+
+    @classmethod
+    def of(cls, model: Predictor, rows: Array, labels: Array, n_classes: int) -> "WithGivenLabels":
+        keys, copies = np.unique(fingerprints(rows), return_inverse=True)
+        votes = np.zeros((len(keys), n_classes))
+        np.add.at(votes, (copies, labels), 1)
+        return cls(model, keys, to_shares(votes))
+
+    def probabilities(self, X: Array, domain: int) -> Array:
+        probabilities, keys = self.model.probabilities(X, domain), fingerprints(X)
+        places = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        is_given = (self.keys[places] == keys) & (domain < 0)
+        return np.where(is_given[:, None], self.scores[places], probabilities)
+
+    @property
+    def needs_host(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True, eq=False)
+class ByTarget(_Around):
+    """A model for each target id. `model` was fitted to them all, and labels rows that name none."""
+
+    targets: tuple[tuple[int, Predictor], ...]
+
+    def probabilities(self, X: Array, domain: int) -> Array:
+        return dict(self.targets).get(domain, self.model).probabilities(X, domain)
+
+    @property
+    def needs_host(self) -> bool:
+        return self.model.needs_host or any(model.needs_host for _, model in self.targets)
+
+    @property
+    def target_ids(self) -> tuple[int, ...]:
+        return tuple(domain for domain, _ in self.targets)

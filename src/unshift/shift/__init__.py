@@ -1,0 +1,1 @@
+"""Measures of how two domains differ that need no fitted model."""

@@ -1,0 +1,50 @@
+"""How far the target's rows lie among the source's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.backend import Array, double, group_counts
+from ..core.kernels import evenly_spaced
+from ..core.neighbors import nearest, nearest_in_both_domains
+from ..core.rows import reciprocal
+from ..estimator.problem import Problem
+
+_NEIGHBORS = 3
+_PROBES, _REFERENCES = 500, 4000
+_USUAL = 0.9
+
+
+@dataclass(frozen=True)
+class Mixing:
+    """How many of the target rows' neighbours are source rows, against a random split of each class."""
+
+    ratio: float
+    shortfall_in_deviations: float
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Mixing":
+        n_source, y = problem.n_source, problem.y
+        _, neighbors, nearest_source = nearest_in_both_domains(problem.X, n_source, _NEIGHBORS, problem.exact)
+        labels = y[nearest_source]
+        source, target = group_counts(y, problem.n_classes), group_counts(labels, problem.n_classes)
+        expected = (source * reciprocal(source + target - 1))[labels]
+        observed = double(neighbors[n_source:] < n_source).mean(axis=1)
+        deviation = float((expected * (1 - expected)).sum() / 2) ** 0.5 + 1e-9
+        return cls(float(observed.sum() / expected.sum()), float((expected - observed).sum()) / deviation)
+
+    @property
+    def is_shift(self) -> bool:
+        return self.ratio < 0.92 and self.shortfall_in_deviations > 3
+
+
+def overlap(source: Array, target: Array) -> float:
+    """Return the share of target rows that lie as near to the source's rows as those do to each other.
+
+    It is 1 for a random split, and 0 for a target that lies wholly outside the source.
+    """
+    source = source[evenly_spaced(len(source), _REFERENCES)]
+    count = min(_NEIGHBORS + 2, len(source) - 1)
+    within = nearest(source[evenly_spaced(len(source), _PROBES)], source, count + 1)[0][:, -1]
+    across = nearest(target[evenly_spaced(len(target), _PROBES)], source, count)[0][:, -1]
+    return min(float(np.mean(across <= np.quantile(within, _USUAL) + 1e-6)) / _USUAL, 1.0)
