@@ -14,7 +14,7 @@ from ..estimator.sampling import Landmarks, Training, stack_on
 from ..estimator.steps import TARGET, ByDomain, Step, apply_steps
 from ..shift.neighbors import overlap
 from ..shift.offsets import gap_anomaly
-from .decision import Displacement, Trial, Unadapted, shares_moved
+from .findings import Boundaries, Displacement, Trial, Unadapted
 from .plain.ensemble import Ensemble, PlainModel
 from .plain.examples import Examples, copy_groups
 from .plain.own import fit_own, held_out_error
@@ -107,24 +107,31 @@ class Candidates:
             y, held_out = to_numpy(discriminant.problem.y), to_numpy(discriminant.held_out)
             fitted, target = (to_numpy(scores) for scores in discriminant.unadapted())
             linear = to_numpy(discriminant.held_out_by_means())
-            return Unadapted.of(y, held_out, target, linear, fitted), target.argmax(axis=1)
+            evidence = Unadapted.of(y, held_out.argmax(axis=1), (held_out, target), (linear, fitted))
+            return evidence, target.argmax(axis=1)
         ensemble, plain = self._ensemble(self.settings.budget), self._plain_on_landmarks
-        target = plain.model.probabilities(self._target_as_source, TARGET)
-        evidence = Unadapted.of(plain.y, plain.held_out, target, ensemble.linear_held_out, ensemble.in_sample)
-        return evidence, target.argmax(axis=1)
+        # Harm shows in the members that do best on the source. Others may doubt everywhere alike.
+        best, members = ensemble.for_source(), ensemble.probabilities(self._target_as_source)
+        linear = ensemble.linear_held_out, ensemble.in_sample
+        doubted = best.held_out, np.tensordot(best.weights, members, 1)
+        evidence = Unadapted.of(plain.y, plain.held_out.argmax(axis=1), doubted, linear)
+        return evidence, np.tensordot(plain.weights, members, 1).argmax(axis=1)
+
+    @cached_property
+    def boundaries(self) -> Boundaries:
+        problem = self.specialist.discriminant.problem.distinct()
+        return Boundaries.of(to_numpy(problem.source), to_numpy(problem.y), problem.n_classes)
 
     @cached_property
     def trial(self) -> Trial:
         adapted, labels = self.adapted, self._unadapted[1]
         if len(labels) > len(adapted.labels):
             labels = labels[np.isin(self.landmarks.target.positions, self.adapted_rows)]
-        cuts = adapted.neighborhoods.cuts
-        moved = shares_moved(labels, adapted.labels, len(self.training.classes))
-        return Trial(cuts(labels), cuts(adapted.labels), moved, len(labels))
+        return Trial.of(labels, adapted.labels, adapted.neighborhoods)
 
     def measured(self) -> dict[str, float]:
         """Return the numbers that the decision asked for."""
-        asked = (vars(self).get(name) for name in ("unadapted", "trial", "displacement"))
+        asked = (vars(self).get(name) for name in ("unadapted", "boundaries", "trial", "displacement"))
         return {name: value for evidence in asked if evidence for name, value in asdict(evidence).items()}
 
     @cached_property
@@ -152,12 +159,9 @@ class Candidates:
         """Return the plain model on target columns that were moved to the source's means and spreads."""
         return self._plain(self._recalibration(shares))
 
-    def partner(self, recalibrate: bool) -> Partner:
-        """Return a plain model whose errors should differ from self-training's."""
-        settings = self.settings
-        front = (
-            self._recalibration(to_numpy(self.specialist.gap.shares)) if recalibrate else self.gaps.in_source
-        )
+    def partner(self) -> Partner:
+        """Return a plain model on recalibrated columns, whose errors should differ from self-training's."""
+        settings, front = self.settings, self._recalibration(to_numpy(self.specialist.gap.shares))
         if settings.classifier is None:
             member = self._ensemble(settings.budget).partner()
             return Partner(

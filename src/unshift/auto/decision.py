@@ -1,14 +1,12 @@
-"""Whether to adapt. The plain learner stands unless the evidence here says that adapting will help.
+"""Whether to adapt. The plain learner stands unless the evidence says that adapting will help.
 
-`benchmarks/decision.py` varies each number, and checks it with whole families of data left out.
+`benchmarks/decision.py` varies each of the bars, and checks them with whole families of data left out.
 """
 
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-import numpy as np
-
-from ..core.backend import Array
+from .findings import Boundaries, Displacement, Trial, Unadapted
 
 
 @dataclass(frozen=True)
@@ -16,90 +14,25 @@ class Bars:
     """Lower bars adapt more often: they gain on more sensors, and erase real change in more populations."""
 
     # Cohen's kappa on the source: customarily "almost perfect" from the first, "moderate" from the second.
-    separation: float = 0.8
+    separated: float = 0.8
     learnable: float = 0.4
-    # One quantity is clearly less than another when it is less by this share.
+    # One quantity is clearly less than another when it is less by this share, and far less by this factor.
     margin: float = 0.2
+    factor: float = 2.0
     # A count is beyond chance at this many standard errors.
     deviations: float = 2.0
-    # Evidence for a large change must be this many times what a changed population gives.
-    strong: float = 2.0
 
     def is_clearly_less(self, value: float, other: float) -> bool:
         return value < (1 - self.margin) * other
 
+    def is_far_less(self, value: float, other: float) -> bool:
+        return self.factor * value < other
+
     def are_fewer(self, count: float, other: float) -> bool:
         return other - count > self.deviations * other**0.5
 
-
-@dataclass(frozen=True)
-class Unadapted:
-    """How a model that does not adapt fares, on held-out source rows and on the target.
-
-    `doubt` is the mean probability that it gives to classes other than its answer. The last two fields
-    count a linear model's errors on the same source rows, without and with having trained on them.
-    """
-
-    accuracy: float
-    kappa: float
-    source_doubt: float
-    target_doubt: float
-    held_out_errors: int
-    training_errors: int
-
-    @classmethod
-    def of(
-        cls, y: Array, held_out: Array, target: Array, linear_held_out: Array, in_sample: Array
-    ) -> "Unadapted":
-        labels, n_classes = held_out.argmax(axis=1), held_out.shape[1]
-        accuracy = float(np.mean(labels == y))
-        chance = float(_shares(labels, n_classes) @ _shares(y, n_classes))
-        # Doubt below one error in all held-out rows was never measured.
-        doubts = (float(1 - scores.max(axis=1).mean()) + 1 / len(y) for scores in (held_out, target))
-        errors = (int(np.sum(scores.argmax(axis=1) != y)) for scores in (linear_held_out, in_sample))
-        return cls(accuracy, (accuracy - chance) / max(1 - chance, 1e-9), *doubts, *errors)  # type: ignore[arg-type]
-
-    def has_separate_classes(self, bars: Bars) -> bool:
-        return self.kappa >= bars.separation
-
-    def is_hurt(self, bars: Bars) -> bool:
-        return bars.is_clearly_less(self.source_doubt, self.target_doubt)
-
-    def is_short_of_labels(self, bars: Bars) -> bool:
-        """Whether the columns could tell the classes apart better, given more rows to learn from."""
-        errors = self.training_errors, self.held_out_errors
-        return self.kappa >= bars.learnable and bars.are_fewer(*errors) and bars.is_clearly_less(*errors)
-
-
-@dataclass(frozen=True)
-class Trial:
-    """What adapting did to the target's labels.
-
-    The cuts are how often neighbouring rows get different labels, relative to rows drawn at random.
-    `shares_moved` is the least share of rows that must change class to turn one set of shares into the other.
-    """
-
-    plain_cuts: float
-    adapted_cuts: float
-    shares_moved: float
-    n_rows: int
-
-    def fits_clusters_better(self, bars: Bars) -> bool:
-        cuts = self.adapted_cuts * self.n_rows, self.plain_cuts * self.n_rows
-        return bars.is_clearly_less(*cuts) and bars.are_fewer(*cuts)
-
-
-@dataclass(frozen=True)
-class Displacement:
-    """The target's `overlap` with the source, before and after recalibrating it, and its `gap_anomaly`."""
-
-    overlap: float
-    overlap_recalibrated: float
-    gap_anomaly: float
-
-    def is_an_offset(self, bars: Bars) -> bool:
-        was_outside = self.overlap < bars.margin and self.overlap_recalibrated > 1 - bars.margin
-        return was_outside and self.gap_anomaly > bars.strong
+    def are_clearly_fewer(self, count: float, other: float) -> bool:
+        return self.are_fewer(count, other) and self.is_clearly_less(count, other)
 
 
 @dataclass(frozen=True)
@@ -117,86 +50,111 @@ class Evidence(Protocol):
     @property
     def finds_shift(self) -> bool: ...
     @property
+    def boundaries(self) -> Boundaries: ...
+    @property
     def trial(self) -> Trial: ...
     @property
     def displacement(self) -> Displacement: ...
 
 
 def decide(evidence: Evidence, bars: Bars) -> Verdict:
-    verdict = _before_trial(evidence.unadapted, bars)
-    if verdict is None:
-        if not evidence.finds_shift:
-            return Verdict(
-                "plain", "none", "the domains differ no more than chance and other class shares explain"
-            )
-        verdict = _after_trial(evidence.unadapted, evidence.trial, bars)
-    if verdict.action == "plain" and (found := evidence.displacement).is_an_offset(bars):
+    is_separated, lacks_labels = _is_separated(evidence, bars), _lacks_labels(evidence, bars)
+    if (is_separated or lacks_labels) and not evidence.finds_shift:
+        return Verdict("plain", "none", "the domains differ no more than chance and class shares explain")
+    if is_separated and _finds_clusters(evidence, bars):
+        return Verdict("self-train", "measurement", f"the classes are well separated, and {_cuts(evidence)}")
+    helps_to_learn = lacks_labels and _is_safe(evidence, bars)
+    if not (is_separated and helps_to_learn) and _is_offset(found := evidence.displacement, bars):
         reason = (
             f"only {found.overlap:.0%} of the target lies among the source's rows, but "
             f"{found.overlap_recalibrated:.0%} once each column is recalibrated, and the columns moved "
-            "in a way that their correlations do not allow for other rows"
+            "against their usual correlations"
         )
         return Verdict("recalibrate", "measurement", reason)
-    return verdict
+    if helps_to_learn:
+        reason = "the source has few labels for its many columns, so the target's own rows help to learn"
+        return Verdict("self-train", "unclear", reason)
+    return Verdict("plain", "population", _why_not(evidence, bars))
 
 
 def decide_how(evidence: Evidence, bars: Bars) -> Verdict:
     """Choose a way to adapt, when the user says that the measurement changed."""
+    can_self_train = _is_separated(evidence, bars) or (
+        _lacks_labels(evidence, bars) and not _is_offset(evidence.displacement, bars)
+    )
+    return Verdict("self-train" if can_self_train else "recalibrate", "measurement", "you said so")
+
+
+def _is_separated(evidence: Evidence, bars: Bars) -> bool:
+    return evidence.unadapted.kappa >= bars.separated and not _are_ranges(evidence.boundaries, bars)
+
+
+def _lacks_labels(evidence: Evidence, bars: Bars) -> bool:
+    """Whether the columns could tell the classes apart better, given more rows to learn from."""
     plain = evidence.unadapted
-    has_clusters = plain.has_separate_classes(bars) or (
-        plain.is_short_of_labels(bars) and not evidence.displacement.is_an_offset(bars)
+    overfits = bars.are_clearly_fewer(plain.training_errors, plain.held_out_errors)
+    return overfits and plain.kappa >= bars.learnable and not _are_ranges(evidence.boundaries, bars)
+
+
+def _are_ranges(found: Boundaries, bars: Bars) -> bool:
+    return bars.are_clearly_fewer(found.discriminant_errors, found.gaussian_errors)
+
+
+def _finds_clusters(evidence: Evidence, bars: Bars) -> bool:
+    """Whether the plain model's boundaries run through the target's clusters, and adapting mends that."""
+    plain, trial = evidence.unadapted, evidence.trial
+    cuts = trial.adapted_cuts * trial.n_rows, trial.plain_cuts * trial.n_rows
+    if not bars.are_clearly_fewer(*cuts):
+        return False
+    # Labels with other shares can cut less by the relative count alone. Only real gaps lower both.
+    if bars.is_far_less(*cuts) and bars.is_far_less(trial.adapted_raw_cuts, trial.plain_raw_cuts):
+        return True
+    is_hurt = bars.is_clearly_less(plain.source_doubt, plain.target_doubt)
+    return (is_hurt and trial.shares_moved < bars.margin) or _is_lost(evidence, bars)
+
+
+def _is_lost(evidence: Evidence, bars: Bars) -> bool:
+    """Whether the plain model doubts far more, or is asked about rows where its confidence means nothing."""
+    plain = evidence.unadapted
+    return bars.is_far_less(plain.source_doubt, plain.target_doubt) or (
+        _is_separated(evidence, bars) and _was_outside(evidence.displacement, bars)
     )
-    return Verdict("self-train" if has_clusters else "recalibrate", "measurement", "you said so")
 
 
-def _before_trial(plain: Unadapted, bars: Bars) -> Verdict | None:
-    """Return the verdict, if it is settled without adapting on trial."""
-    if plain.is_short_of_labels(bars) or (plain.has_separate_classes(bars) and plain.is_hurt(bars)):
-        return None
-    if not plain.has_separate_classes(bars):
-        reason = (
-            f"the classes overlap ({plain.accuracy:.0%} of held-out source rows are labelled rightly), so a "
-            "changed measurement cannot be told from real change, which adapting would erase"
+def _is_safe(evidence: Evidence, bars: Bars) -> bool:
+    trial = evidence.trial
+    if bars.is_clearly_less(trial.plain_cuts, trial.adapted_cuts):
+        return False
+    return trial.shares_moved < bars.margin or _is_lost(evidence, bars)
+
+
+def _was_outside(found: Displacement, bars: Bars) -> bool:
+    return found.overlap < bars.margin and found.overlap_recalibrated > 1 - bars.margin
+
+
+def _is_offset(found: Displacement, bars: Bars) -> bool:
+    return _was_outside(found, bars) and bars.is_far_less(1.0, found.gap_anomaly)
+
+
+def _why_not(evidence: Evidence, bars: Bars) -> str:
+    plain = evidence.unadapted
+    if not (_is_separated(evidence, bars) or _lacks_labels(evidence, bars)):
+        return (
+            f"the classes do not form separate clusters (the plain model labels {plain.accuracy:.0%} of held-out "
+            "source rows rightly), so a changed measurement cannot be told from real change"
         )
-        return Verdict("plain", "population", reason)
-    return Verdict("plain", "population", f"the shift does not hurt the plain model: {_confidence(plain)}")
-
-
-def _after_trial(plain: Unadapted, trial: Trial, bars: Bars) -> Verdict:
-    cuts = (
-        f"neighbouring target rows get different labels {trial.adapted_cuts:.1%} as often as random rows do, "
-        f"against {trial.plain_cuts:.1%} without adapting"
-    )
-    keeps_shares = trial.shares_moved < bars.margin
-    fits = plain.has_separate_classes(bars) and plain.is_hurt(bars) and trial.fits_clusters_better(bars)
-    if fits and (keeps_shares or plain.target_doubt > bars.strong * plain.source_doubt):
-        reason = f"the classes are well separated, the shift hurts the plain model ({_confidence(plain)}), "
-        return Verdict(
-            "self-train", "measurement", f"{reason}and adapting fits the target's clusters: {cuts}"
-        )
-    if not (fits or plain.is_short_of_labels(bars)):
-        return Verdict("plain", "population", f"adapting fits the target's clusters no better: {cuts}")
-    if not keeps_shares:
-        reason = (
-            f"adapting would move the class shares by {trial.shares_moved:.0%}, and too little confirms that"
-        )
-        return Verdict("plain", "unclear", reason)
-    reason = (
-        "the source has few labels for its many columns, so the target's rows help to learn, and "
-        f"adapting moves the class shares by only {trial.shares_moved:.0%}"
-    )
-    return Verdict("self-train", "unclear", reason)
-
-
-def shares_moved(labels: Array, others: Array, n_classes: int) -> float:
-    return float(abs(_shares(labels, n_classes) - _shares(others, n_classes)).sum() / 2)
-
-
-def _shares(labels: Array, n_classes: int) -> Array:
-    return np.bincount(labels, minlength=n_classes) / len(labels)
-
-
-def _confidence(plain: Unadapted) -> str:
+    if evidence.trial.shares_moved >= bars.margin:
+        moved = evidence.trial.shares_moved
+        return f"adapting would move the class shares by {moved:.0%}, and so might erase real change"
     return (
-        f"it expects {plain.target_doubt:.1%} errors on the target and {plain.source_doubt:.1%} on the source"
+        f"nothing shows that adapting would help: the plain model expects {plain.target_doubt:.1%} errors on "
+        f"the target and {plain.source_doubt:.1%} on the source; {_cuts(evidence)}"
+    )
+
+
+def _cuts(evidence: Evidence) -> str:
+    trial = evidence.trial
+    return (
+        f"adapting gives different labels to {trial.adapted_raw_cuts:.1%} of neighbouring target rows, "
+        f"against {trial.plain_raw_cuts:.1%} without it"
     )

@@ -14,6 +14,8 @@ from .choices import Choices
 from .decision import Bars, Verdict, decide, decide_how
 
 _FEWEST_TARGET_ROWS = 10
+# The plain model's weight in an unclear case. More loses less where adapting is wrong, and gains less.
+_HEDGE = 1 / 3
 
 
 def fit_target(training: Training, settings: Settings, rounds: Rounds) -> tuple[Fitted, Choices]:
@@ -25,7 +27,7 @@ def fit_target(training: Training, settings: Settings, rounds: Rounds) -> tuple[
     choices.add("shift", verdict.shift, verdict.reason)
     choices.evidence |= candidates.measured()
     if verdict.action == "self-train":
-        fitted = _self_train(candidates, choices, is_measurement=verdict.shift == "measurement")
+        fitted = _self_train(candidates, choices, is_unclear=verdict.shift == "unclear")
     else:
         fitted = (_stay if verdict.action == "plain" else _recalibrate)(candidates, choices, rounds)
 
@@ -63,20 +65,28 @@ def _recalibrate(candidates: Candidates, choices: Choices, rounds: Rounds) -> Fi
     return _in_one_round(model, candidates, rounds)
 
 
-def _self_train(candidates: Candidates, choices: Choices, is_measurement: bool) -> Fitted:
+def _self_train(candidates: Candidates, choices: Choices, is_unclear: bool) -> Fitted:
     choices.add("adaptation", "adapt", "the target is moved onto the source, and its own rows help to learn")
     adapted = candidates.adapted
     choices.extend(candidates.specialist.choices)
-    model: Predictor = adapted.model
+    return Fitted(averaged(candidates, choices, is_unclear), adapted.rounds, candidates.adapted_rows)
+
+
+def averaged(candidates: Candidates, choices: Choices, is_unclear: bool) -> Predictor:
+    """Return the adapted model, averaged with a plain one if that is the better learner or the safer bet."""
+    adapted = candidates.adapted
     if not candidates.is_wide or candidates.settings.classifier is not None:
-        partner = candidates.partner(recalibrate=is_measurement)
+        partner = candidates.partner()
         if Bars().are_fewer(partner.error * partner.n_checked, adapted.source_error * partner.n_checked):
             reason = f"it errs on {partner.error:.1%} of held-out source rows, "
             reason += f"and the labeler on {adapted.source_error:.1%}"
-            columns = ", on recalibrated columns" if is_measurement else ""
-            choices.add("average with", f"{partner.description}{columns}", reason)
-            model = Averaged(model, partner.model, 0.5)
-    return Fitted(model, adapted.rounds, candidates.adapted_rows)
+            choices.add("average with", f"{partner.description}, on recalibrated columns", reason)
+            return Averaged(adapted.model, partner.model, 0.5)
+    if not is_unclear:
+        return adapted.model
+    model, description = candidates.plain()
+    choices.add("average with", description, "nothing shows a changed measurement, so this limits the loss")
+    return Averaged(adapted.model, model, _HEDGE)
 
 
 def _in_one_round(model: Predictor, candidates: Candidates, rounds: Rounds) -> Fitted:

@@ -16,6 +16,8 @@ from ..estimator.problem import Problem
 _NEIGHBORS = 5
 # A smaller cluster has too noisy a mean, and joins the nearest one.
 _FEWEST_ROWS = 20
+# A class that has this much of its rows in one cluster has its mean there.
+_MAIN_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,8 @@ def _clusters(rows: Array, is_first: Array) -> Array:
     links = (np.ones(neighbors.size), neighbors.ravel(), np.arange(0, neighbors.size + 1, _NEIGHBORS))
     components = connected_components(scipy.sparse.csr_array(links, (len(distinct),) * 2), directed=False)[1]
     is_large = np.bincount(components)[components] >= _FEWEST_ROWS
-    found, clusters = np.unique(components[is_large], return_inverse=True)
+    clusters = np.unique(components[is_large], return_inverse=True)[1]
     # Where most rows are in small islands, the graph says nothing about the class's shape.
-    if len(found) < 2 or is_large.mean() < 0.5:
+    if is_large.mean() < 0.5 or np.bincount(clusters).max() > _MAIN_SHARE * len(clusters):
         return np.zeros(len(rows), int)
     return clusters[nearest(rows, distinct[is_large])[1][:, 0]]

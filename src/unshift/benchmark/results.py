@@ -132,7 +132,7 @@ def _cell(summary: Mapping[str, Any]) -> str:
     if pd.notna(summary["deviation"]):
         text += f" ± {summary['deviation']:.2f}"
     if "published" not in summary:
-        auc = f"AUC {summary['auc']:.2f}, " if pd.notna(summary["auc"]) else ""
+        auc = f"AUC {summary['auc']:.2f}, " if pd.notna(summary.get("auc")) else ""
         return f"{text} ({auc}{summary['seconds']:.2f} s)"
     return f"{text} ({summary['published']:.2f})" if pd.notna(summary["published"]) else text
 

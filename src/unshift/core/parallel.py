@@ -1,8 +1,9 @@
 """Running blocks of rows side by side."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -24,6 +25,20 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[int]:
+    """Keep BLAS to one thread meanwhile, and yield how many it had: 1 if another caller holds them."""
+    if not _in_use.acquire(blocking=False):
+        yield 1
+        return
+    try:
+        n_threads = min((library["num_threads"] for library in _blas().info()), default=1)
+        with _blas().limit(limits=1) if n_threads > 1 else nullcontext():
+            yield n_threads
+    finally:
+        _in_use.release()
+
+
 def map_blocks(
     function: Callable[[slice], Result], blocks: Iterable[slice], reference: Array
 ) -> list[Result]:
@@ -34,14 +49,11 @@ def map_blocks(
     """
     blocks = list(blocks)
     on_numpy = isinstance(reference, np.ndarray) or is_sparse(reference)
-    if on_numpy and len(blocks) > 2 and _in_use.acquire(blocking=False):
-        try:
-            n_threads = min((library["num_threads"] for library in _blas().info()), default=1)
+    if on_numpy and len(blocks) > 2:
+        with one_blas_thread() as n_threads:
             if n_threads > 1:
-                with _blas().limit(limits=1), ThreadPoolExecutor(n_threads) as pool:
+                with ThreadPoolExecutor(n_threads) as pool:
                     return list(pool.map(function, blocks))
-        finally:
-            _in_use.release()
     return [function(block) for block in blocks]
 
 

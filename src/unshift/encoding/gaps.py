@@ -1,6 +1,5 @@
 """Gaps in an encoded table: what to fill them with, and how to give the source the target's."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,10 +25,12 @@ def spaced_positions(n_rows: int, encoder: Encoder) -> Array:
 def medians(X: Array, n_numeric: int, otherwise: Array = None) -> Array:
     """Return a value for each column's gaps. A column with too few values takes `otherwise`, or 0."""
     numbers, values = dense(X[:, :n_numeric]), np.zeros(X.shape[1])
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of columns without a value
-        values[:n_numeric] = np.nan_to_num(np.nanmedian(numbers, axis=0))
+    # NaN sorts last. This is many times faster than NumPy's nanmedian, which loops over the columns.
+    ranked, counts = np.sort(numbers, axis=0), (~np.isnan(numbers)).sum(axis=0)
+    middles = np.take_along_axis(ranked, np.stack([(counts - 1) // 2, counts // 2]), axis=0)
+    values[:n_numeric] = np.nan_to_num(middles.mean(axis=0, dtype=np.float64))
     if otherwise is not None:
-        too_few = np.flatnonzero((~np.isnan(numbers)).sum(axis=0) < min(_FEWEST_VALUES, len(numbers) / 2))
+        too_few = np.flatnonzero(counts < min(_FEWEST_VALUES, len(numbers) / 2))
         values[too_few] = otherwise[too_few]
     return values
 

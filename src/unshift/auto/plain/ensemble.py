@@ -28,6 +28,7 @@ class PlainModel:
 
     model: Model
     description: str
+    weights: Array  # of all the ensemble's members
     held_out: Array
     y: Array
 
@@ -59,6 +60,14 @@ class Ensemble:
         """Return the model for a target that has these rows."""
         return self._mixed(self._weights(target))
 
+    def for_source(self) -> PlainModel:
+        return self._mixed(_stacked(self._members, self._y))
+
+    def probabilities(self, X: Array) -> Array:
+        """Return each member's probabilities, as members x rows x classes."""
+        rows = apply_steps(self._steps, double(X), TARGET)
+        return np.stack([member.rule(rows) for member in self._members])
+
     def partner(self) -> PlainModel:
         """Return the member with the most to add to another linear model: the forest, unless it errs more."""
         alone = [self._mixed(weights) for weights in np.eye(len(self._members))[:2]]
@@ -66,13 +75,14 @@ class Ensemble:
         return linear if forest.error - linear.error > 2 * (forest.error / len(self._y)) ** 0.5 else forest
 
     def _mixed(self, weights: Array) -> PlainModel:
-        kept = np.flatnonzero(weights >= _LEAST_WEIGHT)
-        members, shares = [self._members[k] for k in kept], (weights[kept] / weights[kept].sum()).tolist()
+        weights = weights * (weights >= _LEAST_WEIGHT)
+        weights, kept = weights / weights.sum(), np.flatnonzero(weights)
+        members, shares = [self._members[k] for k in kept], weights[kept].tolist()
         held_out = sum(share * member.held_out for member, share in zip(members, shares, strict=True))
         rule = Mixture(tuple(member.rule for member in members), tuple(shares))
         parts = [f"{member.name} ({share:.0%})" for member, share in zip(members, shares, strict=True)]
         description = members[0].name if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"
-        return PlainModel(Model(self._steps, rule), description, held_out, self._y)
+        return PlainModel(Model(self._steps, rule), description, weights, held_out, self._y)
 
     def _weights(self, target: Array) -> Array:
         """Held-out source rows choose the weights, but only for as much of the target as resembles them.

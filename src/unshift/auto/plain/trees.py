@@ -125,7 +125,7 @@ def fit_boosting(columns: TreeColumns, checked: Array, rng: np.random.Generator)
         return None
     is_long = len(kept.y) >= _LONG_FROM
     model = HistGradientBoostingClassifier(
-        max_iter=300 if is_long else 100,
+        max_iter=200 if is_long else 100,
         max_leaf_nodes=63 if is_long else 31,
         max_features=0.5,
         l2_regularization=1.0,
