@@ -21,6 +21,7 @@ from unshift.auto.candidates import Candidates, Settings
 from unshift.auto.choices import Choices
 from unshift.auto.decision import Bars, decide
 from unshift.auto.fitting import averaged
+from unshift.auto.survey import Survey
 from unshift.auto.tables import with_gaps
 from unshift.estimator.rounds import Rounds
 from unshift.estimator.steps import TARGET
@@ -41,7 +42,8 @@ def outcomes(family, name, task):
     settings = Settings("auto", None, None, "auto", None, budget=10_000, seed=0)
     fits = Candidates(training, settings, Rounds("", False))
     names = ("unadapted", "finds_shift", "boundaries", "trial", "displacement")
-    evidence = SimpleNamespace(**{name: getattr(fits, name) for name in names})
+    survey = Survey(fits)
+    evidence = SimpleNamespace(**{name: getattr(survey, name) for name in names})
     models = {"plain": fits.plain()[0], "recalibrate": fits.recalibrated(None)[0]}
     models |= {shift: averaged(fits, Choices(), shift == "unclear") for shift in ("measurement", "unclear")}
     rows = with_gaps(training.target, np.arange(len(training.target)))
@@ -91,7 +93,7 @@ def main():
         family: {
             "as they are": grid[family].iloc[0],
             "chosen without it": grid.loc[values, family],
-            "bars": values,
+            "bars": " ".join(map(str, values)),
         }
         for family, values in chosen.items()
     }

@@ -1,4 +1,4 @@
-"""The families of tasks that the default's decision is measured on, and the plain models that it must match."""
+"""The families of tasks that the default is measured on, and the plain models that it must match."""
 
 import json
 from dataclasses import replace
@@ -61,7 +61,7 @@ def two_classes():
 
 
 def selected_sensors():
-    """One domain of each measurement suite, split by a noisy copy of a random column: no instrument changed."""
+    """One domain of each measurement suite, split by a noisy copy of a random column."""
     rng, suites = np.random.default_rng(1), {}
     for name, tasks in field("measurements").items():
         X, y, suites[name] = tasks[-1].X_source.to_numpy(), tasks[-1].y_source, []

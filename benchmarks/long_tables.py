@@ -21,7 +21,7 @@ def clusters(n_rows):
 
 
 def interactions(n_rows):
-    """Three classes from steps and products of a few columns. The last rows are a slightly other population."""
+    """Three classes from steps and products of a few columns. The last rows are a little shifted."""
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_rows, 30))
     X[-_TARGET_ROWS:, :3] += 0.4

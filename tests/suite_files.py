@@ -1,6 +1,8 @@
 """Small made-up files in the layouts of the benchmark suites."""
 
 import numpy as np
+import pandas as pd
+from hospitals import patients
 from scipy import sparse
 from scipy.io import savemat
 from sklearn.datasets import dump_svmlight_file
@@ -49,6 +51,13 @@ def write_suite(folder, name, domains=None):
     for seed, (key, domain) in enumerate(SUITES[name].domains.items()):
         if domains is None or key in domains:
             write_file(folder / domain.file, seed)
+
+
+def write_field(folder, name):
+    tables = {domain: patients(150, seed) for seed, domain in enumerate(SUITES[name].domains)}
+    (folder / "fields").mkdir(exist_ok=True)
+    rows = pd.concat([frame.assign(label=y, domain=domain) for domain, (frame, y) in tables.items()])
+    rows.to_parquet(folder / "fields" / f"{name}.parquet", index=False)
 
 
 def use_folder(folder, monkeypatch):

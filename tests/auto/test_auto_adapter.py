@@ -1,15 +1,12 @@
 import numpy as np
 import pytest
+from hospitals import choice
 from numpy.testing import assert_array_equal
 from sklearn.datasets import load_digits, load_wine, make_circles
 from sklearn.linear_model import LogisticRegression
 from synthetic import blobs
 
 from unshift import AutoAdapter, NearestNeighbor
-
-
-def choice(model, decision):
-    return next(item["choice"] for item in model.choices_ if item["decision"] == decision)
 
 
 def halves(X, y, seed=0):

@@ -4,9 +4,10 @@ import sys
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from suite_files import use_folder, write_suite
+from suite_files import use_folder, write_field, write_suite
 
 from unshift.cli import main
+from unshift.datasets import FAMILIES, data_folder
 
 
 @pytest.fixture(autouse=True)
@@ -64,6 +65,16 @@ def test_mistakes_are_named_before_any_fit(folder, arguments, message):
     result = unshift(f"benchmark --method source-nn {arguments}")
     assert result.exit_code != 0 and message in result.stderr
     assert not (folder / "cells").exists()
+
+
+def test_a_family_of_field_suites_runs_with_the_plain_baselines(folder):
+    for name in FAMILIES["texts"]:
+        write_field(data_folder(), name)
+    methods = ["plain", "source-logistic", "source-forest", "source-boosting", "coral"]
+    result = unshift(f"benchmark texts --json {' '.join(f'--method {name}' for name in methods)}")
+    means = json.loads(result.stdout)["suites"]
+    assert [mean["method"] for mean in means] == methods * 2
+    assert all(mean["accuracy"] > 60 and mean["auc"] > 65 for mean in means)
 
 
 def test_suites_are_listed():

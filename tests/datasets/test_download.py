@@ -128,7 +128,7 @@ def test_downloads_can_be_turned_off(server):
 
 
 def test_every_published_file_has_a_checksum():
-    made_locally = ("pie-rebuilt/", "office31-resnet50/", "office-caltech-resnet50/")
+    made_locally = ("fields/", "pie-rebuilt/", "office31-resnet50/", "office-caltech-resnet50/")
     files = {domain.file for suite in SUITES.values() for domain in suite.domains.values()}
     assert {file for file in files if not file.startswith(made_locally)} == set(download.CHECKSUMS)
 

@@ -1,12 +1,16 @@
+import json
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.io import savemat
 from sklearn.preprocessing import normalize
-from suite_files import COLUMNS, ROWS, blobs, use_folder, write_suite
+from suite_files import COLUMNS, ROWS, blobs, use_folder, write_field, write_suite
 
-from unshift.datasets import SUITES, DataWarning, MissingDataError, load_demo, load_suite, readers
+from unshift.datasets import FAMILIES, SUITES, DataWarning, MissingDataError, load_demo, load_suite, readers
 
+FIELDS = [name for names in FAMILIES.values() for name in names]
 pytestmark = pytest.mark.filterwarnings("ignore::unshift.datasets.DataWarning")
 
 
@@ -21,7 +25,7 @@ def nearest_neighbor_accuracy(task):
     return 100 * np.mean(task.y_source[nearest] == task.y_target)
 
 
-@pytest.mark.parametrize("name", SUITES)
+@pytest.mark.parametrize("name", [name for name in SUITES if name not in FIELDS])
 def test_every_layout_gives_samples_as_rows(folder, name):
     write_suite(folder, name)
     tasks = load_suite(name)
@@ -31,6 +35,22 @@ def test_every_layout_gives_samples_as_rows(folder, name):
         assert task.y_target.shape == (task.X_target.shape[0],)
         assert sparse.issparse(task.X_source) == (name == "reuters")
     assert nearest_neighbor_accuracy(tasks[0]) == 100
+
+
+def test_a_field_suite_gives_frames_or_says_that_it_is_missing(folder):
+    with pytest.raises(MissingDataError, match=r"heart-disease\.parquet: it has no download"):
+        load_suite("heart-disease")
+    write_field(folder, "heart-disease")
+    task = load_suite("heart-disease")[0]
+    assert task.name == "cleveland>hungary" and list(task.X_target) == ["age", "pain", "pressure", "smoker"]
+    assert isinstance(task.X_source, pd.DataFrame) and set(task.y_source) == {"ill", "well"}
+
+
+def test_the_field_suites_are_those_of_the_data_folder(data_folder):
+    index = json.loads((data_folder / "fields" / "index.json").read_text())
+    for family, names in FAMILIES.items():
+        listed = {name: about["pairs"] for name, about in index.items() if about["family"] == family}
+        assert {name: list(map(list, SUITES[name].pairs)) for name in names} == listed
 
 
 def test_surf_is_standardised_within_each_domain(folder):

@@ -80,9 +80,10 @@ def test_gaps_take_their_own_files_median(read):
     assert any("3 in 'slope'" in note for note in task.notes)
 
 
-def test_a_target_column_without_values_is_an_error(read):
-    with pytest.raises(ValueError, match=r"target.csv has no values in 'slope'.*--ignore"):
-        read(FRAME, FRAME.assign(slope=None))
+def test_a_target_column_without_values_takes_the_sources_median(read):
+    task = read(FRAME, FRAME.assign(slope=None))
+    np.testing.assert_allclose(task.X_target[:, 1], FRAME.slope.median())
+    assert any("60 in 'slope'" in note for note in task.notes)
 
 
 def test_categories(read):

@@ -140,8 +140,8 @@ def _why_not(evidence: Evidence, bars: Bars) -> str:
     plain = evidence.unadapted
     if not (_is_separated(evidence, bars) or _lacks_labels(evidence, bars)):
         return (
-            f"the classes do not form separate clusters (the plain model labels {plain.accuracy:.0%} of held-out "
-            "source rows rightly), so a changed measurement cannot be told from real change"
+            f"the classes do not form separate clusters (the plain model labels {plain.accuracy:.0%} of "
+            "held-out source rows rightly), so a changed measurement cannot be told from real change"
         )
     if evidence.trial.shares_moved >= bars.margin:
         moved = evidence.trial.shares_moved

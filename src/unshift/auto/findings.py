@@ -8,7 +8,7 @@ from ..core.backend import Array, double
 from ..core.discriminant import discriminant
 from ..core.rows import softmax, squared_distances
 from ..core.shares import class_shares
-from .evidence import Neighborhoods, chance_agreement
+from .validation import Neighborhoods, chance_agreement
 
 
 @dataclass(frozen=True)

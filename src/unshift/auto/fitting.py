@@ -12,6 +12,8 @@ from ..estimator.steps import TARGET
 from .candidates import Candidates, Settings
 from .choices import Choices
 from .decision import Bars, Verdict, decide, decide_how
+from .sample import TaskSample
+from .survey import Survey
 
 _FEWEST_TARGET_ROWS = 10
 # The plain model's weight in an unclear case. More loses less where adapting is wrong, and gains less.
@@ -20,35 +22,34 @@ _HEDGE = 1 / 3
 
 def fit_target(training: Training, settings: Settings, rounds: Rounds) -> tuple[Fitted, Choices]:
     candidates, choices = Candidates(training, settings, rounds), Choices()
-    if hidden := candidates.gaps.hidden:
+    sample = candidates.sample
+    if hidden := sample.gaps.hidden:
         reason = "the target lacks them far more often, so the model should not lean on them"
         choices.add("gaps", f"hide some source values in {', '.join(map(repr, hidden))}", reason)
-    verdict = _verdict(candidates)
+    verdict = _verdict(sample, survey := Survey(candidates), settings.shift)
     choices.add("shift", verdict.shift, verdict.reason)
-    choices.evidence |= candidates.measured()
+    choices.evidence |= survey.numbers()
     if verdict.action == "self-train":
         fitted = _self_train(candidates, choices, is_unclear=verdict.shift == "unclear")
     else:
         fitted = (_stay if verdict.action == "plain" else _recalibrate)(candidates, choices, rounds)
 
-    model, rows = fitted.model, candidates.target_rows
+    model, rows, given = fitted.model, sample.target, sample.given
     if settings.shares is not None:
         model = WithPriors(model, _prior_factors(model.probabilities(rows, TARGET), settings.shares))
-    given = candidates.landmarks.known[candidates.landmarks.target.positions]
     if (given >= 0).any():
         model = WithGivenLabels.of(model, rows[given >= 0], given[given >= 0], len(training.classes))
     return Fitted(model, fitted.rounds, fitted.target_rows), choices
 
 
-def _verdict(candidates: Candidates) -> Verdict:
-    shift = candidates.settings.shift
+def _verdict(sample: TaskSample, survey: Survey, shift: str) -> Verdict:
     if shift == "population":
         return Verdict("plain", "population", "you said so")
-    if candidates.training.target is None:
+    if sample.training.target is None:
         return Verdict("plain", "none", "there are no target rows")
-    if (distinct := int((~candidates.landmarks.target.repeats()).sum())) < _FEWEST_TARGET_ROWS:
+    if (distinct := int((~sample.landmarks.target.repeats()).sum())) < _FEWEST_TARGET_ROWS:
         return Verdict("plain", "unclear", f"{distinct} distinct target rows are too few to learn from")
-    return (decide_how if shift == "measurement" else decide)(candidates, Bars())
+    return (decide_how if shift == "measurement" else decide)(survey, Bars())
 
 
 def _stay(candidates: Candidates, choices: Choices, rounds: Rounds) -> Fitted:
@@ -90,8 +91,8 @@ def averaged(candidates: Candidates, choices: Choices, is_unclear: bool) -> Pred
 
 
 def _in_one_round(model: Predictor, candidates: Candidates, rounds: Rounds) -> Fitted:
-    rounds.record(model.class_indices(candidates.target_rows, TARGET))
-    return Fitted(model, rounds, candidates.landmarks.target.positions)
+    rounds.record(model.class_indices(candidates.sample.target, TARGET))
+    return Fitted(model, rounds, candidates.sample.landmarks.target.positions)
 
 
 def _prior_factors(probabilities: Array, shares: Array) -> Array:

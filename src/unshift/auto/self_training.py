@@ -14,8 +14,8 @@ from ..estimator.rounds import Rounds
 from ..estimator.rules import Softmax
 from ..estimator.steps import Linear, UnitRows
 from .calibration import mean_confidence, with_confidence
-from .candidate import Candidate
-from .evidence import Scorer, agreement, cross_validated
+from .labelling import Labelling
+from .validation import Scorer, agreement, cross_validated
 
 _ROUNDS = 10
 _ROUNDS_A_SEARCH = 3
@@ -84,7 +84,7 @@ class Discriminant:
     def _probabilities(self, cosines: Array) -> Array:
         return softmax(cosines / self.prior_weight + _log_shares(self.problem))
 
-    def self_train(self, problem: Problem, shares: Array | None, rounds: Rounds) -> Candidate:
+    def self_train(self, problem: Problem, shares: Array | None, rounds: Rounds) -> Labelling:
         """Alternate between a metric learnt from the labelled rows and admitting more target rows to them.
 
         `problem` is this one with its target moved onto the source. `shares` are the target's, if known.
@@ -129,7 +129,7 @@ class Discriminant:
         by_means = Softmax((Linear(centres.T / temperature, prior / temperature),))
         # Smoothing softened the fitted rows' scores, and new rows should be no surer than those.
         elsewhere = with_confidence(by_means, by_means(Z), mean_confidence(scores))
-        return Candidate((*problem.steps, Linear(whiten), sphere), Z, scores, elsewhere, rounds)
+        return Labelling((*problem.steps, Linear(whiten), sphere), Z, scores, elsewhere, rounds)
 
 
 def _scorer(problem: Problem, keeps_length: bool, with_exemplars: bool, rows: Array, labels: Array) -> Scorer:

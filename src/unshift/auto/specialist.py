@@ -15,12 +15,12 @@ from ..methods._mean_matching import Space
 from ..methods.cdda import CDDA
 from ..shift.neighbors import Mixing
 from .calibration import calibrated, expected_accuracy
-from .candidate import Candidate
 from .choices import Choices
-from .evidence import Neighborhoods, agreement
+from .labelling import Labelling
 from .representation import moved_back, on_principal_axes, profiles, with_sources_aligned
 from .self_training import Discriminant
 from .subclasses import Subclasses
+from .validation import Neighborhoods, agreement
 
 _FEW_COLUMNS = 32
 _FEW_CLASSES = 3
@@ -100,7 +100,7 @@ class Specialist:
             return None
         return Subclasses.of(problem)
 
-    def _label(self, rounds: Rounds) -> tuple[Candidate, Neighborhoods, float]:
+    def _label(self, rounds: Rounds) -> tuple[Labelling, Neighborhoods, float]:
         """Return the better labelling, the rows' neighbours, and its labeler's accuracy on the source."""
         discriminant = self.discriminant
         moved = discriminant.problem.mapped(ByDomain((), (moved_back(self.gap.offset),)))
@@ -113,8 +113,8 @@ class Specialist:
         return chosen, near, discriminant.source_accuracy if chosen is trained else near.source_accuracy
 
     def _better_labelling(
-        self, trained: Candidate, space: Space, near: Neighborhoods, rounds: Rounds
-    ) -> Candidate:
+        self, trained: Labelling, space: Space, near: Neighborhoods, rounds: Rounds
+    ) -> Labelling:
         """Keep self-training's labels, unless propagation's follow the target's neighbours clearly better."""
         chosen, choice = trained, "self-training of a discriminant metric"
         accuracy = self.discriminant.source_accuracy
@@ -123,7 +123,7 @@ class Specialist:
         bar = _CUT_RATIO + _CUT_RATIO_SLOPE * (near.source_accuracy - accuracy)
         if bar > _HOPELESS_CUT_RATIO:
             rounds = rounds.sibling("propagation")
-            spread = Candidate.from_propagation(
+            spread = Labelling.from_propagation(
                 _PROPAGATION._fit_in(space, rounds), len(trained.rows), rounds
             )
             cuts = near.cuts(trained.labels), near.cuts(spread.labels)

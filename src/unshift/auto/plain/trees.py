@@ -47,8 +47,7 @@ class TreeColumns:
     def of(cls, examples: Examples) -> "TreeColumns | None":
         """Return None where trees have nothing to work on, as in text, or too many classes."""
         X = examples.X
-        filled = np.asarray((X[:, : examples.n_numeric] != 0).sum(axis=0))
-        numeric = np.sort(np.argsort(-filled, kind="stable")[: min(_MOST_COLUMNS, np.count_nonzero(filled))])
+        numeric = _numeric_columns(examples)
         if examples.n_classes > _MOST_CLASSES or not (len(numeric) or examples.categories):
             return None
         if len(numeric) == X.shape[1]:
@@ -67,10 +66,24 @@ class TreeColumns:
         return cls((Linear(whole),), replace(examples, X=columns))
 
 
+def tree_width(examples: Examples) -> int:
+    """Return about how many values a row the trees are given. They are dense, even for sparse rows."""
+    return len(_numeric_columns(examples)) + len(examples.categories) * _n_scores(examples.n_classes)
+
+
+def _numeric_columns(examples: Examples) -> Array:
+    filled = np.asarray((examples.X[:, : examples.n_numeric] != 0).sum(axis=0))
+    return np.sort(np.argsort(-filled, kind="stable")[: min(_MOST_COLUMNS, np.count_nonzero(filled))])
+
+
+def _n_scores(n_classes: int) -> int:
+    return min(_SCORED_CLASSES, trees_a_round(n_classes))
+
+
 def _category_scores(examples: Examples, rows: Array) -> Array:
     """Return how much more often than overall each category has each of the commonest classes, in `rows`."""
     counts = np.bincount(examples.y, minlength=examples.n_classes)
-    scored = np.argsort(-counts, kind="stable")[: min(_SCORED_CLASSES, len(counts) if len(counts) > 2 else 1)]
+    scored = np.argsort(-counts, kind="stable")[: _n_scores(len(counts))]
     surprise = (examples.y[:, None] == scored) - counts[scored] / counts.sum()
     totals = examples.X.T @ (np.column_stack([surprise, np.ones(len(rows))]) * rows[:, None])
     scores = scipy.sparse.block_diag(

@@ -13,7 +13,7 @@ from .subclasses import Subclasses
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Labelling:
     """`rows` is the target after `steps`. `elsewhere` scores rows that are near none of them."""
 
     steps: Steps
@@ -23,7 +23,7 @@ class Candidate:
     rounds: Rounds
 
     @classmethod
-    def from_propagation(cls, model: Model, n_target: int, rounds: Rounds) -> "Candidate":
+    def from_propagation(cls, model: Model, n_target: int, rounds: Rounds) -> "Labelling":
         assert isinstance(model.rule, NeighborScores)
         return cls(model.steps, model.rule.rows[-n_target:], model.rule.scores[-n_target:], None, rounds)
 
@@ -31,12 +31,12 @@ class Candidate:
     def labels(self) -> Array:
         return self.scores.argmax(axis=1)
 
-    def merged(self, subclasses: Subclasses) -> "Candidate":
+    def merged(self, subclasses: Subclasses) -> "Labelling":
         """Return the labelling in whole classes, given one in subclasses."""
         merging = subclasses.merging(self.scores.dtype)
         elsewhere = self.elsewhere and Votes((self.elsewhere, Linear(merging)))
         rounds = self.rounds.relabelled(subclasses.parents)
-        return Candidate(self.steps, self.rows, self.scores @ merging, elsewhere, rounds)
+        return Labelling(self.steps, self.rows, self.scores @ merging, elsewhere, rounds)
 
     def model(self, problem: Problem) -> Model:
         """Return the model, in which a row whose label was given keeps it."""

@@ -1,4 +1,4 @@
-"""What can be measured about a task without target labels."""
+"""Checking a labeler without target labels: on held-out source rows, and against neighbours."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

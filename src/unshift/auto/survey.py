@@ -1,0 +1,87 @@
+"""Taking the decision's measurements from the candidates, each only when it is asked for."""
+
+from dataclasses import asdict
+from functools import cached_property
+
+import numpy as np
+
+from ..core.backend import Array, dense, double, to_numpy
+from ..core.kernels import evenly_spaced
+from ..estimator.steps import TARGET, apply_steps
+from ..shift.neighbors import overlap
+from ..shift.offsets import gap_anomaly
+from .candidates import Candidates
+from .findings import Boundaries, Displacement, Trial, Unadapted
+from .plain.recalibration import reading_columns
+
+_COMPARED_ROWS = 2000
+
+
+class Survey:
+    def __init__(self, candidates: Candidates) -> None:
+        self._candidates, self._sample = candidates, candidates.sample
+
+    def numbers(self) -> dict[str, float]:
+        """Return what has been measured so far."""
+        asked = (vars(self).get(name) for name in ("unadapted", "boundaries", "trial", "displacement"))
+        return {name: value for finding in asked if finding for name, value in asdict(finding).items()}
+
+    @cached_property
+    def unadapted(self) -> Unadapted:
+        return self._without_adapting[0]
+
+    @cached_property
+    def finds_shift(self) -> bool:
+        return self._candidates.specialist.finds_shift()
+
+    @cached_property
+    def boundaries(self) -> Boundaries:
+        problem = self._candidates.specialist.discriminant.problem.distinct()
+        return Boundaries.of(to_numpy(problem.source), to_numpy(problem.y), problem.n_classes)
+
+    @cached_property
+    def trial(self) -> Trial:
+        adapted, labels = self._candidates.adapted, self._without_adapting[1]
+        if len(labels) > len(adapted.labels):
+            labels = labels[np.isin(self._sample.landmarks.target.positions, self._candidates.adapted_rows)]
+        return Trial.of(labels, adapted.labels, adapted.neighborhoods)
+
+    @cached_property
+    def displacement(self) -> Displacement:
+        sample = self._sample
+        source = sample.examples(sample.landmarks.budget)
+        columns, unclipped = reading_columns(source), source.standardiser()[:-1]
+        if not len(columns):
+            return Displacement(1.0, 1.0, 0.0)
+
+        def readings(X: Array) -> Array:
+            rows = double(X[evenly_spaced(X.shape[0], _COMPARED_ROWS)])
+            return dense(apply_steps(unclipped, rows, TARGET)[:, columns])
+
+        rows, before = readings(source.X), readings(sample.target_after(sample.gaps.in_target))
+        after = readings(sample.target_after(self._candidates.recalibration(None)))
+        return Displacement(overlap(rows, before), overlap(rows, after), gap_anomaly(rows, before))
+
+    @cached_property
+    def _without_adapting(self) -> tuple[Unadapted, Array]:
+        """How a model fares without adapting, and its labels for the target's landmarks."""
+        return self._of_discriminant() if self._candidates.is_wide else self._of_plain_learner()
+
+    def _of_plain_learner(self) -> tuple[Unadapted, Array]:
+        sample, plain = self._sample, self._candidates.plain_on_landmarks
+        ensemble = self._candidates.ensemble(sample.landmarks.budget)
+        members = ensemble.probabilities(sample.target_after(sample.gaps.in_source))
+        # Harm shows in the members that do best on the source. Others may doubt everywhere alike.
+        best = ensemble.for_source()
+        doubted = best.held_out, np.tensordot(best.weights, members, 1)
+        linear = ensemble.linear_held_out, ensemble.in_sample
+        found = Unadapted.of(plain.y, plain.held_out.argmax(axis=1), doubted, linear)
+        return found, np.tensordot(plain.weights, members, 1).argmax(axis=1)
+
+    def _of_discriminant(self) -> tuple[Unadapted, Array]:
+        """The specialist's own classifier, before it adapts, stands in for the plain learner on wide data."""
+        discriminant = self._candidates.specialist.discriminant
+        y, held_out = to_numpy(discriminant.problem.y), to_numpy(discriminant.held_out)
+        in_sample, target = map(to_numpy, discriminant.unadapted())
+        linear = to_numpy(discriminant.held_out_by_means()), in_sample
+        return Unadapted.of(y, held_out.argmax(axis=1), (held_out, target), linear), target.argmax(axis=1)
