@@ -10,14 +10,12 @@ import warnings
 from itertools import groupby
 
 import numpy as np
+from field_tasks import NINE
 from stress_tasks import FAMILIES, suite
 from tabulate import tabulate
 
 from unshift import CDDA, AutoAdapter
-from unshift.benchmark.contenders import BASELINES
 
-MAIN = ["digits", "coil20", "surf", "pie-rebuilt", "office31-resnet50", "office-caltech-resnet50"]
-MAIN += ["amazon-reviews", "gas-drift", "reuters"]
 LABEL_SHIFT = ["office31-partial", "office31-long-tail"]
 
 
@@ -35,15 +33,14 @@ def timed_fit(model, task):
 def measure(group, task):
     model, seconds = timed_fit(AutoAdapter(), task)
     correct = model.target_labels_ == task.y_target
-    baselines = [make().fit(task.X_source, task.y_source) for make in BASELINES.values()]
+    plain = timed_fit(AutoAdapter(shift="population"), task)[0]
     return {
         "group": group,
         "task": task.name,
         "accuracy": 100 * correct.mean(),
-        "baselines": [100 * baseline.score(task.X_target, task.y_target) for baseline in baselines],
+        "plain": 100 * np.mean(plain.target_labels_ == task.y_target),
         "calibration_error": calibration_error(model.target_proba_.max(axis=1), correct),
         "time_over_cdda": seconds / timed_fit(CDDA(), task)[1],
-        "labeler": model.choices_[-1]["choice"],
         "n_classes": len(model.classes_),
         "evidence": model.evidence_,
     }
@@ -53,21 +50,19 @@ def summarise(records):
     rows = []
     for group, members in groupby(records, key=lambda record: record["group"]):
         members = list(members)
-        accuracy, baselines, errors, times = (
+        accuracy, source_only, errors, times = (
             np.array([member[key] for member in members])
-            for key in ("accuracy", "baselines", "calibration_error", "time_over_cdda")
+            for key in ("accuracy", "plain", "calibration_error", "time_over_cdda")
         )
-        # A stress family mixes kinds of data, so each of its tasks has its own better baseline.
-        source_only = baselines.max(axis=1) if group in FAMILIES else baselines[:, baselines.mean(0).argmax()]
         worse = f"{(accuracy < source_only - 2).sum()} of {len(members)}"
         rows.append([group, accuracy.mean(), source_only.mean(), worse, errors.mean(), times.max()])
-    headers = ["", "accuracy", "source-only", "over 2 below", "calibration error", "most time / CDDA"]
+    headers = ["", "accuracy", "plain", "over 2 below", "calibration error", "most time / CDDA"]
     print(tabulate(rows, headers, "github", floatfmt=["", ".1f", ".1f", "", ".3f", ".1f"]))
 
 
 def three_labels_a_class():
     rng, rows = np.random.default_rng(0), []
-    for name in MAIN:
+    for name in NINE:
         scores = []
         for task in (tasks := suite(name))[:: max(len(tasks) // 3, 1)]:
             given = np.full(len(task.y_target), None, dtype=object)
@@ -107,7 +102,7 @@ def main():
     warnings.simplefilter("ignore")
     records = []
     if "suites" in arguments.parts:
-        records += [measure(name, task) for name in MAIN + LABEL_SHIFT for task in suite(name)]
+        records += [measure(name, task) for name in NINE + LABEL_SHIFT for task in suite(name)]
     if "stress" in arguments.parts:
         for name, family in FAMILIES.items():
             records += [measure(name, task) for task in family(np.random.default_rng(arguments.seed))]

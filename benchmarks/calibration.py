@@ -9,7 +9,7 @@ import sys
 from collections import Counter
 
 import numpy as np
-from auto_adapter import MAIN
+from field_tasks import NINE
 from scipy.optimize import least_squares
 
 from unshift.auto.calibration import WEIGHTS, expected_accuracy
@@ -42,7 +42,7 @@ def main():
     by_group = {group: left_out[groups == group].mean() for group in dict.fromkeys(groups)}
     for group, error in by_group.items():
         print(f"{group:24} {error:5.1f} points")
-    print(f"Mean of the nine suites: {np.mean([by_group[name] for name in MAIN]):.1f}")
+    print(f"Mean of the nine suites: {np.mean([by_group[name] for name in NINE]):.1f}")
     print(f"Worst task: {left_out.max():.0f}")
     print(f"Weights: {fit(origins != '').round(2)}; in the package: {WEIGHTS}")
 

@@ -41,7 +41,7 @@ def outcomes(family, name, task):
     training = AutoAdapter()._training(task.X_source, task.y_source, task.X_target, None)
     settings = Settings("auto", None, None, "auto", None, budget=10_000, seed=0)
     fits = Candidates(training, settings, Rounds("", False))
-    names = ("unadapted", "finds_shift", "boundaries", "trial", "displacement")
+    names = ("unadapted", "has_like_columns", "finds_shift", "boundaries", "trial", "displacement")
     survey = Survey(fits)
     evidence = SimpleNamespace(**{name: getattr(survey, name) for name in names})
     models = {"plain": fits.plain()[0], "recalibrate": fits.recalibrated(None)[0]}

@@ -9,7 +9,7 @@ import warnings
 import made_inputs
 import numpy as np
 import torch
-from auto_adapter import MAIN
+from field_tasks import NINE
 from isolated import seconds
 from stress_tasks import suite
 
@@ -73,7 +73,7 @@ def main():
     if "million" in parts:
         million()
     if "suites" in parts:
-        for name in MAIN:
+        for name in NINE:
             print(f"{name:24}", "; ".join(compare(method, suite(name)) for method in FAST), flush=True)
 
 

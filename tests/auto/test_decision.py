@@ -14,6 +14,7 @@ from synthetic import blobs
 
 from unshift import AutoAdapter
 from unshift.benchmark import run_benchmark
+from unshift.datasets import load_suite
 from unshift.shift.neighbors import overlap
 from unshift.shift.offsets import gap_anomaly
 
@@ -122,10 +123,17 @@ def test_few_labels_for_many_columns_learn_from_the_target():
 
 
 def test_a_class_of_separate_clusters_is_adapted_cluster_by_cluster():
-    Xs, ys, Xt, yt = blobs(n_rows=600, n_columns=6, n_classes=12, noise=0.25, shift=0.8, seed=1)
+    Xs, ys, Xt, yt = blobs(n_rows=600, n_columns=10, n_classes=12, noise=0.25, shift=1.2)
     model = AutoAdapter().adapt(Xs, ys % 2, Xt[:400])
     assert choice(model, "subclasses") == "12 clusters" and model.round_labels_.max() == 1
     assert model.score(Xt, yt % 2) > 0.97
+
+
+@pytest.mark.usefixtures("data_folder")
+def test_faults_that_were_merged_into_two_classes_are_still_found():
+    task = load_suite("bearing-cwru")[4]
+    ys, yt = (np.unique(y, return_inverse=True)[1] % 2 for y in (task.y_source, task.y_target))
+    assert AutoAdapter().adapt(task.X_source, ys, task.X_target).score(task.X_target, yt) > 0.85
 
 
 @pytest.mark.parametrize(

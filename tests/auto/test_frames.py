@@ -48,6 +48,7 @@ def test_every_kind_of_frame_gives_one_result(form):
     assert model.feature_names_in_.tolist() == list(SOURCE) and model.n_features_in_ == 5
     diagnosis = diagnose(model, source, YS, target)
     assert diagnosis.shifted_columns[0].name == "age" and diagnosis.changed == 0
+    assert "Verdict" in render_report(model, source, YS, target, diagnosis=diagnosis)
     assert_allclose(diagnosis.target_shares, expected.target_shares_, atol=1e-6)
 
 
@@ -146,3 +147,36 @@ def test_a_bad_target_is_named_in_the_fit_and_later(change, message):
 def test_dates_and_lists_are_refused(values):
     with pytest.raises(ValueError, match=r"not numbers, categories or text: \['odd'\]"):
         AutoAdapter().adapt(SOURCE.assign(odd=values), YS, TARGET.assign(odd=values))
+
+
+def test_a_word_for_a_gap_is_a_gap_and_a_slip_among_numbers_is_named():
+    expected = AutoAdapter().adapt(SOURCE, YS, TARGET).target_proba_
+    source = SOURCE.assign(pressure=SOURCE.pressure.astype(object).fillna("?"))
+    assert_allclose(AutoAdapter().adapt(source, YS, TARGET).target_proba_, expected, atol=1e-6)
+    with pytest.raises(ValueError, match=r"'12o' at row \d+, column 'pressure'"):
+        AutoAdapter().adapt(source.replace("?", "12o"), YS, TARGET)
+
+
+def test_columns_that_teach_nothing_do_no_harm():
+    source, target = (frame.assign(code=[f"P{row}" for row in range(300)]) for frame in (SOURCE, TARGET))
+    with pytest.warns(UserWarning, match=r"\['code'\], so they are not used"):
+        assert AutoAdapter().adapt(source.assign(pain=None), YS, target).score(target, YT) > 0.7
+
+
+def test_one_given_label_does_not_settle_its_rows_copies():
+    source, target, given = SOURCE[["pain", "smoker"]], TARGET[["pain", "smoker"]], ["well"] + [None] * 299
+    model = AutoAdapter().adapt(source, YS, target, given)
+    assert model.target_proba_[0].tolist() == [0, 1] and model.target_proba_[1:].max() < 0.9
+
+
+def test_a_text_does_not_drown_the_numbers_beside_it():
+    Xs, ys, Xt, yt = blobs(n_rows=300, n_columns=4, shift=3, noise=0.3)
+    source, target = (pd.DataFrame(X).join(reviews(300, seed)[0]) for seed, X in enumerate((Xs, Xt)))
+    assert AutoAdapter(shift="measurement").adapt(source, ys, target).score(target, yt) > 0.97
+
+
+def test_a_frame_model_takes_tensors():
+    torch = pytest.importorskip("torch")
+    Xs, ys, Xt, _ = blobs()
+    model = AutoAdapter().adapt(pd.DataFrame(Xs), ys, torch.tensor(Xt))
+    assert_array_equal(model.predict(torch.tensor(Xt)), model.target_labels_)

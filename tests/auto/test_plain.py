@@ -10,6 +10,7 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.svm import SVC
 from synthetic import blobs
 
 import unshift
@@ -92,6 +93,11 @@ def test_the_users_classifier_takes_the_plain_learners_place(tmp_path):
     assert_allclose(model.target_proba_, own.fit(Xs, ys).predict_proba(Xt), atol=1e-5)
     unshift.save(model, tmp_path / "model")
     assert_allclose(unshift.load(tmp_path / "model").predict_proba(Xt), model.target_proba_, atol=1e-6)
+
+
+def test_a_classifier_that_scores_pairs_of_classes():
+    Xs, ys, Xt, yt = blobs(shift=0)
+    assert plain(classifier=SVC(decision_function_shape="ovo")).adapt(Xs, ys, Xt).score(Xt, yt) == 1
 
 
 def test_a_classifier_that_needs_dense_rows_gets_them():

@@ -1,6 +1,7 @@
 """Several targets, each aligned on its own."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from synthetic import blobs
@@ -41,8 +42,33 @@ def test_new_rows_go_to_their_targets_model_or_else_to_the_pooled_one(model, tmp
     assert_array_equal(loaded.predict(XT, sample_domain=-1 - SITE), model.target_labels_)
     assert_array_equal(loaded.predict(XT[1::3], target_domain="north"), model.target_labels_[1::3])
     pooled = AutoAdapter().adapt(XS, YS, XT).target_proba_
-    for unknown in ({}, {"target_domain": "south"}, {"sample_domain": -9}):
-        assert_allclose(loaded.predict_proba(XT, **unknown), pooled, atol=1e-9)
+    for unknown in (None, -9):
+        assert_allclose(loaded.predict_proba(XT, unknown), pooled, atol=1e-9)
+    with pytest.warns(UserWarning, match="none of the targets"):
+        assert_allclose(loaded.predict_proba(XT, target_domain="south"), pooled, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "names", [SITE.astype("M8[D]"), pd.to_datetime(SITE), np.float32(SITE / 7), SITE + 2020]
+)
+def test_targets_may_be_named_by_dates_or_numbers(names, model):
+    named = AutoAdapter().adapt(XS, YS, XT, target_domain=names)
+    assert named.score(XT, YT, target_domain=names) == np.mean(model.target_labels_ == YT)
+
+
+def test_the_targets_features_share_one_space(model):
+    source, aligned, pooled = model.transform(XS, 1), model.transform(XT, -1 - SITE), model.transform(XT)
+    gaps = [np.linalg.norm(Z[SITE == 0].mean(axis=0) - source.mean(axis=0)) for Z in (aligned, pooled)]
+    assert gaps[0] < gaps[1] / 3
+
+
+def test_class_shares_are_those_of_all_targets_together():
+    Xs, ys, Xt, yt = blobs(n_rows=300, n_columns=6, n_classes=2, shift=0)
+    site = np.where(np.arange(300) % 10, yt, 1 - yt)
+    model = AutoAdapter(class_shares={0: 0.5, 1: 0.5}).adapt(Xs, ys, Xt, target_domain=site)
+    assert np.mean(model.target_labels_ == yt) > 0.97 and model.target_shares_[0] == pytest.approx(
+        0.5, abs=1e-3
+    )
 
 
 def test_the_diagnosis_is_of_each_targets_own_labels(model):

@@ -63,6 +63,14 @@ def test_the_summary_says_what_was_decided_and_shift_overrules_it():
     assert shares["target_shares"] == pytest.approx([0.7, 0.3], abs=1e-3)
 
 
+def test_a_model_from_the_command_labels_a_frame():
+    run(f"{ADAPT} --save model")
+    model = unshift.load("model")
+    np.testing.assert_allclose(model.predict_proba(TARGET), model.target_proba_, atol=1e-6)
+    encoded = pd.DataFrame(model.encoder_(TARGET), columns=model.encoder_.feature_names)
+    np.testing.assert_allclose(model.predict_proba(encoded), model.target_proba_, atol=1e-6)
+
+
 def test_a_model_from_python_labels_a_file():
     model = unshift.AutoAdapter().adapt(SOURCE, YS, TARGET)
     unshift.save(model, "model")

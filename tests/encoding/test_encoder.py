@@ -55,6 +55,12 @@ def test_text_is_scikit_learns_tf_idf():
     assert_allclose(vocabulary(texts).toarray(), np.hstack(parts) / 2**0.5, atol=1e-6)
 
 
+@pytest.mark.parametrize("pair", [("काला", "कीला"), ("fine 👍", "fine 👎")])
+def test_vowel_marks_and_emoji_count(pair):
+    rows = Vocabulary.of("text", 2 * pair)(pair).toarray()
+    assert not np.allclose(*rows)
+
+
 def test_medians_skip_gaps_and_distrust_a_few_values():
     X = np.random.default_rng(0).normal(size=(50, 4))
     X[:9, 0] = X[4:, 1] = X[:, 2] = np.nan

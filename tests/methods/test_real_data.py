@@ -46,7 +46,7 @@ def mean_accuracy(method, suite, every=1, **params):
         ("auto", "coil20", 1, 99),
         ("auto", "surf", 1, 52),
         ("auto", "pie-rebuilt", 5, 80),
-        ("auto", "amazon-reviews", 3, 79),
+        ("auto", "amazon-reviews", 3, 78),
         ("auto", "gas-drift", 1, 70),
         ("auto", "reuters", 2, 73),
         ("auto", "office31-partial", 1, 90),

@@ -1,5 +1,6 @@
 """The estimator that needs no tuning."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
@@ -11,11 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 from ..core.backend import Array
 from ..core.rows import to_shares
 from ..encoding.frames import is_frame
-from ..encoding.words import distinct_words, positions_among
-from ..estimator.combinations import ByTarget
 from ..estimator.contract import DomainClassifier, Fitted
-from ..estimator.inputs import Rows, column_labels, column_names, is_dask
-from ..estimator.labels import as_labels, ordered_shares
+from ..estimator.inputs import Rows, as_rows, column_labels, column_names, is_dask
+from ..estimator.labels import ordered_shares
 from ..estimator.parameters import Allowed
 from ..estimator.rounds import Rounds
 from ..estimator.sampling import Training
@@ -23,6 +22,7 @@ from ..estimator.steps import ANY_TARGET
 from .candidates import Settings
 from .fitting import fit_target
 from .tables import encoded_domains, encoded_rows
+from .targets import fit_targets, ids_of_targets, names_of_targets
 
 _SHARES = Allowed(
     "a mapping from each class to its share, or None",
@@ -75,9 +75,7 @@ class AutoAdapter(DomainClassifier):
         """
         training = self._training(X_source, y_source, X_target, source_domain, y_target, target_domain)
         if target_domain is not None:
-            ids, firsts = np.unique(training.target_ids, return_index=True)
-            names = as_labels(target_domain, "target_domain", len(training.target_ids))[firsts]
-            training = replace(training, target_names=dict(zip(ids.tolist(), map(str, names), strict=True)))
+            training = replace(training, target_names=names_of_targets(target_domain, training.target_ids))
         return self._train(training)
 
     def predict_proba(
@@ -92,16 +90,33 @@ class AutoAdapter(DomainClassifier):
         """Return the most probable class of each row. `target_domain` is as in `predict_proba`."""
         return super().predict(X, self._ids(sample_domain, target_domain))
 
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        sample_domain: Any = None,
+        allow_source: bool = True,
+        *,
+        target_domain: Any = None,
+    ) -> float:
+        """Return the accuracy against real labels. `target_domain` is as in `predict_proba`."""
+        return super().score(X, y, sample_weight, self._ids(sample_domain, target_domain))
+
     def _ids(self, sample_domain: Any, target_domain: Any) -> Any:
         if target_domain is None:
             return sample_domain
         if sample_domain is not None:
             raise ValueError("Give sample_domain or target_domain, not both.")
         check_is_fitted(self)
-        names = np.asarray(target_domain, dtype=object)
-        words, index = distinct_words(pd.Series(names.ravel()))
-        positions = positions_among(words, tuple(self.target_domains_.values()))
-        return np.array([*self.target_domains_, ANY_TARGET])[positions][index].reshape(names.shape)
+        ids = ids_of_targets(target_domain, self.target_domains_)
+        if self.target_domains_ and np.any(ids == ANY_TARGET):
+            warnings.warn(
+                f"Some rows are from none of the targets {list(self.target_domains_.values())}, so they are "
+                "labelled by the fit to all of them together.",
+                stacklevel=3,
+            )
+        return ids
 
     def _training_rows(self, *domains: Any) -> tuple[Rows, ...]:
         return encoded_domains(*domains)
@@ -109,7 +124,9 @@ class AutoAdapter(DomainClassifier):
     def _new_rows(self, X: Any) -> Rows:
         if self.encoder_ is None:
             return super()._new_rows(X)
-        if is_frame(X):
+        if is_frame(X) and column_labels(X) == self.encoder_.feature_names != list(self.encoder_.names):
+            X = as_rows(X, "X").matrix  # already encoded
+        elif is_frame(X):
             self._check_columns(column_names(X), len(column_labels(X)))
         rows = encoded_rows(self.encoder_, X, "X")
         if rows.width != self.encoder_.width:
@@ -133,19 +150,16 @@ class AutoAdapter(DomainClassifier):
         shares = ordered_shares(self.class_shares, training.classes)
         settings = Settings(self.shift, self.classifier, shares, self.scale, self.device, budget, seed)
         rounds = Rounds(type(self).__name__, bool(self.verbose))
-        fitted, choices = fit_target(training, settings, rounds)
         ids = np.unique(training.target_ids)[::-1].tolist()
         names = {i: training.target_names.get(i, str(i)) for i in ids} if len(ids) > 1 else {}
-        if names:
-            models, choices.items = [], []
-            for i, name in names.items():
-                own, own_choices = fit_target(training.for_target(i), settings, rounds.sibling(name))
-                models.append((i, own.model))
-                choices.items += [item | {"target": name} for item in own_choices.items]
-            fitted = replace(fitted, model=ByTarget(fitted.model, tuple(models)))
-        self.choices_, self.evidence_ = choices.items, choices.evidence
+        fit = (
+            fit_targets(training, names, settings, rounds)
+            if names
+            else fit_target(training, settings, rounds)
+        )
+        self.choices_, self.evidence_ = fit.choices.items, fit.choices.evidence
         self.target_domains_, self.target_ids_ = names, training.target_ids if names else None
-        return fitted
+        return fit.fitted
 
     def _target_indices(self, probabilities: Array) -> Array:
         results = probabilities.argmax(axis=1), probabilities.sum(axis=0)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.backend import Array, is_sparse, to_numpy
-from ..estimator.model import Model
+from ..estimator.model import Model, beside
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.sampling import Training
@@ -62,7 +62,12 @@ class Candidates:
 
     @cached_property
     def specialist(self) -> Specialist:
-        return Specialist(self._problem[0], self.settings.scale, self.settings.shares)
+        problem, settings, encoder = self._problem[0], self.settings, self.sample.training.source.encoder
+        if not (encoder and 0 < len(encoder.texts) < len(encoder.names)):
+            return Specialist(problem, settings.scale, settings.shares)
+        # Scaled term by term, a text would outweigh all the other columns. This way it counts as one.
+        steps = beside(self.sample.examples(settings.budget).standardiser(text_length=1.0)[:-1], problem.X)
+        return Specialist(problem.mapped(*steps), None, settings.shares, is_mixed=True)
 
     @cached_property
     def adapted(self) -> Adapted:

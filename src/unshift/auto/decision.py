@@ -48,6 +48,8 @@ class Evidence(Protocol):
     @property
     def unadapted(self) -> Unadapted: ...
     @property
+    def has_like_columns(self) -> bool: ...
+    @property
     def finds_shift(self) -> bool: ...
     @property
     def boundaries(self) -> Boundaries: ...
@@ -86,18 +88,23 @@ def decide_how(evidence: Evidence, bars: Bars) -> Verdict:
 
 
 def _is_separated(evidence: Evidence, bars: Bars) -> bool:
-    return evidence.unadapted.kappa >= bars.separated and not _are_ranges(evidence.boundaries, bars)
+    return evidence.unadapted.kappa >= bars.separated and not _are_ranges(evidence, bars)
 
 
 def _lacks_labels(evidence: Evidence, bars: Bars) -> bool:
     """Whether the columns could tell the classes apart better, given more rows to learn from."""
     plain = evidence.unadapted
     overfits = bars.are_clearly_fewer(plain.training_errors, plain.held_out_errors)
-    return overfits and plain.kappa >= bars.learnable and not _are_ranges(evidence.boundaries, bars)
+    can_learn = evidence.has_like_columns and plain.kappa >= bars.learnable
+    return overfits and can_learn and not _are_ranges(evidence, bars)
 
 
-def _are_ranges(found: Boundaries, bars: Bars) -> bool:
-    return bars.are_clearly_fewer(found.discriminant_errors, found.gaussian_errors)
+def _are_ranges(evidence: Evidence, bars: Bars) -> bool:
+    """Whether the classes are ranges of one quantity. Only a linear model that does well can tell."""
+    plain, found = evidence.unadapted, evidence.boundaries
+    errors = (1 - plain.accuracy) * plain.n_checked, plain.held_out_errors
+    is_linear = not (bars.is_far_less(*errors) and bars.are_fewer(*errors))
+    return is_linear and bars.are_clearly_fewer(found.discriminant_errors, found.gaussian_errors)
 
 
 def _finds_clusters(evidence: Evidence, bars: Bars) -> bool:

@@ -15,8 +15,8 @@ from .validation import Neighborhoods, chance_agreement
 class Unadapted:
     """How a model that does not adapt fares, on held-out source rows and on the target.
 
-    Its doubt is the mean probability that it gives to classes other than its answer. The last two fields
-    count a linear model's errors on the same source rows, without and with having trained on them.
+    Its doubt is the mean probability that it gives to classes other than its answer. The two counts
+    are a linear model's errors on the same source rows, without and with having trained on them.
     """
 
     accuracy: float
@@ -25,6 +25,7 @@ class Unadapted:
     target_doubt: float
     held_out_errors: int
     training_errors: int
+    n_checked: int
 
     @classmethod
     def of(
@@ -36,7 +37,9 @@ class Unadapted:
         # Doubt below one error in all held-out rows was never measured.
         source, target = (float(1 - scores.max(axis=1).mean()) + 1 / len(y) for scores in doubted)
         held_out, training = (int(np.sum(scores.argmax(axis=1) != y)) for scores in linear)
-        return cls(accuracy, (accuracy - chance) / max(1 - chance, 1e-9), source, target, held_out, training)
+        return cls(
+            accuracy, (accuracy - chance) / max(1 - chance, 1e-9), source, target, held_out, training, len(y)
+        )
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,13 @@
 """AutoAdapter's fit to one target: weigh the evidence, take a candidate, and apply what the user knows."""
 
-import numpy as np
+from dataclasses import dataclass, replace
 
-from ..core.backend import Array
-from ..estimator.combinations import Averaged, WithGivenLabels, WithPriors, reweighted
+from ..estimator.combinations import Averaged, WithGivenLabels, WithPriors, prior_factors
 from ..estimator.contract import Fitted
 from ..estimator.model import Predictor
 from ..estimator.rounds import Rounds
 from ..estimator.sampling import Training
-from ..estimator.steps import TARGET
+from ..estimator.steps import TARGET, Step
 from .candidates import Candidates, Settings
 from .choices import Choices
 from .decision import Bars, Verdict, decide, decide_how
@@ -20,7 +19,19 @@ _FEWEST_TARGET_ROWS = 10
 _HEDGE = 1 / 3
 
 
-def fit_target(training: Training, settings: Settings, rounds: Rounds) -> tuple[Fitted, Choices]:
+@dataclass(frozen=True)
+class TargetFit:
+    fitted: Fitted
+    choices: Choices
+    candidates: Candidates
+    is_adapted: bool
+
+    def alignment(self) -> tuple[Step, ...]:
+        """Return the steps that move this target's columns onto the source's, if it was adapted to."""
+        return self.candidates.recalibration(None) if self.is_adapted else ()
+
+
+def fit_target(training: Training, settings: Settings, rounds: Rounds) -> TargetFit:
     candidates, choices = Candidates(training, settings, rounds), Choices()
     sample = candidates.sample
     if hidden := sample.gaps.hidden:
@@ -36,10 +47,10 @@ def fit_target(training: Training, settings: Settings, rounds: Rounds) -> tuple[
 
     model, rows, given = fitted.model, sample.target, sample.given
     if settings.shares is not None:
-        model = WithPriors(model, _prior_factors(model.probabilities(rows, TARGET), settings.shares))
+        model = WithPriors(model, prior_factors(model.probabilities(rows, TARGET), settings.shares))
     if (given >= 0).any():
-        model = WithGivenLabels.of(model, rows[given >= 0], given[given >= 0], len(training.classes))
-    return Fitted(model, fitted.rounds, fitted.target_rows), choices
+        model = WithGivenLabels.of(model, rows, given, len(training.classes))
+    return TargetFit(replace(fitted, model=model), choices, candidates, verdict.action != "plain")
 
 
 def _verdict(sample: TaskSample, survey: Survey, shift: str) -> Verdict:
@@ -93,12 +104,3 @@ def averaged(candidates: Candidates, choices: Choices, is_unclear: bool) -> Pred
 def _in_one_round(model: Predictor, candidates: Candidates, rounds: Rounds) -> Fitted:
     rounds.record(model.class_indices(candidates.sample.target, TARGET))
     return Fitted(model, rounds, candidates.sample.landmarks.target.positions)
-
-
-def _prior_factors(probabilities: Array, shares: Array) -> Array:
-    """Return the factor for each class that makes the mean probabilities equal `shares`."""
-    factors = np.ones(len(shares))
-    for _ in range(200):
-        factors *= shares / reweighted(probabilities, factors).mean(axis=0).clip(min=1e-300)
-        factors /= factors.max()
-    return factors

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..core.backend import Array, one_hot
+from ..core.backend import Array
 from ..core.rows import merge_repeats, to_shares
 from ..estimator.model import Model
 from ..estimator.problem import Problem
@@ -39,8 +39,5 @@ class Labelling:
         return Labelling(self.steps, self.rows, self.scores @ merging, elsewhere, rounds)
 
     def model(self, problem: Problem) -> Model:
-        """Return the model, in which a row whose label was given keeps it."""
-        # A given label outweighs any number of unlabelled copies of its row.
-        scores = self.scores + 1e9 * one_hot(problem.known, problem.n_classes, self.scores.dtype)
-        rows, scores = merge_repeats(self.rows, scores, problem.repeats[problem.n_source :])
+        rows, scores = merge_repeats(self.rows, self.scores, problem.repeats[problem.n_source :])
         return Model(self.steps, NeighborScores(rows, to_shares(scores), self.elsewhere))

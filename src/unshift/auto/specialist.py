@@ -48,7 +48,11 @@ class Adapted:
 class Specialist:
     """One fit, in steps that run only when asked for. `choices` collects what it decides on the way."""
 
-    def __init__(self, problem: Problem, scale: str | None, shares: Array | None) -> None:
+    def __init__(
+        self, problem: Problem, scale: str | None, shares: Array | None, is_mixed: bool = False
+    ) -> None:
+        """`is_mixed` marks a table with text beside other columns, which come scaled already."""
+        self._is_mixed = is_mixed
         self.problem, self.scale, self.choices = problem, scale, Choices()
         self._shares = None if shares is None else like(shares, problem.y)
         self._scaled = scaled(problem, scale)
@@ -78,7 +82,7 @@ class Specialist:
         else:
             reason = "the source's classes consist of separate clusters, each with a mean of its own"
             self.choices.add("subclasses", f"{len(subclasses.parents)} clusters", reason)
-            finer = Specialist(subclasses.relabelled(self.problem), self.scale, None)
+            finer = Specialist(subclasses.relabelled(self.problem), self.scale, None, self._is_mixed)
             chosen, near, accuracy = finer._label(rounds)
             chosen, near = chosen.merged(subclasses), replace(near, n_classes=reduced.n_classes)
             self.choices.items.append(finer.choices.items[-1])
@@ -150,6 +154,11 @@ class Specialist:
 
         if width <= _FEW_COLUMNS:
             self.choices.add("representation", "the columns as they are", f"there are only {width}")
+            return tried(columns, True)
+        if self._is_mixed:
+            self.choices.add(
+                "representation", "the columns as they are", "text and numbers have no common profile"
+            )
             return tried(columns, True)
         by_profile = tried(profiles(self.problem, rescaled), False)
         if rescaled or width <= _CHEAP_TO_COMPARE:

@@ -30,6 +30,12 @@ class Survey:
     def unadapted(self) -> Unadapted:
         return self._without_adapting[0]
 
+    @property
+    def has_like_columns(self) -> bool:
+        """Whether the columns are all numbers or all text. Categories or notes overfit any small table."""
+        encoder = self._sample.training.source.encoder
+        return encoder is None or len(encoder.names) in (len(encoder.numeric), len(encoder.texts))
+
     @cached_property
     def finds_shift(self) -> bool:
         return self._candidates.specialist.finds_shift()

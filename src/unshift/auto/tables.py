@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.backend import Array
+from ..core.backend import Array, to_numpy
 from ..encoding import Encoded, Encoder
 from ..encoding.frames import is_frame
 from ..encoding.gaps import HideValues, medians, spaced_positions
@@ -32,7 +32,9 @@ def encoded_domains(*domains: Any) -> tuple[Rows, ...]:
 
 def encoded_rows(encoder: Encoder, X: Any, name: str) -> Rows:
     """Return a frame's rows, or those of a matrix that was encoded before. They may have gaps."""
-    rows = as_rows(encoder(X, name) if is_frame(X) else X.matrix if isinstance(X, Encoded) else X, name)
+    rows = as_rows(
+        encoder(X, name) if is_frame(X) else X.matrix if isinstance(X, Encoded) else to_numpy(X), name
+    )
     columns = np.array(encoder.feature_names, object) if rows.width == encoder.width else None
     return replace(rows, columns=columns, repair=FillGaps(np.zeros(rows.width)), encoder=encoder)
 

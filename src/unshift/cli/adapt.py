@@ -186,7 +186,8 @@ def _write_outputs(
         if outputs["features"]:
             source, target = task.domains_for(model)
             Z_source = model.transform(source, 1 if task.source_domain is None else task.source_domain)
-            write_features(draft("features"), Z_source, task.y_source, model.transform(target), task.ids)
+            Z_target = model.transform(target, getattr(model, "target_ids_", None))
+            write_features(draft("features"), Z_source, task.y_source, Z_target, task.ids)
         if outputs["model"]:
             again = (
                 *sources,

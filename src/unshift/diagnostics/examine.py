@@ -14,7 +14,6 @@ from ..encoding import Encoded
 from ..estimator.domains import as_source_ids
 from ..estimator.inputs import Rows
 from ..estimator.labels import as_labels, encode_labels
-from ..estimator.steps import TARGET
 from .accuracy import accuracy_and_error
 from .columns import shifted_columns
 from .comparison import Comparison
@@ -124,7 +123,8 @@ def _views(
     before = coordinates(source.placed), coordinates(target.placed)
     if adapted is None:
         return before, None
-    return before, on_own_axes(adapted, subject.features(take(X_target, target.rows), TARGET))
+    moved = subject.features(take(X_target, target.rows), subject.target_ids(X_target, target.rows))
+    return before, on_own_axes(adapted, moved)
 
 
 def _picture(comparison: Comparison, source: Array, target: Array) -> Picture:

@@ -66,12 +66,23 @@ class Subject:
             return None
         return double(as_matrix(self.last.transform(self._prepared(X), sample_domain=domain), "features"))
 
+    def target_ids(self, X: Any, rows: Array) -> Array | None:
+        """Return those rows' targets, if the model has several and X is what it was fitted to."""
+        ids = getattr(self.last, "target_ids_", None)
+        return ids[rows] if ids is not None and self.was_adapted_to(X) else None
+
+    def probabilities(self, X: Any, ids: Array) -> Array:
+        """Return the probabilities of target rows, each by its own target's model if there are several."""
+        if getattr(self.last, "target_domains_", None):
+            return np.asarray(self.last.predict_proba(self._prepared(X), ids))
+        return np.asarray(self.model.predict_proba(X))
+
     def labels(self, X: Any, rows: Array, classes: Array) -> tuple[Array, Array]:
         """Return those target rows' labels, as indices into `classes`, and the confidence in each."""
         if self.was_adapted_to(X):
             fitted = self.last.target_proba_
             largest = [fitted[block].max(axis=1) for block in in_blocks(fitted, rows)]
-            return _indices(self.last.target_labels_[rows], classes), np.concatenate(largest)
+            return _indices(self.last.target_labels_[rows], classes), np.asarray(np.concatenate(largest))
         labels, confidence = zip(
             *(self._predict(take(X, block)) for block in in_blocks(X, rows)), strict=True
         )

@@ -12,6 +12,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from ..core.backend import Array
 from ..estimator.domains import as_sample_domain
 from ..estimator.labels import as_labels
+from ..estimator.steps import ANY_TARGET
 from . import scores
 from .samples import indexable, take
 from .scores import Domains
@@ -32,7 +33,8 @@ class LabelFreeScorer:
     def __call__(self, estimator: Any, X: Any, y: Any, sample_domain: Any = None) -> float:
         subject, X = Subject(estimator), indexable(X, "X")
         labels = pd.Index(as_labels(y, "y", X.shape[0]), dtype=object)
-        marked = as_sample_domain(sample_domain, len(labels), default=1) < 0
+        ids = as_sample_domain(sample_domain, len(labels), default=1)
+        marked = ids < 0
         # The steps of skada's pipelines do not show their classes.
         classes = estimator.classes_ if hasattr(estimator, "classes_") else np.unique(labels[~marked])
         indices = pd.Index(classes, dtype=object).get_indexer(labels)
@@ -47,7 +49,8 @@ class LabelFreeScorer:
         X_target = take(X, target_rows)
         source, target = subject.measurable(take(X, source_rows), X_target)
         domains = Domains.of(source, indices[source_rows], target, len(classes))
-        return self.measure(domains, np.asarray(estimator.predict_proba(take(X_target, domains.target_rows))))
+        own_ids = np.where(marked, ids, ANY_TARGET)[target_rows][domains.target_rows]
+        return self.measure(domains, subject.probabilities(take(X_target, domains.target_rows), own_ids))
 
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner=repr(self))

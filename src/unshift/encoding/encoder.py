@@ -1,5 +1,6 @@
 """The one encoder of tables."""
 
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,10 +42,10 @@ class Encoder:
         names = names_of(source, name)
         frames = [as_pandas(source, name), *(as_pandas(other, "X_target") for other in others)]
         frames = [frame.set_axis(names, axis=1) for frame in frames]
-        kinds = {
-            column: "number" if dtype.kind in "biuf" else kind_of(*(frame[column] for frame in frames))
-            for column, dtype in frames[0].dtypes.items()
+        holds_words = {
+            name for frame in frames for name, dtype in frame.dtypes.items() if dtype.kind not in "biuf"
         }
+        kinds = {n: kind_of(*(frame[n] for frame in frames)) if n in holds_words else "number" for n in names}
         if unfit := [column for column, kind in kinds.items() if kind is None]:
             raise ValueError(
                 f"{name} has columns that are not numbers, categories or text: {unfit}. Encode or drop them."
@@ -61,6 +62,10 @@ class Encoder:
         )
         if not encoder.width:
             raise ValueError(f"{name} has nothing to learn from: no value occurs twice in {list(names)}.")
+        if unused := [column for column, categories in encoder.categorical if not categories]:
+            warnings.warn(
+                f"No value occurs twice in the columns {unused}, so they are not used.", stacklevel=2
+            )
         return encoder
 
     @property

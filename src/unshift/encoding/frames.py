@@ -8,14 +8,16 @@ from pandas.api.types import infer_dtype
 
 from ..core.backend import Array
 from ..estimator.inputs import column_labels, is_dask
+from .words import distinct_words, is_gap
 
 Kind = Literal["number", "category", "text"]
 
-_NUMBERS = ("boolean", "integer", "floating", "mixed-integer-float", "decimal", "empty")
+_NUMBERS = ("boolean", "integer", "floating", "mixed-integer-float", "decimal")
 _WORDS = ("string", "categorical", "mixed", "mixed-integer")
 _INSPECTED_ROWS = 5000
 _SAMPLED_ROWS = 200_000
 _WORDS_A_SENTENCE = 4
+_MOST_SLIPS = 4
 
 
 def is_frame(X: Any) -> bool:
@@ -49,33 +51,39 @@ def names_of(X: Any, name: str) -> tuple[str, ...]:
 
 def kind_of(column: pd.Series, *others: pd.Series) -> Kind | None:
     """Return None for values that cannot be features, such as dates. `others` is the column elsewhere."""
+    values = spaced_rows(column.dropna(), _INSPECTED_ROWS)
+    if values.empty:
+        return "number" if all(other.dtype.kind in "biuf" for other in others) else "category"
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return "category"
-    if column.dtype.kind in "biuf":
-        return "number"
-    values = column.dropna()
-    found = infer_dtype(values.iloc[:_INSPECTED_ROWS].to_numpy(object))
+        return (
+            "number" if column.cat.categories.dtype.kind == "f" and _mostly_distinct(values) else "category"
+        )
+    found = infer_dtype(values.to_numpy(object))
     if found in _NUMBERS:
         return "number"
-    if found not in _WORDS or not values.iloc[:_INSPECTED_ROWS].map(pd.api.types.is_scalar).all():
+    if found not in _WORDS or not values.map(pd.api.types.is_scalar).all():
         return None
-    kind = _kind_of_words(spaced_rows(values, _INSPECTED_ROWS).astype(str))
-    if kind == "number" and any(_not_numbers(cells).any() for cells in (column, *others)):
-        return "category"
-    return kind
-
-
-def _kind_of_words(values: pd.Series) -> Kind:
-    words = pd.Series(values.unique(), dtype=object)
-    mostly_distinct = len(words) > max(len(values) / 2, 10)
-    numbers = pd.to_numeric(words, errors="coerce")
-    if numbers.notna().all():
-        # Whole numbers that were kept as text and repeat are codes.
-        return "number" if mostly_distinct or (numbers % 1).any() else "category"
+    if _are_numbers(values, (column, *others)):
+        return "number"
+    words = pd.Series(values.astype(str).unique(), dtype=object)
     length = words.str.split().str.len().mean()
     # Some scripts put no spaces between words.
     is_phrase = length >= 2 or words.map(str.isascii).mean() < 0.5
-    return "text" if length >= _WORDS_A_SENTENCE or (mostly_distinct and is_phrase) else "category"
+    return "text" if length >= _WORDS_A_SENTENCE or (is_phrase and _mostly_distinct(values)) else "category"
+
+
+def _mostly_distinct(values: pd.Series) -> bool:
+    return bool(values.nunique() > max(len(values) / 2, 10))
+
+
+def _are_numbers(sample: pd.Series, everywhere: tuple[pd.Series, ...]) -> bool:
+    """Tell numbers that were kept as text, perhaps with a slip among them, from codes such as 428 and V57."""
+    numbers = pd.to_numeric(sample.astype(object), errors="coerce").dropna()
+    # Whole numbers that were kept as text and repeat are codes.
+    if 2 * len(numbers) <= len(sample) or not (_mostly_distinct(numbers) or (numbers % 1).any()):
+        return False
+    slips = {cell for column in everywhere for cell in column[_not_numbers(column)]}
+    return len(slips) <= min(_MOST_SLIPS, numbers.nunique() / 10)
 
 
 def as_numbers(frame: pd.DataFrame, name: str) -> Array:
@@ -92,12 +100,13 @@ def _column_of_numbers(column: pd.Series, name: str) -> Array:
             row = int(wrong.argmax())
             raise ValueError(
                 f"{name} has {column.iloc[row]!r} at row {row}, column {column.name!r} (counting from 0), "
-                "where the source has numbers. Correct it, or make it a gap."
+                "among numbers. Correct it or, if these are codes, give the column a categorical type."
             )
-        column = pd.to_numeric(column.astype(object))
+        column = pd.to_numeric(column.astype(object), errors="coerce")
     return column.to_numpy(np.float64, na_value=np.nan)
 
 
 def _not_numbers(column: pd.Series) -> Array:
-    cells = column.astype(object).where(column.notna(), "")
-    return (pd.to_numeric(cells, errors="coerce").isna() & (cells != "")).to_numpy()
+    """Mark the cells that are neither numbers nor gaps, such as None or "n/a"."""
+    words, index = distinct_words(column.where(pd.to_numeric(column.astype(object), errors="coerce").isna()))
+    return np.array([not is_gap(word) for word in words])[index]

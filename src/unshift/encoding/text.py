@@ -17,7 +17,8 @@ import scipy.sparse
 from ..core.backend import Array
 from ..core.rows import unit_rows
 
-_WORD = re.compile(r"\w+")
+# All but spaces and punctuation. \w would drop emoji, and the vowel marks of Indic scripts.
+_WORD = re.compile(r"[^\s!-/:-@\[-^`{-~\xa1\xab\xbb\xbf\u060c\u061f\u0964\u2000-\u206f\u3000-\u303f]+")
 _RUN_LENGTHS = (2, 3, 4)
 # Of each kind of term. Rarer ones would add little but memory.
 _MOST_TERMS = 30_000

@@ -9,12 +9,18 @@ import pandas as pd
 
 from ..core.backend import Array
 
+# In a column of numbers only. A label or an identifier "NA" stays as it is.
+GAP_WORDS = "(?i)^(|n/?a|n[.]a[.]|nan|null|none|missing|<na>|[-\u2013\u2014]+|[?.]|#n/a|#[a-z/0]+[!?])$"
 _FLAGS = {"true": "1", "false": "0"}
 
 
 def word_key(word: str) -> str:
     """Return the form that spellings of one word share, such as "Male", "male" and "male.", or 1 and 1.0."""
     return re.sub(r"(?<=\d)[.,]0+$|(?<=\w)\.$", "", unicodedata.normalize("NFKC", word).casefold())
+
+
+def is_gap(word: str) -> bool:
+    return bool(re.match(GAP_WORDS, word))
 
 
 def distinct_words(column: pd.Series) -> tuple[list[str], Array]:

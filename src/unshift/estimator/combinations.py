@@ -7,10 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.backend import Array
+from ..core.backend import Array, double
 from ..core.fingerprints import fingerprints
 from ..core.rows import to_shares
 from .model import Predictor
+from .steps import Steps, apply_steps
+
+# The id of no source in particular, which a model therefore does not move.
+_ALIGNED = 2**62
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +63,16 @@ def reweighted(probabilities: Array, factors: Array) -> Array:
     return to_shares((probabilities + 1e-9) * factors)
 
 
+def prior_factors(probabilities: Array, shares: Array, weights: Array = None) -> Array:
+    """Return the factor for each class that makes the mean probabilities equal `shares`."""
+    factors = np.ones(len(shares))
+    for _ in range(200):
+        found = np.average(reweighted(probabilities, factors), axis=0, weights=weights)
+        factors *= shares / found.clip(min=1e-300)
+        factors /= factors.max()
+    return factors
+
+
 @dataclass(frozen=True, eq=False)
 class WithGivenLabels(_Around):
     """Target rows whose label the user gave keep it. `keys` has their sorted fingerprints."""
@@ -66,12 +80,17 @@ class WithGivenLabels(_Around):
     keys: Array
     scores: Array
 
-    @classmethod
-    def of(cls, model: Predictor, rows: Array, labels: Array, n_classes: int) -> "WithGivenLabels":
-        keys, copies = np.unique(fingerprints(rows), return_inverse=True)
+    @staticmethod
+    def of(model: Predictor, rows: Array, given: Array, n_classes: int) -> Predictor:
+        """`given` is -1 on unlabelled rows. A label says little about its row's unlabelled copies."""
+        keys = fingerprints(rows)
+        alone = (given >= 0) & ~np.isin(keys, keys[given < 0])
+        if not alone.any():
+            return model
+        keys, copies = np.unique(keys[alone], return_inverse=True)
         votes = np.zeros((len(keys), n_classes))
-        np.add.at(votes, (copies, labels), 1)
-        return cls(model, keys, to_shares(votes))
+        np.add.at(votes, (copies, given[alone]), 1)
+        return WithGivenLabels(model, keys, to_shares(votes))
 
     def probabilities(self, X: Array, domain: int) -> Array:
         probabilities, keys = self.model.probabilities(X, domain), fingerprints(X)
@@ -86,9 +105,19 @@ class WithGivenLabels(_Around):
 
 @dataclass(frozen=True, eq=False)
 class ByTarget(_Around):
-    """A model for each target id. `model` was fitted to them all, and labels rows that name none."""
+    """A model for each target id. `model` was fitted to them all, and labels rows that name none.
+
+    Features are that model's, so that all targets share one space. A target's `alignments` move it there.
+    """
 
     targets: tuple[tuple[int, Predictor], ...]
+    alignments: tuple[tuple[int, Steps], ...]
+
+    def features(self, X: Array, domain: int) -> Array:
+        steps = dict(self.alignments).get(domain)
+        if steps is None:
+            return self.model.features(X, domain)
+        return self.model.features(apply_steps(steps, double(X), domain), _ALIGNED)
 
     def probabilities(self, X: Array, domain: int) -> Array:
         return dict(self.targets).get(domain, self.model).probabilities(X, domain)

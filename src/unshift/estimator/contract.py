@@ -169,6 +169,9 @@ class DomainClassifier(
         probabilities = np.empty((0, n_classes))
         if training.target is not None:
             probabilities = self._by_domain(model, "probabilities", training.target, training.target_ids)
+        if training.known is not None and (training.known >= 0).any():
+            given = training.known[:, None]
+            probabilities = np.where(given >= 0, given == np.arange(n_classes), probabilities)
         labels = training.classes[self._target_indices(probabilities)]
         self.model_, self.classes_ = model, training.classes
         self.target_proba_, self.target_labels_ = probabilities, labels

@@ -40,11 +40,7 @@ class Predictor(ABC):
 
     def beside(self, reference: Array) -> Self:
         """Return this model, which is on the host, with its arrays where `reference` is."""
-        return (
-            _map_arrays(self, lambda array: like(array.copy(), reference))
-            if is_torch_array(reference)
-            else self
-        )
+        return beside(self, reference)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +58,13 @@ class Model(Predictor):
     @property
     def needs_host(self) -> bool:
         return isinstance(self.steps[0], Layout) and (self.steps[0].sparse or self.steps[0].host)
+
+
+def beside(node: Any, reference: Array) -> Any:
+    """Return a model or steps from the host, with their arrays where `reference` is."""
+    if not is_torch_array(reference):
+        return node
+    return _map_arrays(node, lambda array: like(array.copy(), reference))
 
 
 def _map_arrays(node: Any, function: Callable[[Array], Array]) -> Any:

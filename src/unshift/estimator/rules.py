@@ -185,6 +185,9 @@ class ExternalClassifier:
         copy = clone(classifier)
         unseeded = [k for k, v in copy.get_params().items() if k.endswith("random_state") and v is None]
         copy.set_params(**dict.fromkeys(unseeded, seed))
+        # Otherwise a support vector machine scores pairs of classes. Its predictions are the same.
+        pairwise = [key for key in copy.get_params() if key.endswith("decision_function_shape")]
+        copy.set_params(**dict.fromkeys(pairwise, "ovr"))
         # scikit-learn takes no times as labels.
         labels = classes[y] if classes.dtype.kind in "biufU" or isinstance(classes[0], str) else y
         return cls(copy.fit(_as_taken_by(copy, rows), labels), np.bincount(y, minlength=len(classes)) > 0)

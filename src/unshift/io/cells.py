@@ -1,7 +1,6 @@
 """Read a column's cells as text or as numbers."""
 
 import contextlib
-import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -9,10 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from unshift.encoding.words import GAP_WORDS
 from unshift.io.table import Table
 
-# In a column of numbers only. A label or an identifier "NA" stays as it is.
-_MISSING = "(?i)^(|n/?a|n[.]a[.]|nan|null|none|missing|<na>|[-\u2013\u2014]+|[?.]|#n/a|#[a-z/0]+[!?])$"
 _NUMBER = r"^[+-]?(([1-9]\d{{0,2}}({group}\d{{3}})+|\d+)({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?$"
 _FORMS = {
     ".": _NUMBER.format(mark=r"\.", group="[, ']"),
@@ -64,10 +62,6 @@ def words(column: pa.ChunkedArray) -> np.ndarray:
     return np.array(distinct, dtype=str)[index]
 
 
-def is_gap(word: str) -> bool:
-    return bool(re.match(_MISSING, word))
-
-
 def matches(cells: pa.ChunkedArray, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(cells, pattern).fill_null(False).to_numpy()
 
@@ -76,7 +70,7 @@ def tidy(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Prepare text for reading as numbers: plain digits, spaces and minus signs, and nulls for gaps."""
     cells = pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC"))
     cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
-    return pc.if_else(pc.match_substring_regex(cells, _MISSING), None, cells)
+    return pc.if_else(pc.match_substring_regex(cells, GAP_WORDS), None, cells)
 
 
 def decimal_mark(columns: Iterable[pa.ChunkedArray], point_is_plain: bool = True) -> str | None:

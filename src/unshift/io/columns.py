@@ -60,6 +60,7 @@ class Columns:
     backbone: str | None = None
     texts: tuple[Vocabulary, ...] = ()
     domain: str | None = None  # the column that tells several targets apart
+    order: tuple[str, ...] = ()  # the features as the source has them, which a data frame then has too
 
     @property
     def names(self) -> list[str]:
@@ -74,7 +75,9 @@ class Columns:
     def encoder(self) -> Encoder:
         """Columns without names are numbered."""
         names = tuple(self.names or map(str, range(self.width)))
-        return Encoder(names, self.numeric if self.names else names, self.categorical, self.texts)
+        return Encoder(
+            self.order or names, self.numeric if self.names else names, self.categorical, self.texts
+        )
 
     def with_gaps(self, table: Table, repairs: Repairs) -> Any:
         """Return a table's features, with NaN in empty cells."""
@@ -91,7 +94,8 @@ class Columns:
             list((pool.map if len(table) > 20_000 else map)(read, range(n_numeric)))
         _refuse_totals(numbers, table)
         words = [word_column(table, name) for name in names[n_numeric:]]
-        X = encoder(pd.concat([pd.DataFrame(numbers, copy=False), *words], axis=1), table.name)
+        frame = pd.concat([pd.DataFrame(numbers, copy=False), *words], axis=1)
+        X = encoder(frame.set_axis(self.names or encoder.names, axis=1)[list(encoder.names)], table.name)
         for (name, _), place in zip(self.categorical, encoder.category_columns, strict=True):
             repairs.unseen[name] += int((X[:, place].sum(axis=1) == 0).sum())
         return X

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from unshift.encoding.words import word_key
+from unshift.encoding.words import is_gap, word_key
 from unshift.io import cells
 from unshift.io.table import Table
 
@@ -46,8 +46,6 @@ def known_labels(table: Table, label: str | None, classes: Sequence[object]) -> 
         return None
     # Another word is a class that the source lacks, unless it only says that the label is unknown.
     is_images = table.backbone is not None
-    foreign = [
-        None if is_images or cells.is_gap(word) or word.lower() == "unknown" else word for word in words
-    ]
+    foreign = [None if is_images or is_gap(word) or word.lower() == "unknown" else word for word in words]
     labels = [other if known is None else known for known, other in zip(matched, foreign, strict=True)]
     return np.array(labels, dtype=object)[index]

@@ -106,7 +106,10 @@ def plan_columns(
         used = {*table.find_all([*first.names, *choices.ignore]), table.find(choices.domain or ""), *carried}
         if extra := [name for name in table.names if name not in used and not _is_unnamed(name)]:
             notes.append(f"{table.name}: not used, as {first.name} lacks them: {listing(extra)}.")
-    return Columns(width, tuple(numeric), None, tuple(categorical), carried, choices.label, texts=texts)
+    order = tuple(filter(set(features).__contains__, first.names))
+    return Columns(
+        width, tuple(numeric), None, tuple(categorical), carried, choices.label, texts=texts, order=order
+    )
 
 
 def obvious_ids(table: Table) -> list[str]:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
+from unshift.auto.targets import ids_of_targets
 from unshift.diagnostics.drift import Drift, DriftMonitor
 from unshift.diagnostics.measured import Measured
-from unshift.encoding.words import word_key
+from unshift.estimator.steps import ANY_TARGET
 from unshift.io import cells
 from unshift.io.atomic import StrPath, check_outputs
 from unshift.io.columns import Columns, Repairs
@@ -80,7 +81,7 @@ def predict_file(
             filled = columns.filled(X, columns.medians, table, repairs)
             # A model that was fitted on a table deals with gaps itself.
             X = X if getattr(estimator, "encoder_", None) else filled
-            own = _target_domain(estimator, table, columns.domain, result.notes)
+            own = _own_targets(estimator, table, columns.domain, result.notes)
             proba = estimator.predict_proba(X, **own) if len(table) else np.empty((0, len(classes)))
             unreadable = result.unreadable if index == 0 else {}
             own_ids = identifiers(block, columns.ids)
@@ -89,7 +90,9 @@ def predict_file(
             if not len(table):
                 continue
             if write_features:
-                for features in feature_tables(estimator.transform(X), identifiers(table, columns.ids)):
+                for features in feature_tables(
+                    estimator.transform(X, **own), identifiers(table, columns.ids)
+                ):
                     write_features(features)
             labels, confidence = classes[proba.argmax(axis=1)], proba.max(axis=1)
             _tally(result, labels, confidence)
@@ -118,19 +121,19 @@ def _bare_columns(estimator: Any) -> Columns:
     )
 
 
-def _target_domain(estimator: Any, table: Table, domain: str | None, notes: list[str]) -> dict[str, Any]:
+def _own_targets(estimator: Any, table: Table, domain: str | None, notes: list[str]) -> dict[str, Any]:
     """Return the argument that sends each row to its own target's model, if there are several."""
     targets = getattr(estimator, "target_domains_", None)
     if not targets:
         return {}
     name = domain and table.find(domain)
-    domains = cells.words(table.column(name)) if name else np.full(len(table), "")
-    if not set(map(word_key, np.unique(domains))) <= set(map(word_key, targets.values())):
+    ids = ids_of_targets(cells.words(table.column(name)) if name else np.full(len(table), ""), targets)
+    if (ids == ANY_TARGET).any():
         notes.append(
             f"Rows that are from none of the targets {listing(targets.values())} were labelled by the fit "
             "to all of them together."
         )
-    return {"target_domain": domains}
+    return {"sample_domain": ids}
 
 
 def _with_ids(columns: Columns, table: Table, given: Sequence[str], notes: list[str]) -> Columns:

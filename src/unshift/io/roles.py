@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unshift.encoding.words import word_key
+from unshift.encoding.words import is_gap, word_key
 from unshift.io import cells
 from unshift.io.table import Table
 
@@ -106,7 +106,7 @@ def _examples(text: pa.ChunkedArray) -> list[str]:
     """Return a few dozen filled cells from all over a column."""
     text = text.drop_null()
     spread = text.take(np.arange(0, len(text), max(len(text) // 30, 1))).to_pylist()
-    examples = [cell.strip() for cell in spread if not cells.is_gap(cell.strip())]
+    examples = [cell.strip() for cell in spread if not is_gap(cell.strip())]
     return examples or cells.tidy(text).drop_null()[:30].to_pylist()
 
 

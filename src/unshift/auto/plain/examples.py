@@ -20,7 +20,7 @@ _EXTREME_SHARE = 0.01
 # In deviations. Far enough for any real trend, and near enough that a -9999 does little harm.
 _LIMIT = 10.0
 # TF-IDF rows have length 1. This gives them about the length of a hundred standardised columns.
-_TEXT_FACTOR = 10.0
+_TEXT_LENGTH = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ class Examples:
         rows = np.delete(np.arange(len(self.y)), held if len(held) < len(self.y) else [])
         return rows[evenly_spaced(len(rows), at_most or len(rows))]
 
-    def standardiser(self) -> Steps:
+    def standardiser(self, text_length: float = _TEXT_LENGTH) -> Steps:
         """Return the steps that put the columns on one scale, which a few wild values do not set."""
         numbers = self.X[:, : self.n_numeric]
         moments = column_moments(numbers)
@@ -92,7 +92,7 @@ class Examples:
         varies = trimmed[-1] > trimmed[0]
         sizes[is_full] = np.where(varies, trimmed.std(axis=0), sizes[is_full])
 
-        centre, factors = np.zeros(self.X.shape[1]), np.full(self.X.shape[1], _TEXT_FACTOR)
+        centre, factors = np.zeros(self.X.shape[1]), np.full(self.X.shape[1], text_length)
         centre[np.flatnonzero(is_full)] = sample[len(sample) // 2]
         factors[: self.n_numeric] = reciprocal(sizes)
         for columns in self.categories:

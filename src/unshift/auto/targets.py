@@ -1,0 +1,56 @@
+"""Several targets: a fit to each, and finding a row's target by its name."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.backend import Array, to_numpy
+from ..encoding.words import distinct_words, positions_among
+from ..estimator.combinations import ByTarget, WithPriors, prior_factors
+from ..estimator.rounds import Rounds
+from ..estimator.sampling import Training
+from ..estimator.steps import ANY_TARGET, TARGET
+from .candidates import Settings
+from .choices import Choices
+from .fitting import TargetFit, fit_target
+
+
+def names_of_targets(target_domain: Any, ids: Array) -> dict[int, str]:
+    words, index = _as_words(target_domain)
+    distinct, firsts = np.unique(ids, return_index=True)
+    return {i: words[index[first]] for i, first in zip(distinct.tolist(), firsts, strict=True)}
+
+
+def ids_of_targets(target_domain: Any, names: dict[int, str]) -> Array:
+    """Return the id of one name, or of each of many. A name that is no target's gives `ANY_TARGET`."""
+    words, index = _as_words(target_domain)
+    ids = np.array([*names, ANY_TARGET])[positions_among(words, tuple(names.values()))][index]
+    return ids if np.ndim(target_domain) else ids[0]
+
+
+def _as_words(target_domain: Any) -> tuple[list[str], Array]:
+    return distinct_words(pd.Series(np.ravel(to_numpy(target_domain))).infer_objects())
+
+
+def fit_targets(training: Training, names: dict[int, str], settings: Settings, rounds: Rounds) -> TargetFit:
+    """Fit to each named target, and to all of them together for the rows that name none."""
+    pooled, choices = fit_target(training, settings, rounds), Choices()
+    models, alignments, probabilities, weights = {}, {}, [], []
+    for i, name in names.items():
+        task = training.for_target(i)
+        # The user's shares are those of all the targets together, and each may have others.
+        own = fit_target(task, replace(settings, shares=None), rounds.sibling(name))
+        models[i], alignments[i] = own.fitted.model, own.alignment()
+        choices.items += [item | {"target": name} for item in own.choices.items]
+        if settings.shares is not None:
+            rows = own.candidates.sample.target
+            probabilities.append(models[i].probabilities(rows, TARGET))
+            weights.append(np.full(rows.shape[0], len(task.target_ids) / rows.shape[0]))
+    if settings.shares is not None:
+        factors = prior_factors(np.concatenate(probabilities), settings.shares, np.concatenate(weights))
+        models = {i: WithPriors(model, factors) for i, model in models.items()}
+    model = ByTarget(pooled.fitted.model, tuple(models.items()), tuple(alignments.items()))
+    choices.evidence = pooled.choices.evidence
+    return replace(pooled, fitted=replace(pooled.fitted, model=model), choices=choices)
