@@ -22,6 +22,7 @@ ROWS = range(60)
         ([f"{row / 7:.2f}" for row in ROWS], "number"),
         (["01", "02", "10"] * 20, "category"),
         (["250.1", "428", "V57"] * 20, "category"),
+        ([f"{row}.5" for row in ROWS] + ["V57"], "category"),
         (["New York", "San Jose"] * 30, "category"),
         ([f"P{row}" for row in ROWS], "category"),
         ([f"room {row}" for row in ROWS], "text"),

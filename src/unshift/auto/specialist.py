@@ -31,6 +31,8 @@ _CLEAR_LEAD = 0.02
 _CUT_RATIO, _CUT_RATIO_SLOPE = 0.8, 10.0
 _HOPELESS_CUT_RATIO = 0.5
 _TOO_CLOSE = 0.2
+# A few rows on a boundary can swap labels for ever. Stopping at this share saves the rounds left.
+_SETTLED = 0.002
 _PROPAGATION = CDDA(n_iter=16, n_neighbors=2, share_tolerance=2.5)
 
 
@@ -126,7 +128,7 @@ class Specialist:
         reason += f"{near.source_accuracy:.0%}"
         bar = _CUT_RATIO + _CUT_RATIO_SLOPE * (near.source_accuracy - accuracy)
         if bar > _HOPELESS_CUT_RATIO:
-            rounds = rounds.sibling("propagation")
+            rounds = rounds.sibling("propagation", _SETTLED)
             spread = Labelling.from_propagation(
                 _PROPAGATION._fit_in(space, rounds), len(trained.rows), rounds
             )

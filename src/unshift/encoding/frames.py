@@ -1,5 +1,6 @@
 """Data frames of any library as pandas frames, and what kind of values each column holds."""
 
+import re
 from typing import Any, Literal
 
 import numpy as np
@@ -8,7 +9,7 @@ from pandas.api.types import infer_dtype
 
 from ..core.backend import Array
 from ..estimator.inputs import column_labels, is_dask
-from .words import distinct_words, is_gap
+from .words import LETTERED_CODE, distinct_words, is_gap
 
 Kind = Literal["number", "category", "text"]
 
@@ -83,7 +84,8 @@ def _are_numbers(sample: pd.Series, everywhere: tuple[pd.Series, ...]) -> bool:
     if 2 * len(numbers) <= len(sample) or not (_mostly_distinct(numbers) or (numbers % 1).any()):
         return False
     slips = {cell for column in everywhere for cell in column[_not_numbers(column)]}
-    return len(slips) <= min(_MOST_SLIPS, numbers.nunique() / 10)
+    has_codes = any(re.match(LETTERED_CODE, str(cell)) for cell in slips)
+    return not has_codes and len(slips) <= min(_MOST_SLIPS, numbers.nunique() / 10)
 
 
 def as_numbers(frame: pd.DataFrame, name: str) -> Array:

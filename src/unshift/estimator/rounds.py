@@ -10,7 +10,8 @@ from ..core.backend import Array, to_numpy
 
 
 class Rounds:
-    def __init__(self, name: str, verbose: bool) -> None:
+    def __init__(self, name: str, verbose: bool, tolerance: float = 0.0) -> None:
+        self._tolerance = tolerance
         self._name = name
         self._verbose = verbose
         self._labels: list[Array] = []
@@ -29,9 +30,9 @@ class Rounds:
         self._labels.append(labels)
         self._figures.append(figures)
 
-    def sibling(self, name: str) -> "Rounds":
+    def sibling(self, name: str, tolerance: float = 0.0) -> "Rounds":
         """Return an empty record for a trial run."""
-        return Rounds(f"{self._name}: {name}", self._verbose)
+        return Rounds(f"{self._name}: {name}", self._verbose, tolerance)
 
     def relabelled(self, classes: Array) -> "Rounds":
         """Return the record with each label replaced by its entry in `classes`."""
@@ -48,8 +49,10 @@ class Rounds:
 
     @property
     def settled(self) -> bool:
-        """Whether the last round left every label as it was."""
-        return len(self._labels) > 1 and bool((self._labels[-1] == self._labels[-2]).all())
+        """Whether the last round changed no more than the tolerated share of the labels."""
+        if len(self._labels) < 2:
+            return False
+        return int((self._labels[-1] != self._labels[-2]).sum()) <= self._tolerance * len(self._labels[-1])
 
     def labels(self) -> list[Array]:
         return [to_numpy(labels) for labels in self._labels if labels is not None]

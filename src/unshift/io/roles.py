@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unshift.encoding.words import is_gap, word_key
+from unshift.encoding.words import LETTERED_CODE, is_gap, word_key
 from unshift.io import cells
 from unshift.io.table import Table
 
@@ -117,7 +117,7 @@ def _mostly(examples: list[str], pattern: str, share: float = 0.5) -> bool:
 def _has_lettered_codes(column: pa.ChunkedArray) -> bool:
     """Tell codes such as the diagnoses 428 and V57 from numbers with a slip among them."""
     text = cells.as_text(column)
-    codes = text.filter(cells.matches(text, r"^[A-Z]{1,2}\d[\d.]*$"))
+    codes = text.filter(cells.matches(text, LETTERED_CODE))
     return bool(pc.count_distinct(codes).as_py() >= _FEWEST_LETTERED_CODES)
 
 

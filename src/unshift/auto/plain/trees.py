@@ -22,7 +22,8 @@ _TREES = 100
 _FOREST_ROWS = 20_000
 _MOST_COLUMNS = 2048
 _MOST_CLASSES = 100
-_FEW_COLUMNS, _COLUMNS_A_SPLIT = 60, 0.5
+_FEW_COLUMNS = 60
+_VALUES_A_SPLIT = 50_000
 # A category's class shares are shrunk towards the overall ones as if by this many rows.
 _PRIOR_ROWS = 20
 _SCORED_CLASSES = 8
@@ -99,9 +100,8 @@ def fit_forest(columns: TreeColumns, checked: Array, rng: np.random.Generator) -
     is_long = len(examples.y) > _FOREST_ROWS
     rows = examples.without(checked if is_long else checked[:0], _FOREST_ROWS)
     sample, X_checked = examples.at(rows), examples.X[checked]
-    present, width = np.unique(sample.y), sample.X.shape[1]
-    # Half of a few columns, and of many the usual square root.
-    tried = max(int(_COLUMNS_A_SPLIT * width), 1) if width < _FEW_COLUMNS else int(width**0.5)
+    present = np.unique(sample.y)
+    tried = _columns_a_split(*sample.X.shape)
     seeds, n_groups = rng.integers(2**31, size=_TREES), int(sample.groups.max()) + 1
 
     def grow(seed: Any) -> tuple[Tree, int, Array, Array]:
@@ -122,6 +122,15 @@ def fit_forest(columns: TreeColumns, checked: Array, rng: np.random.Generator) -
         held_out[own_rows] += own_votes
     rule = Votes((*columns.steps, Trees.of(trees, max(depths))))
     return Member.calibrated("a forest", rule, to_shares(held_out), examples.y[checked])
+
+
+def _columns_a_split(n_rows: int, width: int) -> int:
+    """More columns find the few that matter. Fewer are faster, and spread the risk of a shift."""
+    if width < _FEW_COLUMNS:
+        return max(width // 2, 1)
+    # With more columns than rows, most are noise, and the rows are few enough to afford a longer search.
+    longer = min(width // 2, _VALUES_A_SPLIT // n_rows) if width > n_rows else 0
+    return max(int(width**0.5), longer)
 
 
 def trees_a_round(n_classes: int) -> int:
