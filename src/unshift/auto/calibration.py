@@ -13,7 +13,7 @@ _ELEMENTS = 100_000
 # The log odds of being right are linear in `_terms`. benchmarks/calibration.py fits the weights, and
 # measures their mean absolute error with each family of data left out.
 WEIGHTS = (-0.97, 0.16, 0.76, 0.19)
-MEAN_ERROR = 0.071
+MEAN_ERROR = 0.075
 # A target is seldom much easier than the source.
 _MOST_ABOVE_SOURCE = 0.06
 

@@ -12,7 +12,7 @@ WEIGHTS = (-0.15, 1.15)
 # Mean absolute errors on data left out of the calibration. AutoAdapter is often right where the
 # second opinions are wrong, which makes its estimate less exact.
 _MEAN_ERROR = 0.062
-_MEAN_ERROR_OF_AUTO = 0.114
+_MEAN_ERROR_OF_AUTO = 0.116
 
 
 def evidence(support: Array) -> Array:
