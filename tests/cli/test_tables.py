@@ -52,6 +52,7 @@ def test_probabilities_and_measured_figures_in_adapt_and_predict():
         assert found["recall"]["well"] == pytest.approx(recall_score(YT, output.prediction, pos_label="well"))
     page = Path("report.html").read_text("utf-8")
     assert f"{summary['auc']:.3f}" in page and f"{summary['recall']['well']:.1%}" in page
+    assert "The two domains" in page and "After adaptation" not in page
 
 
 def test_the_summary_says_what_was_decided_and_shift_overrules_it():

@@ -80,6 +80,7 @@ def render_report(
         d=d,
         method=type(subject.last).__name__,
         plots=_plots(d, subject.last, confidence, known, predicted, with_columns=images is None),
+        adapted=not subject.is_plain,
         max_classes=MAX_CLASSES,
         measured=Measured.of(
             truth, labels, confidence if hasattr(subject.last, "predict_proba") else None, d.classes
