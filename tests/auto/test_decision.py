@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from synthetic import blobs
 
-from unshift import AutoAdapter
+from unshift import AutoAdapter, load, save
 from unshift.benchmark import run_benchmark
 from unshift.datasets import load_suite
 from unshift.shift.neighbors import overlap
@@ -115,11 +115,13 @@ def test_gap_anomaly_is_a_ratio_of_mahalanobis_lengths():
     assert gap_anomaly(source, target) == pytest.approx(ratios[0] / ratios[1])
 
 
-def test_few_labels_for_many_columns_learn_from_the_target():
+def test_few_labels_for_many_columns_learn_from_the_target(tmp_path):
     Xs, ys, Xt, yt = blobs(n_rows=1000, n_columns=300, n_classes=2, noise=8.0, shift=0.6, seed=1)
     model = AutoAdapter().adapt(Xs[:150], ys[:150], Xt)
     assert (choice(model, "shift"), choice(model, "adaptation")) == ("unclear", "adapt")
     assert choice(model, "average with") and model.score(Xt, yt) > plain_score(Xs[:150], ys[:150], Xt, yt)
+    save(model, tmp_path / "model")
+    np.testing.assert_array_equal(load(tmp_path / "model").predict_proba(Xt), model.target_proba_)
 
 
 def test_a_class_of_separate_clusters_is_adapted_cluster_by_cluster():
