@@ -22,7 +22,6 @@ from unshift.auto.choices import Choices
 from unshift.auto.decision import Bars, decide
 from unshift.auto.fitting import averaged
 from unshift.auto.survey import Survey
-from unshift.auto.tables import with_gaps
 from unshift.estimator.rounds import Rounds
 from unshift.estimator.steps import TARGET
 
@@ -46,7 +45,7 @@ def outcomes(family, name, task):
     evidence = SimpleNamespace(**{name: getattr(survey, name) for name in names})
     models = {"plain": fits.plain()[0], "recalibrate": fits.recalibrated(None)[0]}
     models |= {shift: averaged(fits, Choices(), shift == "unclear") for shift in ("measurement", "unclear")}
-    rows = with_gaps(training.target, np.arange(len(training.target)))
+    rows = training.target.with_gaps(np.arange(len(training.target)))
     accuracy = {key: scores(task, model.probabilities(rows, TARGET))[0] for key, model in models.items()}
     return family, name, evidence, accuracy
 

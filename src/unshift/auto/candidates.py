@@ -66,7 +66,7 @@ class Candidates:
         if not (encoder and 0 < len(encoder.texts) < len(encoder.names)):
             return Specialist(problem, settings.scale, settings.shares)
         # Scaled term by term, a text would outweigh all the other columns. This way it counts as one.
-        steps = beside(self.sample.examples(settings.budget).standardiser(text_length=1.0)[:-1], problem.X)
+        steps = beside(self.sample.landmark_examples.standardiser(text_length=1.0)[:-1], problem.X)
         return Specialist(problem.mapped(*steps), None, settings.shares, is_mixed=True)
 
     @cached_property
@@ -82,7 +82,9 @@ class Candidates:
     def ensemble(self, count: int | None) -> Ensemble:
         if count not in self._ensembles:
             rng = np.random.default_rng(self.settings.seed)
-            self._ensembles[count] = Ensemble(self.sample.examples(count), rng)
+            sample = self.sample
+            examples = sample.landmark_examples if count == self.settings.budget else sample.examples(count)
+            self._ensembles[count] = Ensemble(examples, rng)
         return self._ensembles[count]
 
     @cached_property
@@ -103,7 +105,7 @@ class Candidates:
         return self._plain(self.recalibration(shares))
 
     def recalibration(self, shares: Array | None) -> tuple[Step, ...]:
-        source, fill = self.sample.examples(self.settings.budget), self.sample.gaps.in_target
+        source, fill = self.sample.landmark_examples, self.sample.gaps.in_target
         return (*fill, *recalibration(source, self.sample.target_after(fill), shares))
 
     def partner(self) -> Partner:
@@ -113,7 +115,7 @@ class Candidates:
             member = self.ensemble(settings.budget).partner()
             model = self.sample.completed(member.model, moves)
             return Partner(model, member.description, member.error, len(member.y))
-        examples = self.sample.examples(settings.budget)
+        examples = self.sample.landmark_examples
         error = held_out_error(settings.classifier, examples, settings.scale, settings.seed)
         return Partner(*self._plain(moves), error, len(examples.checked))
 

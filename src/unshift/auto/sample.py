@@ -11,7 +11,7 @@ from ..estimator.steps import TARGET, ByDomain, Step, apply_steps
 from .plain.examples import Examples, copy_groups
 from .plain.trees import tree_width, trees_a_round
 from .self_training import KNOWN_WEIGHT
-from .tables import Gaps, with_gaps
+from .tables import Gaps
 
 # The plain learner's rows are limited by memory, in values, and by time, in values times trees a round.
 _MOST_VALUES, _MOST_WORK = 60_000_000, 300_000_000
@@ -26,7 +26,7 @@ class TaskSample:
     def target(self) -> Array:
         """The target's landmarks on the host, with their gaps."""
         sample, rows = self.landmarks.target, self.training.target or self.training.source
-        return double(to_numpy(sample.rows if rows.repair is None else with_gaps(rows, sample.positions)))
+        return double(to_numpy(sample.rows if rows.repair is None else rows.with_gaps(sample.positions)))
 
     def target_after(self, steps: tuple[Step, ...]) -> Array:
         return apply_steps(steps, self.target, TARGET)
@@ -47,8 +47,12 @@ class TaskSample:
         if budget is None or rows.shape[0] == len(self.training.y):
             return budget
         stored = rows.nnz / rows.shape[0] if is_sparse(rows) else rows.shape[1]
-        values = max(stored, tree_width(self.examples(budget)), 1)
+        values = max(stored, tree_width(self.landmark_examples), 1)
         return max(int(min(_MOST_VALUES, _MOST_WORK / trees_a_round(n_classes)) / values), budget)
+
+    @cached_property
+    def landmark_examples(self) -> Examples:
+        return self.examples(self.landmarks.budget)
 
     def examples(self, count: int | None) -> Examples:
         """Return that many source rows, and the target rows whose label was given."""

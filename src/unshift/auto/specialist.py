@@ -154,13 +154,9 @@ class Specialist:
         def tried(problem: Problem, keeps_length: bool) -> Discriminant:
             return Discriminant.on(with_sources_aligned(on_principal_axes(problem)), keeps_length)
 
-        if width <= _FEW_COLUMNS:
-            self.choices.add("representation", "the columns as they are", f"there are only {width}")
-            return tried(columns, True)
-        if self._is_mixed:
-            self.choices.add(
-                "representation", "the columns as they are", "text and numbers have no common profile"
-            )
+        if (is_narrow := width <= _FEW_COLUMNS) or self._is_mixed:
+            reason = f"there are only {width}" if is_narrow else "text and numbers have no common profile"
+            self.choices.add("representation", "the columns as they are", reason)
             return tried(columns, True)
         by_profile = tried(profiles(self.problem, rescaled), False)
         if rescaled or width <= _CHEAP_TO_COMPARE:

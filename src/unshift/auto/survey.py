@@ -55,7 +55,7 @@ class Survey:
     @cached_property
     def displacement(self) -> Displacement:
         sample = self._sample
-        source = sample.examples(sample.landmarks.budget)
+        source = sample.landmark_examples
         columns, unclipped = reading_columns(source), source.standardiser()[:-1]
         if not len(columns):
             return Displacement(1.0, 1.0, 0.0)

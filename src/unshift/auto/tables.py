@@ -69,8 +69,4 @@ class Gaps:
 
 
 def gap_samples(*domains: Rows) -> list[Array]:
-    return [with_gaps(rows, spaced_positions(len(rows), rows.encoder)) for rows in domains]
-
-
-def with_gaps(rows: Rows, positions: Array) -> Array:
-    return replace(rows, repair=None).at(positions)
+    return [rows.with_gaps(spaced_positions(len(rows), rows.encoder)) for rows in domains]

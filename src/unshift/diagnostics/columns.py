@@ -54,9 +54,9 @@ def _observed(X: Array, with_gaps: Array) -> tuple[Array, Array]:
     X = scipy.sparse.lil_array(X) if is_sparse(X) else X.copy()
     for j, column, is_gap in zip(with_gaps, columns.T, gaps.T, strict=True):
         X[:, [j]] = np.resize(column[~is_gap], (len(column), 1))
-    return scipy.sparse.hstack([X, scipy.sparse.csr_array(gaps)], "csr", float) if is_sparse(
-        X
-    ) else np.hstack([X, gaps]), counts
+    if is_sparse(X):
+        return scipy.sparse.hstack([X, scipy.sparse.csr_array(gaps)], "csr", float), counts
+    return np.hstack([X, gaps]), counts
 
 
 def _direction(moved: float, widened: float) -> str:

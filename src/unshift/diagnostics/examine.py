@@ -1,7 +1,6 @@
 """`diagnose`: run every check on a fitted model."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -144,7 +143,7 @@ def _share_changed(
 
     def some(X: Any, positions: Array, name: str) -> Any:
         if isinstance(X, Rows):
-            return Encoded(replace(X, repair=None).at(positions), X.encoder)
+            return Encoded(X.with_gaps(positions), X.encoder)
         return take_numbers(X, positions, name)
 
     baseline = AutoAdapter(shift="population").adapt(

@@ -23,4 +23,4 @@ def comparable(source: Rows, target: Rows) -> tuple[Rows, Rows]:
 
 def with_gaps(X: Any, sample: DomainSample) -> Array:
     """Return the sampled rows' values as they were given."""
-    return double(replace(X, repair=None).at(sample.rows)) if isinstance(X, Rows) else sample.values
+    return double(X.with_gaps(sample.rows)) if isinstance(X, Rows) else sample.values

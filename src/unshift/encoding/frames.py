@@ -9,7 +9,7 @@ from pandas.api.types import infer_dtype
 
 from ..core.backend import Array
 from ..estimator.inputs import column_labels, is_dask
-from .words import LETTERED_CODE, distinct_words, is_gap
+from .words import LETTERED_CODE, WORDS_A_SENTENCE, distinct_words, is_gap
 
 Kind = Literal["number", "category", "text"]
 
@@ -17,7 +17,6 @@ _NUMBERS = ("boolean", "integer", "floating", "mixed-integer-float", "decimal")
 _WORDS = ("string", "categorical", "mixed", "mixed-integer")
 _INSPECTED_ROWS = 5000
 _SAMPLED_ROWS = 200_000
-_WORDS_A_SENTENCE = 4
 _MOST_SLIPS = 4
 
 
@@ -70,7 +69,7 @@ def kind_of(column: pd.Series, *others: pd.Series) -> Kind | None:
     length = words.str.split().str.len().mean()
     # Some scripts put no spaces between words.
     is_phrase = length >= 2 or words.map(str.isascii).mean() < 0.5
-    return "text" if length >= _WORDS_A_SENTENCE or (is_phrase and _mostly_distinct(values)) else "category"
+    return "text" if length >= WORDS_A_SENTENCE or (is_phrase and _mostly_distinct(values)) else "category"
 
 
 def _mostly_distinct(values: pd.Series) -> bool:

@@ -12,6 +12,7 @@ from ..core.backend import Array
 # In a column of numbers only. A label or an identifier "NA" stays as it is.
 GAP_WORDS = "(?i)^(|n/?a|n[.]a[.]|nan|null|none|missing|<na>|[-\u2013\u2014]+|[?.]|#n/a|#[a-z/0]+[!?])$"
 LETTERED_CODE = r"^[A-Z]{1,2}\d[\d.]*$"
+WORDS_A_SENTENCE = 4
 _FLAGS = {"true": "1", "false": "0"}
 
 

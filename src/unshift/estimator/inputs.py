@@ -129,6 +129,9 @@ class Rows:
         rows = as_float(self._take(indices))
         return rows if self.repair is None else self.repair(rows)
 
+    def with_gaps(self, indices: Array) -> Array:
+        return replace(self, repair=None).at(indices)
+
     def apply(self, model: Predictor, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
         """Return `output(model, block)` for all rows, computed wherever `place` puts a block."""
         example = place(self.at(slice(0, 1)))

@@ -12,13 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unshift.encoding.words import LETTERED_CODE, is_gap, word_key
+from unshift.encoding.words import LETTERED_CODE, WORDS_A_SENTENCE, is_gap, word_key
 from unshift.io import cells
 from unshift.io.table import Table
 
 _SAMPLE_ROWS = 1000
 _FEW_CATEGORIES = 100
-_WORDS_A_SENTENCE = 4
 _FEWEST_LETTERED_CODES = 5
 
 _ID_NAME = re.compile(
@@ -134,7 +133,7 @@ def _text_role(
     n_filled = int(np.array([bool(word) for word in words])[index].sum())
     varied = distinct > max(n_filled / 2, 10)
     many = varied or distinct > _FEW_CATEGORIES
-    are_sentences = np.mean([len(cell.split()) for cell in filled]) >= _WORDS_A_SENTENCE
+    are_sentences = np.mean([len(cell.split()) for cell in filled]) >= WORDS_A_SENTENCE
     if many and _mostly(filled, _QUANTITY) and not is_id_name(name):
         return Role("doubtful", f"holds numbers with text attached, such as {filled[0]!r}")
     if distinct >= 0.9 * n_filled and (varied or is_id_name(name)):

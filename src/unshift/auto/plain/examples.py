@@ -87,8 +87,7 @@ class Examples:
         sizes = np.where(is_flag | are_counts, moments.spread, moments.variance**0.5)
 
         sample = np.sort(dense(numbers[evenly_spaced(len(self.y), _ROWS_FOR_MEDIANS)][:, is_full]), axis=0)
-        extreme = int(np.ceil(_EXTREME_SHARE * len(sample))) * (len(sample) >= 20)
-        trimmed = sample.clip(sample[extreme], sample[-1 - extreme]).astype(np.float64)
+        trimmed = sample.clip(*usual_range(sample, _EXTREME_SHARE)).astype(np.float64)
         varies = trimmed[-1] > trimmed[0]
         sizes[is_full] = np.where(varies, trimmed.std(axis=0), sizes[is_full])
 
@@ -98,6 +97,12 @@ class Examples:
         for columns in self.categories:
             factors[columns] = 1.0
         return Recentre(centre), Rescale(None, factors), Clip(_LIMIT)
+
+
+def usual_range(ranked: Array, share: float) -> tuple[Array, Array]:
+    """Return the ends of each sorted column without that share of extremes. A short column has none."""
+    extreme = int(np.ceil(share * len(ranked))) * (len(ranked) >= 20)
+    return ranked[extreme], ranked[-1 - extreme]
 
 
 def copy_groups(X: Array, target: Array) -> Array:

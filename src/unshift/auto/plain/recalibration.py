@@ -6,7 +6,7 @@ from ...core.backend import Array, dense
 from ...core.rows import reciprocal
 from ...estimator.scaling import DENSE_FROM
 from ...estimator.steps import Recentre, Rescale, Step
-from .examples import Examples
+from .examples import Examples, usual_range
 
 # Added to both variances, as a share of their mean, so that a nearly constant column is not blown up.
 _VARIANCE_FLOOR = 0.02
@@ -41,9 +41,7 @@ def recalibration(source: Examples, target: Array, shares: Array | None) -> tupl
 def _moments(X: Array, weights: Array | None = None) -> tuple[Array, Array]:
     """Return each column's mean and variance, with the most extreme values drawn in."""
     X = dense(X).astype(np.float64)
-    extreme = int(np.ceil(_EXTREME_SHARE * len(X))) * (len(X) >= 20)
-    ranked = np.sort(X, axis=0)
-    X = X.clip(ranked[extreme], ranked[-1 - extreme])
+    X = X.clip(*usual_range(np.sort(X, axis=0), _EXTREME_SHARE))
     weights = np.full(len(X), 1 / len(X)) if weights is None else weights / weights.sum()
     mean = weights @ X
     return mean, weights @ (X - mean) ** 2
