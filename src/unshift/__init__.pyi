@@ -4,6 +4,7 @@ from . import diagnostics as diagnostics
 from . import io as io
 from . import report as report
 from .auto import AutoAdapter as AutoAdapter
+from .diagnostics import audit as audit
 from .diagnostics import diagnose as diagnose
 from .estimator.domains import stack_domains as stack_domains
 from .io.models import load as load

@@ -194,7 +194,9 @@ def test_drift_is_reported_with_a_command_that_works():
     run(f"{ADAPT} --ignore site --set n_iter=2 --set kernel=none --save model.unshift")
     readings(seed=2, shift=3).to_csv("next week.csv", index=False)
     text = run("predict model.unshift 'next week.csv' -o new.csv")
-    assert "has drifted" in text
+    assert "has drifted" in text and "column 'resistance' is higher" in text and "poor" not in text
+    run(next(line for line in text.splitlines() if "unshift sample" in line).removeprefix("  unshift "))
+    assert len(read_output("new-sheet.csv")) == 60
     command = next(line for line in text.splitlines() if line.startswith("  unshift adapt"))
     run(command.removeprefix("  unshift "))
     assert (unshift.load("model-new.unshift").n_iter, unshift.load("model-new.unshift").n_features_in_) == (

@@ -27,15 +27,29 @@ def test_rows_from_the_same_distribution_raise_no_alarm(kind, n_reference):
 
 
 @pytest.mark.parametrize(
-    "change", [lambda x: x + 1, lambda x: x * 4, lambda x: 0 * x], ids=["moved", "wider", "stuck"]
+    ("change", "direction"),
+    [
+        (lambda x: x + 1, "higher"),
+        (lambda x: x - 1, "lower"),
+        (lambda x: x * 4, "more spread out"),
+        (lambda x: 0 * x, "less spread out"),
+    ],
 )
-def test_a_drifted_column_is_found_and_named(change):
+@pytest.mark.parametrize("column", range(4))
+def test_a_drifted_column_is_found_and_named(change, direction, column):
     rng = np.random.default_rng(0)
-    old, new = rng.normal(size=(2, 500, 4)) * [1e6, 1, 1e-6, 1]
-    new[:, 3] = change(new[:, 3])
-    drift = DriftReference.from_rows(old).check(new)
-    assert (drift.drifted, drift.column) == (True, 3)
-    assert "'d'" in drift.describe(list("abcd"))
+    old, new = rng.normal(size=(2, 500, 4))
+    new[:, column] = change(new[:, column])
+    units = [1e6, 1, 1e-6, 1]
+    drift = DriftReference.from_rows(old * units).check(new * units)
+    assert (drift.drifted, drift.column) == (True, column)
+    assert f": column {'abcd'[column]!r} is {direction}. Drift need not" in drift.describe(list("abcd"))
+
+
+def test_the_columns_that_moved_most_are_named_first():
+    old, new = np.random.default_rng(0).normal(size=(2, 2000, 6))
+    drift = DriftReference.from_rows(old).check(new + np.array([0.8, -2.2, 0, 1.2, -1.6, 0.8]))
+    assert "column 1 is lower, column 4 is lower, column 3 is higher, and 2 more moved." in drift.describe()
 
 
 def test_a_constant_column_drifts_when_it_changes_but_not_when_it_is_rounded():
@@ -49,7 +63,7 @@ def test_a_slight_shift_is_not_worth_telling_however_many_rows_show_it():
     rng = np.random.default_rng(0)
     drift = DriftReference.from_rows(rng.normal(size=(5000, 5))).check(rng.normal(0.1, size=(50_000, 5)))
     assert not drift.drifted
-    assert "No drift" in drift.describe()
+    assert "No drift" in drift.describe() and "does not show that accuracy has held" in drift.describe()
 
 
 def test_wide_data_drifts_without_a_named_column():
@@ -68,7 +82,9 @@ def test_blocks_and_layouts_give_the_result_of_the_whole():
         monitor.update(scipy.sparse.csr_array(block))
     whole = reference.check(task.X_target)
     assert whole.drifted
-    assert dataclasses.astuple(monitor.result()) == pytest.approx(dataclasses.astuple(whole))
+    result = monitor.result()
+    assert (result.size, result.threshold) == pytest.approx((whole.size, whole.threshold))
+    assert dataclasses.replace(result, size=whole.size, threshold=whole.threshold) == whole
 
 
 def test_a_sampled_block_keeps_its_weight():

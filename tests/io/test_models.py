@@ -167,3 +167,12 @@ def test_models_of_every_format_version_open_whole(version, tmp_path):
         assert saved.estimator.target_labels_.tolist() == expected.prediction.tolist()
         assert saved.command[:2] == ("source.csv", None)
         assert saved.reference is not None
+
+
+def test_a_format_1_model_learns_which_labels_it_was_given(tmp_path, monkeypatch):
+    assert unshift.load(FIXTURES / "format-1" / "auto.unshift").given_rows_.tolist() == []
+    model = unshift.AutoAdapter().adapt(XS, Y, XT, np.where(np.arange(60) % 25 == 0, Y, None))
+    assert reloaded(model, tmp_path).given_rows_.tolist() == [0, 25, 50]
+    del model.given_rows_
+    monkeypatch.setattr("unshift.io.models.FORMAT_VERSION", 1)
+    assert reloaded(model, tmp_path).given_rows_.tolist() == [0, 25, 50]

@@ -138,6 +138,7 @@ class AutoAdapter(DomainClassifier):
 
     def _train(self, training: Training) -> Self:
         super()._train(training)
+        self.given_rows_ = np.flatnonzero([] if training.known is None else training.known >= 0)
         self.encoder_ = encoder = training.source.encoder
         if encoder is not None:
             self.n_features_in_ = len(encoder.names)

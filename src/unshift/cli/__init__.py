@@ -18,7 +18,7 @@ import click
 
 import unshift
 
-COMMANDS = ("demo", "adapt", "predict", "embed", "benchmark", "reproduce")
+COMMANDS = ("demo", "adapt", "predict", "sample", "audit", "embed", "benchmark", "reproduce")
 
 
 class _Commands(click.Group):

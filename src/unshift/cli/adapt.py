@@ -62,6 +62,7 @@ def _column_option(*names: str, help: str) -> Any:
 @click.option(
     "--train-on-target-labels", is_flag=True, help="Learn from the target's labels, not only score."
 )
+@click.option("--target-labels", metavar="SHEET", help="Learn from a filled sheet of unshift sample.")
 @reading_options
 @device_option
 @json_option
@@ -76,6 +77,7 @@ def command(
     method: str,
     settings: dict[str, Any],
     train_on_target_labels: bool,
+    target_labels: str | None,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -90,15 +92,20 @@ def command(
     from unshift.diagnostics.measured import Measured
     from unshift.io import writers
     from unshift.io.atomic import check_outputs
+    from unshift.io.audit_files import with_sheet
     from unshift.io.models import holds_training_rows
     from unshift.io.task import input_paths
 
     outputs = {"predictions": output, "report": report, "model": save, "features": features_out}
-    check_outputs(outputs.values(), input_paths([*files, options["label"]]))
+    check_outputs(outputs.values(), input_paths([*files, options["label"], target_labels]))
     writers.check_format(output)
     writers.check_format(report, (".html", ".htm"))
     writers.check_format(features_out, writers.FEATURE_SUFFIXES)
-    for option, given in (("--train-on-target-labels", train_on_target_labels), ("--shift", shift)):
+    for option, given in (
+        ("--train-on-target-labels", train_on_target_labels),
+        ("--target-labels", target_labels),
+        ("--shift", shift),
+    ):
         if given and method != "auto":
             raise ValueError(f"{option} works with --method auto only, not {method}.")
     defaults = {"verbose": sys.stderr.isatty()} | ({"shift": shift} if shift else {})
@@ -109,6 +116,9 @@ def command(
     n_sources = 1 if is_one_file else max(len(files) - 1, 1)
     sources = files[:n_sources]
     task = io.read_task(sources, files[n_sources:], choices, io.ReadOptions(**options, verbose=True))
+    truth = None if train_on_target_labels else task.y_target
+    if target_labels:
+        task, truth = with_sheet(task, target_labels, train_on_target_labels)
     n_source, n_target, width = len(task.y_source), task.X_target.shape[0], task.columns.width
     writers.check_format(output, n_rows=n_target)
     writers.check_format(features_out, writers.FEATURE_SUFFIXES, n_source + n_target)
@@ -116,14 +126,13 @@ def command(
     click.echo(
         f"Adapting {n_source:,} source rows to {n_target:,} target rows, {width:,} features...", err=True
     )
-    task.fit(model, train_on_target_labels)
+    task.fit(model, train_on_target_labels or bool(target_labels))
     model.set_params(verbose=settings.get("verbose", False))  # a saved model is not to depend on the terminal
     names = task.columns.feature_names or None
     source, target = task.domains_for(model)
     diagnosis = diagnose(
         model, source, task.y_source, target, source_domain=task.source_domain, feature_names=names
     )
-    truth = None if train_on_target_labels else task.y_target
     _write_outputs(outputs, task, model, diagnosis, truth, sources, probabilities)
 
     notes = list(task.notes)
@@ -192,7 +201,7 @@ def _write_outputs(
             again = (
                 *sources,
                 None,
-                *_given_options(without=(*_OUTPUTS, "as_json", "train_on_target_labels")),
+                *_given_options(without=(*_OUTPUTS, "as_json", "train_on_target_labels", "target_labels")),
             )
             io.save(
                 io.SavedModel(model, task.columns, DriftReference.from_rows(task.X_target), again),

@@ -81,10 +81,15 @@ def _parse_delimiter(ctx: click.Context, param: click.Parameter, text: str | Non
 
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the options that settle how a file is read. They are named as the fields of `ReadOptions`."""
+    backbone = click.option(
+        "--backbone", metavar="NAME", help="For images: a vision model on Hugging Face or in a folder."
+    )
+    return table_options(backbone(command))
+
+
+def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add those of the reading options that are for tables."""
     for option in (
-        click.option(
-            "--backbone", metavar="NAME", help="For images: a vision model on Hugging Face or in a folder."
-        ),
         click.option(
             "--header-row", type=click.IntRange(min=0), metavar="N", help="The header's row; 0 for none."
         ),

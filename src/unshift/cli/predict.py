@@ -62,11 +62,13 @@ def command(
         echo_summary(summary | {"drift": None}, findings, as_json)
         return
     names = saved.columns.feature_names if saved.columns else None
+    sample = shlex.join(["unshift", "sample", str(output), "--output", f"{output.with_suffix('')}-sheet.csv"])
     findings, again = [result.drift.describe(names or None)], None
+    findings += ["To measure accuracy, label a random sample and pass it to unshift audit:", f"  {sample}"]
     if result.drift.drifted:
         arguments = [data if word is None else word for word in saved.command]
         renewed = model.with_stem(f"{model.stem}-new")
         again = shlex.join(["unshift", "adapt", *arguments, "--output", str(output), "--save", str(renewed)])
-        findings += ["These predictions may be poor. To adapt again:", f"  {again}"]
+        findings += ["To adapt to the new data:", f"  {again}"]
     drift = asdict(result.drift) | {"message": findings[0], "adapt_again": again}
     echo_summary(summary | {"drift": drift}, findings, as_json)

@@ -51,10 +51,13 @@ def echo_summary(summary: dict[str, Any], findings: list[str], as_json: bool) ->
     lines = [f"Labelled {summary['rows']:,} rows: {', '.join(counts[:_CLASSES_SHOWN])}{more}.", *findings]
     if summary["scored_rows"]:
         lines += _measured_lines(summary)
-    if summary["notes"]:
-        lines += ["", *(f"- {note}" for note in summary["notes"])]
+    lines += note_lines(summary["notes"])
     lines += ["", *(f"Wrote the {kind} to {path}" for kind, path in summary["outputs"].items())]
     click.echo("\n".join(lines))
+
+
+def note_lines(notes: list[str]) -> list[str]:
+    return ["", *(f"- {note}" for note in notes)] if notes else []
 
 
 def _measured_lines(summary: dict[str, Any]) -> list[str]:

@@ -1,5 +1,6 @@
-"""Checks that need no target labels: a diagnosis of a fit, scorers for tuning, and drift."""
+"""Checks of a fit. A diagnosis, scorers for tuning and drift need no target labels; an audit needs a few."""
 
+from .auditing import Audit, audit
 from .diagnosis import ColumnShift, Diagnosis, Picture
 from .drift import Drift, DriftMonitor, DriftReference
 from .examine import diagnose, domain_pictures
@@ -14,6 +15,7 @@ from .tuning import (
 )
 
 __all__ = [
+    "Audit",
     "ColumnShift",
     "Diagnosis",
     "Drift",
@@ -22,6 +24,7 @@ __all__ = [
     "Picture",
     "TransductiveSplit",
     "agreement_scorer",
+    "audit",
     "combined_scorer",
     "confidence_scorer",
     "diagnose",

@@ -23,13 +23,17 @@ _ROWS_A_BLOCK = 2000
 _FALSE_ALARMS = 0.001
 # What moving a normal distribution by half a standard deviation gives.
 _WORTH_TELLING = 0.2
+_COLUMNS_NAMED = 3
+# Values that moved both ways, the lesser by this part of the greater, changed in spread more than in level.
+_BOTH_WAYS = 0.5
 
 
 @dataclass(frozen=True)
 class Drift:
     """`size` is the largest gap between two cumulative distributions, from 0 to 1.
 
-    `column` is the position of the column with that gap, when it belongs to a single column.
+    `column` is the position of the column with that gap, when it belongs to a single column. `moved` has the
+    position and direction of up to three columns that drifted, the largest gap first.
     """
 
     drifted: bool
@@ -37,16 +41,26 @@ class Drift:
     threshold: float
     n_rows: int
     column: int | None
+    moved: tuple[tuple[int, str], ...] = ()
+    n_moved: int = 0
 
     def describe(self, feature_names: Sequence[str] | None = None) -> str:
         figures = f"(drift {self.size:.2f}, where over {self.threshold:.2f} counts)"
         if not self.drifted:
-            return f"No drift shows in these {self.n_rows:,} rows {figures}."
-        where = ""
-        if self.column is not None:
-            name = self.column if feature_names is None else repr(str(feature_names[self.column]))
-            where = f", most in column {name}"
-        return f"The new data has drifted from the target that the model was adapted to{where} {figures}."
+            return (
+                f"No drift shows in these {self.n_rows:,} rows {figures}. "
+                "That does not show that accuracy has held."
+            )
+        moves = [
+            f"column {column if feature_names is None else repr(str(feature_names[column]))} {direction}"
+            for column, direction in self.moved
+        ]
+        if more := self.n_moved - len(moves):
+            moves.append(f"and {more:,} more moved")
+        return (
+            f"The new data has drifted from the target that the model was adapted to {figures}: "
+            f"{', '.join(moves) or 'no single column can be named'}. Drift need not lower accuracy."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,14 +124,29 @@ class DriftMonitor:
         if not self._n_rows:
             return Drift(False, 0.0, 1.0, 0, None)
         reference = self._reference
-        gaps = abs(self._counts / self._n_rows - reference.shares).max(axis=0)
+        excess = self._counts / self._n_rows - reference.shares
+        gaps = abs(excess).max(axis=0)
         variance = 1 / reference.n_rows + self._squared_weights / self._n_rows**2
         by_chance = (np.log(2 * len(gaps) / _FALSE_ALARMS) / 2 * variance) ** 0.5
         threshold = float(np.clip(by_chance, _WORTH_TELLING, 1.0))
-        worst = int(gaps[:-1].argmax())
-        named = len(reference.centre) <= _READINGS and gaps[worst] > threshold
-        size = float(gaps.max())
-        return Drift(size > threshold, size, threshold, int(self._n_rows), worst if named else None)
+        n_moved = int((gaps[:-1] > threshold).sum()) if len(reference.centre) <= _READINGS else 0
+        worst = np.argsort(-gaps[:-1], kind="stable")[: min(n_moved, _COLUMNS_NAMED)].tolist()
+        # A reading is its column times a weight of either sign.
+        moved = tuple(
+            (j, _direction(excess[:, j], reference.edges[:, j], reference.weights[j])) for j in worst
+        )
+        size, column = float(gaps.max()), worst[0] if worst else None
+        return Drift(size > threshold, size, threshold, int(self._n_rows), column, moved, n_moved)
+
+
+def _direction(excess: Array, edges: Array, weight: float) -> str:
+    """Say how a column moved. `excess` is the new share of its readings below each edge, less the old."""
+    down, up = excess.max(), -excess.min()
+    if min(down, up) > _BOTH_WAYS * max(down, up):
+        return (
+            "is more spread out" if edges[excess.argmax()] < edges[excess.argmin()] else "is less spread out"
+        )
+    return "is higher" if (up > down) == (weight > 0) else "is lower"
 
 
 def _scale(X: Array) -> tuple[Array, Array]:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ GAP_WORDS = "(?i)^(|n/?a|n[.]a[.]|nan|null|none|missing|<na>|[-\u2013\u2014]+|[?
 LETTERED_CODE = r"^[A-Z]{1,2}\d[\d.]*$"
 WORDS_A_SENTENCE = 4
 _FLAGS = {"true": "1", "false": "0"}
+_PLAIN_NUMBER = re.compile(r"\+?(-?)0*(\d+)(?:[.,](\d*?)0*)?")
 
 
 def word_key(word: str) -> str:
@@ -38,6 +40,21 @@ def positions_among(words: list[str], categories: tuple[str, ...]) -> Array:
         return np.array([exact.get(word, -1) for word in words])
     loose = {_loose(category): position for category, position in exact.items()}
     return np.array([exact[word] if word in exact else loose.get(_loose(word), -1) for word in words])
+
+
+def cell_key(word: str) -> str:
+    """Return what a word keeps in a spreadsheet, which makes 7 of 007, and perhaps 1,5 of 1.50."""
+    key = _loose(" ".join(word.removeprefix("'").split()))
+    number = _PLAIN_NUMBER.fullmatch(key)
+    return f"{number[1]}{number[2]}.{number[3] or ''}".removesuffix(".") if number else key
+
+
+def possible_classes(word: str, classes: Iterable[Any]) -> list[Any]:
+    """Return the classes that a typed word may stand for. The closest kind of match decides."""
+    for key in (str, word_key, cell_key):
+        if found := [name for name in classes if key(str(name)) == key(word)]:
+            break
+    return found
 
 
 def _as_word(value: Any) -> str:

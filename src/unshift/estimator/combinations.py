@@ -103,6 +103,11 @@ class WithGivenLabels(_Around):
         return True
 
 
+def are_certain(probabilities: Array) -> Array:
+    """Return which rows are exactly one-hot, as a given label is and a learnt prediction is not."""
+    return np.count_nonzero(probabilities, axis=1) == 1
+
+
 @dataclass(frozen=True, eq=False)
 class ByTarget(_Around):
     """A model for each target id. `model` was fitted to them all, and labels rows that name none.

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 import unshift
 from unshift.catalog import METHODS, make_method
 from unshift.diagnostics import DriftReference
+from unshift.estimator.combinations import are_certain
 from unshift.io.atomic import StrPath, atomic_write
 from unshift.io.columns import Columns
 from unshift.io.guards import check_archive, reading
@@ -103,6 +104,7 @@ def load_saved(path: StrPath) -> SavedModel:
                 raise ValueError("its fitted attributes are not an estimator's")
             if description["version"] == 1 and description["method"] == "auto":
                 fitted |= _NEW_IN_FORMAT_2
+                fitted["given_rows_"] = np.flatnonzero(are_certain(fitted["target_proba_"]))
             vars(estimator).update(fitted)
             return SavedModel(
                 estimator, *(decode(description[key], array) for key in ("columns", "reference", "command"))

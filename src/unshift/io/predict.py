@@ -12,6 +12,7 @@ from tqdm.auto import tqdm
 from unshift.auto.targets import ids_of_targets
 from unshift.diagnostics.drift import Drift, DriftMonitor
 from unshift.diagnostics.measured import Measured
+from unshift.estimator.combinations import are_certain
 from unshift.estimator.steps import ANY_TARGET
 from unshift.io import cells
 from unshift.io.atomic import StrPath, check_outputs
@@ -85,7 +86,8 @@ def predict_file(
             proba = estimator.predict_proba(X, **own) if len(table) else np.empty((0, len(classes)))
             unreadable = result.unreadable if index == 0 else {}
             own_ids = identifiers(block, columns.ids)
-            write(prediction_table(own_ids, has_values, classes, proba, unreadable, probabilities))
+            is_given = are_certain(proba) if len(getattr(estimator, "given_rows_", ())) else None
+            write(prediction_table(own_ids, has_values, classes, proba, unreadable, probabilities, is_given))
             bar.update(len(block))
             if not len(table):
                 continue

@@ -51,9 +51,10 @@ class Task:
 
     def predictions(self, model: Any, probabilities: bool = False) -> pa.Table:
         """Return the table of predictions, given the model that `fit` returned."""
-        proba = model.target_proba_
+        proba, given = model.target_proba_, getattr(model, "given_rows_", ())
+        is_given = np.isin(np.arange(len(proba)), given) if len(given) else None
         return prediction_table(
-            self.all_ids, self.has_values, model.classes_, proba, self.unreadable, probabilities
+            self.all_ids, self.has_values, model.classes_, proba, self.unreadable, probabilities, is_given
         )
 
     def domains_for(self, model: Any) -> tuple[Any, Any]:

@@ -20,6 +20,7 @@ from unshift.io.table import BLOCK_CELLS
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 FEATURE_SUFFIXES = (*TABLE_SUFFIXES, ".npz", ".npy", ".mat")
+GIVEN, PROBABILITY = "label_given", "probability_"
 
 Write = Callable[[pa.Table], None]
 
@@ -44,22 +45,26 @@ def prediction_table(
     proba: np.ndarray,
     unreadable: Mapping[str, str],
     probabilities: bool = False,
+    is_given: np.ndarray | None = None,
 ) -> pa.Table:
     """Return the identifying columns, `prediction`, `confidence` and, for unreadable images, `problem`.
 
     `proba` has a row for each true entry of `has_values`. The other rows' predictions are empty.
-    With `probabilities`, each class also gets a column.
+    With `probabilities`, each class also gets a column. `is_given` marks the rows of `proba` whose label
+    the fit was given, so that an audit does not score them.
     """
     rows = pa.array(has_values.cumsum() - 1, mask=~has_values)
     results = {
         "prediction": pa.array(classes.tolist()).take(proba.argmax(axis=1)).take(rows),
         "confidence": pa.array(proba.max(axis=1).astype(float).round(4)).take(rows),
     }
+    if is_given is not None:
+        results[GIVEN] = pa.array(is_given.astype(np.int8)).take(rows)
     if probabilities:
         # Rare classes are ranked by small probabilities, so these keep more digits.
         columns = np.asarray(proba, float).round(6).T
         results |= {
-            f"probability_{name}": pa.array(p).take(rows) for name, p in zip(classes, columns, strict=True)
+            f"{PROBABILITY}{name}": pa.array(p).take(rows) for name, p in zip(classes, columns, strict=True)
         }
     table = _beside(ids, results)
     if not unreadable:
@@ -136,7 +141,7 @@ def table_writer(path: StrPath) -> Iterator[Write]:
 
 
 def _beside(ids: Mapping[str, Any], results: Mapping[str, Any]) -> pa.Table:
-    taken = {*results, "problem"}
+    taken = {*results, "problem", GIVEN}
     names = {"Unnamed: 0": "index", "__index_level_0__": "index"} if "index" not in ids else {}
     own = {
         f"{name} (input)" if name in taken else names.get(name, name): column for name, column in ids.items()

@@ -1,0 +1,87 @@
+"""Measure the audit over repeated random samples: how often its intervals hold, and how wide they are.
+
+python benchmarks/audit.py [nine] [populations] [measurements] [texts] [--labels 50] [--samples 200]
+"""
+
+import argparse
+import warnings
+
+import numpy as np
+import pandas as pd
+from field_tasks import FIELD_FAMILIES, NINE
+from scipy.stats import binomtest
+from stress_tasks import suite
+from tabulate import tabulate
+
+from unshift import AutoAdapter
+from unshift.diagnostics.auditing import audit_predictions
+
+FAMILIES = {"nine": lambda: {name: suite(name) for name in NINE}} | {
+    name: FIELD_FAMILIES[name] for name in ("populations", "measurements", "texts")
+}
+
+
+def holds(intervals, truth):
+    intervals = np.asarray(intervals)
+    return np.mean((intervals[..., 0] <= truth + 1e-12) & (truth - 1e-12 <= intervals[..., 1]))
+
+
+def measure(probabilities, truth, n_labels=50, n_samples=200, seed=0):
+    """Return one task's means over the samples, in per cent. `truth` has class indices, and -1 for others."""
+    rng, classes = np.random.default_rng(seed), np.arange(probabilities.shape[1])
+    predicted, is_class = probabilities.argmax(axis=1), truth[:, None] == classes
+    accuracy, shares = np.mean(predicted == truth), is_class.mean(axis=0)
+    exact_widths = np.ptp([binomtest(k, n_labels).proportion_ci() for k in range(n_labels + 1)], axis=1)
+    records = []
+    for _ in range(n_samples):
+        rows = rng.choice(len(truth), n_labels, replace=False)
+        labels = np.full(len(truth), np.nan)
+        labels[rows] = truth[rows]
+        result = audit_predictions(classes, predicted, labels, probabilities=probabilities)
+        counts = is_class[rows].sum(axis=0)
+        records.append(
+            {
+                "accuracy: holds": holds(result.accuracy_interval, accuracy),
+                "accuracy: width": np.ptp(result.accuracy_interval),
+                "accuracy: CP width": exact_widths[result.n_right],
+                "shares: hold": holds(result.share_intervals, shares),
+                "shares: width": np.ptp(result.share_intervals, axis=1).mean(),
+                "shares: CP width": exact_widths[counts].mean(),
+                "shares: error": abs(result.shares - shares).sum() / 2,
+                "shares: sample's error": abs(counts / n_labels - shares).sum() / 2,
+            }
+        )
+    return (100 * pd.DataFrame(records).mean()).to_dict()
+
+
+def summarise(records):
+    """Print each family's means, with its suites weighted alike. CP is Clopper-Pearson."""
+    tasks = pd.DataFrame(records).set_index(["family", "suite"])
+    families = tasks.groupby(["family", "suite"], sort=False).mean().groupby("family", sort=False).mean()
+    by_family = tasks.groupby("family")
+    families["worst task: accuracy holds"] = by_family["accuracy: holds"].min()
+    families["worst task: shares hold"] = by_family["shares: hold"].min()
+    families["tasks"] = by_family.size()
+    print(tabulate(families.T, "keys", "github", floatfmt=".1f"))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("families", nargs="*", default=list(FAMILIES))
+    parser.add_argument("--labels", type=int, default=50)
+    parser.add_argument("--samples", type=int, default=200, help="of each task")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    records = []
+    for family in arguments.families:
+        for name, tasks in FAMILIES[family]().items():
+            for task in (task for task in tasks if len(task.y_target) > arguments.labels):
+                model = AutoAdapter().adapt(task.X_source, task.y_source, task.X_target)
+                truth = pd.Index(model.classes_).get_indexer(task.y_target)
+                figures = measure(model.target_proba_, truth, arguments.labels, arguments.samples)
+                records.append({"family": family, "suite": name} | figures)
+    summarise(records)
+
+
+if __name__ == "__main__":
+    main()

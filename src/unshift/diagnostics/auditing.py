@@ -1,0 +1,237 @@
+"""Measure accuracy and class shares from the true labels of a random sample of the target."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import ks_2samp
+from tabulate import tabulate
+
+from ..core.backend import Array
+from ..encoding.words import distinct_words, possible_classes
+from ..estimator.inputs import is_dask
+from ..estimator.labels import as_labels, as_objects
+from .intervals import share_interval
+from .subject import Subject
+
+_CLASSES_SHOWN = 20
+_FALSE_ALARMS = 1e-4  # how often a sample that is random is said not to be
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit:
+    """Estimates with 95% intervals, each of which is (low, high).
+
+    `accuracy` is that of the rows whose label the fit was not given. `shares` and `share_intervals` are of
+    the whole target, in the order of `classes`. With `other_share` they add up to 1: it is the share of
+    labels that are none of the classes, and `other_labels` counts those in the sample.
+    """
+
+    accuracy: float
+    accuracy_interval: tuple[float, float]
+    classes: Array
+    shares: Array
+    share_intervals: Array  # classes x 2
+    predicted_shares: Array
+    other_share: float
+    other_interval: tuple[float, float]
+    other_labels: dict[Any, int]
+    n_rows: int
+    n_given: int  # rows whose label the fit was given
+    n_scored: int
+    n_right: int
+    warnings: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fields as plain numbers, text and lists."""
+        plain = {
+            name: np.asarray(value).tolist() if isinstance(value, np.ndarray | tuple) else value
+            for name, value in vars(self).items()
+        }
+        return plain | {
+            "classes": [name if isinstance(name, int | float) else str(name) for name in plain["classes"]],
+            "other_labels": {str(label): count for label, count in self.other_labels.items()},
+        }
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Accuracy: {self.accuracy:.1%} (95% interval: {_span(self.accuracy_interval)}).",
+            f"The sample has {self.n_scored:,} of {self.n_rows - self.n_given:,} rows, "
+            f"and {self.n_right:,} of its predictions are right.",
+        ]
+        if self.n_given:
+            lines.append(f"Rows whose label the fit was given count in the shares only: {self.n_given:,}.")
+        if self.other_labels:
+            found = list(self.other_labels.items())[:_CLASSES_SHOWN]
+            names = ", ".join(f"{label!r} ({count:,})" for label, count in found)
+            lines.append(f"Labels that are never predicted count as wrong: {names}.")
+        lines += [f"Warning: {warning}" for warning in self.warnings]
+        return "\n".join([*lines, "", self._share_table()])
+
+    def _share_table(self) -> str:
+        shown = np.sort(np.argsort(-self.shares, kind="stable")[:_CLASSES_SHOWN])
+        rows = [
+            (self.classes[i], self.shares[i], self.share_intervals[i], self.predicted_shares[i])
+            for i in shown
+        ]
+        if self.other_labels:
+            rows.append(("(other labels)", self.other_share, self.other_interval, 0.0))
+        table = tabulate(
+            [(str(name), f"{share:.1%}", _span(span), f"{own:.1%}") for name, share, span, own in rows],
+            ["Class", "Share", "95% interval", "Predicted"],
+            disable_numparse=True,
+            colalign=("left", "right", "right", "right"),
+        )
+        hidden = len(self.classes) - len(shown)
+        return table + (f"\nRarer classes not shown: {hidden:,}." if hidden else "")
+
+
+def audit(model: Any, y_target: Any) -> Audit:
+    """Return the accuracy and the class shares of the fitted target, with 95% intervals.
+
+    Parameters
+    ----------
+    model : a fitted unshift estimator, or a pipeline or search that ends in one
+    y_target : one entry a target row: the true label on a random sample of the rows, None or NaN elsewhere.
+        Rows whose label the fit was given are not scored. A label that is no class of the model counts as
+        its `unknown_label` if it has one, and otherwise as wrong.
+    """
+    fitted = Subject(model).last
+    if not hasattr(fitted, "target_proba_"):
+        raise ValueError(
+            f"audit needs an unshift estimator, which keeps its target's predictions, not {fitted!r}."
+        )
+    if not len(fitted.target_labels_):
+        raise ValueError("The model was fitted without target rows, so it has no predictions to audit.")
+    truth = as_labels(y_target, "y_target", len(fitted.target_labels_))
+    return audit_predictions(
+        fitted.classes_,
+        _positions(fitted.target_labels_, fitted.classes_),
+        _spelled_as(truth, fitted.classes_),
+        probabilities=fitted.target_proba_,
+        given_rows=getattr(fitted, "given_rows_", None),
+        unknown_label=getattr(fitted, "unknown_label", None),
+    )
+
+
+def audit_predictions(
+    classes: Array,
+    predicted: Array,
+    truth: Array,
+    *,
+    probabilities: Array,
+    given_rows: Array | None = None,
+    unknown_label: Any = None,
+) -> Audit:
+    """Audit predictions without their model. `predicted` has indices into `classes`, and `truth` labels.
+
+    `probabilities` is rows x classes or, where only that is known, the confidence in each prediction.
+    """
+    n_classes, is_open = len(classes), np.ones(len(predicted), dtype=bool)
+    if given_rows is not None:
+        is_open[given_rows] = False
+    n_open, is_labelled = int(is_open.sum()), ~pd.isna(truth)
+    sample = np.flatnonzero(is_labelled & is_open)
+    if not is_labelled.any():
+        raise ValueError("No row has a true label. Label a random sample of the target's rows.")
+    if not len(sample):
+        raise ValueError(
+            "The fit was given every one of these labels, so they cannot measure its accuracy. Label a new "
+            "random sample, or audit the predictions that were made without them."
+        )
+    labels = as_objects(truth[sample])
+    actual = _positions(labels, classes)
+    if unknown_label is not None:
+        actual[actual < 0] = as_objects(classes).tolist().index(unknown_label)
+
+    confidence, sampled, means = _summaries(probabilities, predicted, n_classes, is_open, sample)
+    right = actual == predicted[sample]
+    accuracy, low, high = share_interval(right, confidence[sample], confidence[is_open].mean(), n_open)
+
+    # One more class stands for all other labels. Nothing predicts it.
+    outcomes = actual == np.append(np.arange(n_classes), -1)[:, None]
+    by_class = zip(outcomes, [*sampled.T, np.zeros(len(sample))], [*means, 0.0], strict=True)
+    counts = n_open * np.array([share_interval(*own, n_open) for own in by_class])
+    given = np.bincount(predicted[~is_open], minlength=n_classes + 1)
+    shares = (_adding_up(counts, outcomes.sum(axis=1), n_open) + given[:, None]) / len(predicted)
+    return Audit(
+        accuracy=accuracy,
+        accuracy_interval=(low, high),
+        classes=classes,
+        shares=shares[:-1, 0],
+        share_intervals=shares[:-1, 1:],
+        predicted_shares=np.bincount(predicted, minlength=n_classes) / len(predicted),
+        other_share=float(shares[-1, 0]),
+        other_interval=(float(shares[-1, 1]), float(shares[-1, 2])),
+        other_labels=dict(Counter(labels[actual < 0].tolist()).most_common()),
+        n_rows=len(predicted),
+        n_given=len(predicted) - n_open,
+        n_scored=len(sample),
+        n_right=int(right.sum()),
+        warnings=_doubts(confidence[sample], confidence[is_open]),
+    )
+
+
+def _positions(labels: Array, classes: Array) -> Array:
+    return pd.Index(as_objects(classes), dtype=object).get_indexer(pd.Index(as_objects(labels), dtype=object))
+
+
+def _spelled_as(truth: Array, classes: Array) -> Array:
+    """Return the labels with other spellings of a class replaced by that class, and empty text by None."""
+    truth, names = as_objects(truth).copy(), as_objects(classes)
+    rows = np.flatnonzero(~pd.isna(truth))
+    rows = rows[_positions(truth[rows], classes) < 0]
+    words, index = distinct_words(pd.Series(truth[rows], dtype=object))
+    for number, word in enumerate(words[:-1]):
+        own = rows[index == number]
+        found = possible_classes(word, names)
+        if len(found) > 1:
+            raise ValueError(
+                f"y_target has {word!r} at row {own[0]}, which may be any of the classes {found}."
+            )
+        if found or not word:
+            truth[own] = found[0] if found else None
+    return truth
+
+
+def _summaries(
+    probabilities: Array, predicted: Array, n_classes: int, is_open: Array, sample: Array
+) -> tuple[Array, Array, Array]:
+    """Return each row's confidence, the sample's class probabilities, and their mean over the open rows."""
+    weights = is_open / is_open.sum()
+    if probabilities.ndim == 1:  # the other classes share the remainder evenly
+        others = (1 - probabilities) / max(n_classes - 1, 1)
+        is_predicted = predicted[sample, None] == np.arange(n_classes)
+        sampled = np.where(is_predicted, probabilities[sample, None], others[sample, None])
+        means = np.bincount(predicted, weights * (probabilities - others), n_classes) + weights @ others
+        return probabilities, sampled, means
+    summaries = probabilities.max(axis=1), probabilities[sample], probabilities.T @ weights
+    if is_dask(probabilities):
+        import dask
+
+        return dask.compute(*summaries)
+    return summaries
+
+
+def _adding_up(counts: Array, seen: Array, n_rows: int) -> Array:
+    """Rescale the classes' (estimate, low, high) counts of rows, so that the estimates add up to `n_rows`."""
+    unseen = (counts[:, 0] - seen).clip(min=0)
+    estimates = seen + unseen * (n_rows - seen.sum()) / (unseen.sum() or 1)
+    return np.column_stack(
+        [estimates, np.minimum(counts[:, 1], estimates), np.maximum(counts[:, 2], estimates)]
+    )
+
+
+def _doubts(sampled: Array, confidence: Array) -> tuple[str, ...]:
+    if len(sampled) < 2 or ks_2samp(sampled, confidence, method="asymp").pvalue > _FALSE_ALARMS:
+        return ()
+    return (
+        "The labelled rows do not look like a random sample, so the intervals may not hold. Their mean "
+        f"confidence is {sampled.mean():.1%}, and that of all rows is {confidence.mean():.1%}.",
+    )
+
+
+def _span(interval: Any) -> str:
+    return f"{interval[0]:.1%} to {interval[1]:.1%}"

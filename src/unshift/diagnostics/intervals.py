@@ -1,0 +1,58 @@
+"""An interval for a share of all rows, from a labelled random sample and a prediction for every row.
+
+The estimate is that of prediction-powered inference with a tuned weight, which surveys call the regression
+estimator. The interval is Korn and Graubard's: Clopper-Pearson's, at the effective size of the sample.
+"""
+
+import math
+
+import numpy as np
+from scipy.special import betaincinv
+
+from ..core.backend import Array
+
+# The slope starts at 1, with the weight of this sum of squares. More helps rare classes, and costs
+# precision where the predictions are useless.
+_SLOPE_PRIOR = 0.25
+# A small sample can miss every error of the predictions, so the variance that they explain counts by
+# half at this sum of squares of the outcomes. More gives wider intervals that hold more often.
+_HALF_TRUST = 2.0
+
+
+def share_interval(
+    outcomes: Array, predicted: Array, mean_predicted: float, n_rows: int, coverage: float = 0.95
+) -> tuple[float, float, float]:
+    """Return (estimate, low, high) for the share of all `n_rows` rows whose outcome is true.
+
+    `outcomes` are true or false, on rows drawn at random without replacement. `predicted` has those rows'
+    predicted chances of being true, and `mean_predicted` is the mean over all rows. The predictions need
+    not be calibrated, but must not have been fitted to these outcomes.
+    """
+    outcomes, predicted = np.asarray(outcomes, float), np.asarray(predicted, float)
+    n_sampled, n_true = len(outcomes), float(outcomes.sum())
+    if not 0 < n_sampled <= n_rows:
+        raise ValueError(f"A sample of {n_rows:,} rows cannot have {n_sampled:,} outcomes.")
+    if not 0 < coverage < 1:
+        raise ValueError(f"coverage should be between 0 and 1, such as 0.95, but is {coverage}.")
+    least, most = n_true / n_rows, (n_true + n_rows - n_sampled) / n_rows
+    if n_sampled == n_rows:
+        return least, least, least
+
+    sample_share, sample_predicted = n_true / n_sampled, float(predicted.mean())
+    y, x = outcomes - sample_share, predicted - sample_predicted
+    slope = min(max(float((x @ y + _SLOPE_PRIOR) / (x @ x + _SLOPE_PRIOR)), 0.0), 1.0)
+    estimate = min(max(sample_share + slope * (float(mean_predicted) - sample_predicted), least), most)
+
+    residuals = y - slope * x
+    explained = max(y @ y - residuals @ residuals, 0.0) / (y @ y + _HALF_TRUST)
+    size = n_sampled / (1 - explained) / (1 - n_sampled / n_rows)
+    true, false, tail = estimate * size, (1 - estimate) * size, (1 - coverage) / 2
+    # An outcome that the sample never shows may not occur at all, whatever is predicted.
+    low = betaincinv(true, false + 1, tail) if n_true else 0.0
+    high = betaincinv(true + 1, false, 1 - tail) if n_true < n_sampled else 1.0
+    # Whole rows, rounded outwards: with most rows labelled, the interval could fall between two counts.
+    return (
+        estimate,
+        max(math.floor(low * n_rows) / n_rows, least),
+        min(math.ceil(high * n_rows) / n_rows, most),
+    )

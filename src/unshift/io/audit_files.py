@@ -1,0 +1,192 @@
+"""What `sample`, `audit` and `adapt --target-labels` do with a file of predictions and its sheet."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from unshift.diagnostics.auditing import Audit, audit_predictions
+from unshift.encoding.words import cell_key, possible_classes
+from unshift.io import cells
+from unshift.io.atomic import StrPath, check_outputs
+from unshift.io.readers import locate, read_table
+from unshift.io.sheets import Listing, read_sheet, write_sheet
+from unshift.io.table import ReadOptions, Request, Table, counted
+from unshift.io.task import Task
+from unshift.io.writers import GIVEN, PROBABILITY, check_format, prediction_table
+
+_RESULTS = ("prediction", "confidence")
+_TOO_MANY_TO_SORT_BY_CHANCE = 12
+
+
+@dataclass(frozen=True, eq=False)
+class _Predictions:
+    """The rows of a file that have a prediction. The fields are as `audit_predictions` takes them."""
+
+    listing: Listing
+    classes: list[str]
+    predicted: np.ndarray
+    probabilities: np.ndarray
+    is_given: np.ndarray
+    notes: list[str]
+
+
+def sample_file(
+    predictions: StrPath, output: StrPath, n_rows: int = 100, seed: int = 0
+) -> tuple[int, list[str]]:
+    """Write a random sample of the predicted rows as a sheet to label. Return its length, and notes."""
+    check_format(output, n_rows=n_rows)
+    check_outputs([output], [locate(predictions)[0]])
+    if os.path.lexists(output):
+        raise ValueError(
+            f"{output} exists, and may hold someone's labels. Choose another name, or delete it."
+        )
+    found = _read_predictions(predictions)
+    listing, notes = found.listing, found.notes
+    # The start of one permutation, so that a longer sheet begins with the rows of a shorter one.
+    drawn = np.random.default_rng(seed).permutation(np.flatnonzero(~found.is_given))[:n_rows]
+    if not len(drawn):
+        raise ValueError(f"The fit was given the label of every row of {listing.name}, so none is left.")
+    if found.is_given.any():
+        notes.append(f"Left out {counted(int(found.is_given.sum()), 'row')} whose label the fit was given.")
+    if not listing.ids:
+        notes.append(
+            f"{listing.name} has no identifying column, so it must not be sorted, and rows are found by "
+            "number: 1 is the target's first row of data. Pass --id to adapt or predict to copy a column."
+        )
+    write_sheet(output, listing, drawn)
+    return len(drawn), notes
+
+
+def audit_file(
+    predictions: StrPath, sheet: StrPath, unknown_label: str | None = None, options: ReadOptions | None = None
+) -> tuple[Audit, list[str]]:
+    """Return the audit of a file of predictions by a filled sheet, and notes. `options` are the sheet's."""
+    found = _read_predictions(predictions, unknown_label)
+    if unknown_label is not None:
+        unknown_label = possible_classes(unknown_label, found.classes)[0]
+    truth, notes = read_sheet(sheet, found.listing, found.classes, options)
+    result = audit_predictions(
+        np.array(found.classes, dtype=object),
+        found.predicted,
+        truth,
+        probabilities=found.probabilities,
+        given_rows=np.flatnonzero(found.is_given),
+        unknown_label=unknown_label,
+    )
+    return result, [*found.notes, *notes]
+
+
+def with_sheet(
+    task: Task, sheet: StrPath, train_on_own_labels: bool = False, unknown_label: str | None = None
+) -> tuple[Task, np.ndarray | None]:
+    """Return the task with the labels to train on as `y_target`, and the target's own that are left to score.
+
+    A label on the sheet that the source lacks is an error or, if that is given, becomes `unknown_label`.
+    """
+    labels, notes = _target_labels(task, sheet, unknown_label)
+    on_sheet = ~pd.isna(labels)
+    notes.append(
+        f"Learnt from {counted(int(on_sheet.sum()), 'label')} in {sheet}; those rows are not scored."
+    )
+    own = np.full(len(labels), None) if task.y_target is None else task.y_target
+    if overruled := int((on_sheet & ~pd.isna(own) & (own != labels)).sum()):
+        notes.append(f"{sheet} overrules the target's own label on {counted(overruled, 'row')}.")
+    left = None if train_on_own_labels or task.y_target is None else np.where(on_sheet, np.array(None), own)
+    labels = np.where(on_sheet, labels, own) if train_on_own_labels else labels
+    return replace(task, y_target=labels, notes=(*task.notes, *notes)), left
+
+
+def _target_labels(task: Task, sheet: StrPath, unknown_label: str | None) -> tuple[np.ndarray, list[str]]:
+    """Return a sheet's label for each row of `task.X_target`, None where it has none, and notes."""
+    # The sheet was drawn from a table of predictions, so the target's rows are laid out as one.
+    blank = prediction_table(
+        task.all_ids, task.has_values, np.zeros(1), np.ones((task.X_target.shape[0], 1)), task.unreadable
+    )
+    table = Table.of("the target", dict(zip(blank.column_names, blank.columns, strict=True)))
+    listing = _listing(table, cells.words(table.column("prediction")) != "", None)
+    classes = np.unique(task.y_source).tolist()
+    if unknown_label is None:
+        return read_sheet(sheet, listing, classes, only_classes=True)
+    labels, notes = read_sheet(sheet, listing, [*classes, unknown_label])
+    known = {None, *classes}
+    return np.array([label if label in known else unknown_label for label in labels], dtype=object), notes
+
+
+def _read_predictions(name: StrPath, unknown_label: str | None = None) -> _Predictions:
+    path, part = locate(name)
+    whole = _read_results(path, part)
+    prediction, confidence_column = whole.find_all(_RESULTS)
+    assert prediction and confidence_column
+    labels = cells.words(whole.column(prediction))
+    if not (has_prediction := labels != "").any():
+        raise ValueError(f"{whole.name} holds no predictions.")
+    table, labels = whole.take(has_prediction), labels[has_prediction]
+    confidence = _chances(table, confidence_column)
+    predicted, words = pd.factorize(labels, sort=True)
+    keys = [*map(cell_key, words)]
+    results = [
+        f"{keys[i]} {value:.4f}" for i, value in zip(predicted.tolist(), confidence.tolist(), strict=True)
+    ]
+    listing = _listing(whole, has_prediction, results)
+    if not listing.ids and _is_sorted(confidence):
+        raise ValueError(
+            f"{table.name} is sorted by confidence and has no identifying column, so its rows cannot be "
+            "traced to the target's. Use the file as it was written."
+        )
+
+    later = table.names[table.names.index(prediction) :]
+    columns = {name.removeprefix(PROBABILITY): name for name in later if name.startswith(PROBABILITY)}
+    classes, probabilities = words.tolist(), confidence
+    named = [possible_classes(word, list(columns)) for word in classes]
+    if all(len(own) == 1 for own in named):
+        classes = list(columns)
+        predicted = np.array([classes.index(own[0]) for own in named])[predicted]
+        probabilities = np.column_stack([_chances(table, name) for name in columns.values()])
+    if unknown_label is not None and not possible_classes(unknown_label, classes):
+        classes.append(unknown_label)
+        if probabilities.ndim == 2:
+            probabilities = np.pad(probabilities, ((0, 0), (0, 1)))
+
+    given = table.find(GIVEN)
+    is_given = cells.numbers(table, given) > 0 if given else np.zeros(len(table), dtype=bool)
+    notes = list(table.notes)
+    if lacking := int((~has_prediction).sum()):
+        notes.append(f"{table.name}: left out {counted(lacking, 'row')} without a prediction.")
+    return _Predictions(listing, classes, predicted, probabilities, is_given, notes)
+
+
+def _read_results(path: Path, part: str | None) -> Table:
+    table = (
+        None if path.is_dir() else read_table(Request(path, part, expected=_RESULTS, verbatim=_RESULTS[:1]))
+    )
+    if table is None or None in table.find_all(_RESULTS):
+        raise ValueError(
+            f"{path} lacks the columns 'prediction' and 'confidence'. Give the file that unshift adapt or "
+            "unshift predict wrote as --output."
+        )
+    return table
+
+
+def _listing(table: Table, has_prediction: np.ndarray, results: list[str] | None) -> Listing:
+    kept, prediction = table.take(has_prediction), table.require("prediction")
+    ids = [
+        name for name in table.names[: table.names.index(prediction)] if name not in table.find_all(_RESULTS)
+    ]
+    # Without identifiers, a row that has no prediction is blank. Readers drop it, but it still counts.
+    numbers = np.flatnonzero(has_prediction) + 1 if ids else kept.rows - (table.rows[0] > 1)
+    return Listing(table.name, numbers, {name: kept.column(name) for name in ids}, results)
+
+
+def _chances(table: Table, name: str) -> np.ndarray:
+    values = cells.numbers(table, name)
+    if (bad := ~((values >= 0) & (values <= 1))).any():
+        raise ValueError(f"{table.where(int(bad.argmax()), name)}: there should be a number from 0 to 1.")
+    return values
+
+
+def _is_sorted(values: np.ndarray) -> bool:
+    steps = np.sign(np.diff(values))
+    return bool(abs(steps.sum()) == np.count_nonzero(steps) >= _TOO_MANY_TO_SORT_BY_CHANCE)
