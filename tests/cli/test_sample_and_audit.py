@@ -94,6 +94,18 @@ def test_the_command_gives_what_python_gives(suffix):
     assert f"Accuracy: {result.accuracy:.1%}" in run("audit p.csv s.csv")
 
 
+def test_rearranged_predictions_are_read_alike_and_stay_off_the_sheet():
+    labelled_sheet(adapt=f"{QUICK} --probabilities")
+    expected = figures()
+    order = ["sample", "confidence", "probability_007", "probability_NA", "probability_éthanol", "prediction"]
+    rewrite("p.csv", lambda table: table[order].rename(columns=str.upper))
+    assert figures() == expected
+    run("sample p.csv -o new.csv")
+    assert list(read_output("new.csv")) == ["row", "check", "SAMPLE", "label"]
+    rewrite("p.csv", lambda table: table.drop(columns="PROBABILITY_NA"))
+    assert "only confidence was used" in run("audit p.csv s.csv")
+
+
 def as_excel_has_it(sheet):
     labels = sheet.label.replace({"007": 7, "éthanol": "Éthanol "})
     return sheet.assign(row=sheet.row.astype(int), sample=sheet["sample"].astype(int), label=labels)
@@ -106,6 +118,7 @@ SAVED = {
         path, index=False
     ),
     "only-ids.csv": lambda sheet, path: sheet[["sample", "label"]].to_csv(path, index=False),
+    "no-ids.csv": lambda sheet, path: sheet.drop(columns="sample").to_csv(path, index=False),
     "bom.csv": lambda sheet, path: sheet.to_csv(path, index=False, encoding="utf-8-sig"),
     "german.csv": lambda sheet, path: as_excel_has_it(sheet).to_csv(path, sep=";", encoding="cp1252"),
     "book.xlsx": lambda sheet, path: as_excel_has_it(sheet).to_excel(path, startrow=2, index=False),

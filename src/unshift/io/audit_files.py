@@ -13,7 +13,7 @@ from unshift.io import cells
 from unshift.io.atomic import StrPath, check_outputs
 from unshift.io.readers import locate, read_table
 from unshift.io.sheets import Listing, read_sheet, write_sheet
-from unshift.io.table import ReadOptions, Request, Table, counted
+from unshift.io.table import ReadOptions, Request, Table, counted, name_key
 from unshift.io.task import Task
 from unshift.io.writers import GIVEN, PROBABILITY, check_format, prediction_table
 
@@ -137,14 +137,18 @@ def _read_predictions(name: StrPath, unknown_label: str | None = None) -> _Predi
             "traced to the target's. Use the file as it was written."
         )
 
-    later = table.names[table.names.index(prediction) :]
-    columns = {name.removeprefix(PROBABILITY): name for name in later if name.startswith(PROBABILITY)}
+    notes = list(table.notes)
     classes, probabilities = words.tolist(), confidence
-    named = [possible_classes(word, list(columns)) for word in classes]
+    columns = {name[len(PROBABILITY) :]: name for name in table.names if _is_probability(name)}
+    named = [possible_classes(word, columns) for word in classes]
     if all(len(own) == 1 for own in named):
         classes = list(columns)
         predicted = np.array([classes.index(own[0]) for own in named])[predicted]
         probabilities = np.column_stack([_chances(table, name) for name in columns.values()])
+    elif columns:
+        notes.append(
+            f"{table.name}: a predicted class has no probability column, so only confidence was used."
+        )
     if unknown_label is not None and not possible_classes(unknown_label, classes):
         classes.append(unknown_label)
         if probabilities.ndim == 2:
@@ -152,7 +156,6 @@ def _read_predictions(name: StrPath, unknown_label: str | None = None) -> _Predi
 
     given = table.find(GIVEN)
     is_given = cells.numbers(table, given) > 0 if given else np.zeros(len(table), dtype=bool)
-    notes = list(table.notes)
     if lacking := int((~has_prediction).sum()):
         notes.append(f"{table.name}: left out {counted(lacking, 'row')} without a prediction.")
     return _Predictions(listing, classes, predicted, probabilities, is_given, notes)
@@ -172,12 +175,15 @@ def _read_results(path: Path, part: str | None) -> Table:
 
 def _listing(table: Table, has_prediction: np.ndarray, results: list[str] | None) -> Listing:
     kept, prediction = table.take(has_prediction), table.require("prediction")
-    ids = [
-        name for name in table.names[: table.names.index(prediction)] if name not in table.find_all(_RESULTS)
-    ]
+    before = table.names[: table.names.index(prediction)]
+    ids = [name for name in before if name_key(name) not in (*_RESULTS, GIVEN) and not _is_probability(name)]
     # Without identifiers, a row that has no prediction is blank. Readers drop it, but it still counts.
     numbers = np.flatnonzero(has_prediction) + 1 if ids else kept.rows - (table.rows[0] > 1)
     return Listing(table.name, numbers, {name: kept.column(name) for name in ids}, results)
+
+
+def _is_probability(name: str) -> bool:
+    return name.lower().startswith(PROBABILITY) and not name.endswith(" (input)")
 
 
 def _chances(table: Table, name: str) -> np.ndarray:

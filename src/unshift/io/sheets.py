@@ -132,7 +132,7 @@ class _Tracer:
         for position, key in enumerate(self._keys):
             self._by_key[key].append(position)
         self._ids_digest = _digest([*self._by_number, *self._keys])
-        self._results_digest = None if rows.results is None else _digest(rows.results)
+        self._results_digest = None if rows.results is None else _digest([*self._by_number, *rows.results])
 
     @property
     def check(self) -> str:
@@ -174,6 +174,8 @@ class _Tracer:
                     f"The sheet has no identifiers, so {name} must be in the order that was sampled."
                 )
             return self._in_same_order(number, key)
+        if check and not self._names and check["results"] == self._results_digest:  # the ids were deleted
+            return self._in_same_order(number, key)
         if not check and numbered in namesakes:
             return numbered
         if self._names and len(namesakes) == 1:
@@ -181,7 +183,7 @@ class _Tracer:
         if self._names and not namesakes:
             raise LookupError(
                 f"no row of {name} that has a prediction has its {listing(self._names)}. Is the sheet from "
-                "another target, or did a spreadsheet rewrite the cell?"
+                "another target? If a spreadsheet rewrote one of these columns, delete it from the sheet."
             )
         if not check:
             raise LookupError(
