@@ -58,10 +58,7 @@ def summarise(records):
     """Print each family's means, with its suites weighted alike. CP is Clopper-Pearson."""
     tasks = pd.DataFrame(records).set_index(["family", "suite"])
     families = tasks.groupby(["family", "suite"], sort=False).mean().groupby("family", sort=False).mean()
-    by_family = tasks.groupby("family")
-    families["worst task: accuracy holds"] = by_family["accuracy: holds"].min()
-    families["worst task: shares hold"] = by_family["shares: hold"].min()
-    families["tasks"] = by_family.size()
+    families["tasks"] = tasks.groupby("family").size()
     print(tabulate(families.T, "keys", "github", floatfmt=".1f"))
 
 

@@ -10,7 +10,8 @@ from sensor_tables import read_output, readings
 
 import unshift
 from unshift.cli import main
-from unshift.io import images
+from unshift.io import ColumnChoices, images, read_task
+from unshift.io.audit_files import with_sheet
 
 SOURCE, TARGET = readings(), readings(200, seed=1, shift=0.45)
 NUMBERS = ["resistance", "slope", "count"]
@@ -227,6 +228,8 @@ def test_labels_that_are_no_class():
         result["other_share"], abs=0.05
     )
     assert "column 'label': 'argon' is none of" in fails(f"{AUTO} --target-labels s.csv -o p.csv")
+    task = with_sheet(read_task("source.csv", "target.csv", ColumnChoices("gas")), "s.csv", False, "new")[0]
+    assert task.y_target[sheet.row.astype(int) - 1].tolist() == sheet.label.replace("NA", "new").tolist()
 
 
 def test_labels_that_may_be_either_of_two_classes():
