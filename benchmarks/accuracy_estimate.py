@@ -1,124 +1,109 @@
-"""Calibrate the accuracy estimate of `diagnose`, and measure its error on suites left out.
+"""Measure the estimate, its interval and the verdict of `diagnose`.
 
-    python benchmarks/accuracy_estimate.py [CACHE_FOLDER]
+python benchmarks/accuracy_estimate.py [--others] [--seed N] [--jobs N] [--records FILE]
 
-It prints the constants for `unshift/diagnostics/accuracy.py`. The folder keeps each fit's predictions
-between runs; empty it when a method changes.
+`--others` runs other classifiers in place of AutoAdapter, on every third task.
 """
 
-import sys
+import argparse
+import warnings
+from dataclasses import replace
 
 import joblib
 import numpy as np
 import pandas as pd
-from scipy.optimize import least_squares
-from scipy.special import expit
-from sklearn import datasets
+from field_tasks import natural_tasks
 
+from unshift import diagnose
 from unshift.benchmark.contenders import make_contender
-from unshift.datasets import Task, load_suite
-from unshift.diagnostics.accuracy import WEIGHTS, evidence
-from unshift.diagnostics.scores import Domains
-from unshift.diagnostics.verdict import verdict
+from unshift.benchmark.trial import as_matrices
+from unshift.diagnostics.accuracy import COVERAGE
+from unshift.encoding.frames import is_frame
 
-METHODS = ["auto", "cdda", "spl", "coral", "fglsf", "nn", "source-logistic"]
-# Every n-th task of each suite.
-STEPS = {
-    "digits": 1,
-    "coil20": 1,
-    "surf": 2,
-    "pie-rebuilt": 6,
-    "decaf6": 1,
-    "office31-resnet50": 3,
-    "office31-partial": 4,
-    "office31-long-tail": 5,
-    "office-caltech-resnet50": 5,
-    "amazon-reviews": 3,
-    "gas-drift": 1,
-    "reuters": 2,
-}
+OTHERS = ["cdda", "nn", "source-logistic", "source-forest"]
 
 
-def table_tasks():
-    """Yield small tables split at random: as they are, with a simulated shift, and with uneven classes."""
-    rng = np.random.default_rng(0)
-    tables = {
-        "wine": datasets.load_wine(return_X_y=True),
-        "cancer": datasets.load_breast_cancer(return_X_y=True),
-        "iris": datasets.load_iris(return_X_y=True),
-        "digits": datasets.load_digits(return_X_y=True),
-        "moons": datasets.make_moons(800, noise=0.3, random_state=0),
-        "overlap": datasets.make_classification(1500, n_informative=5, n_classes=4, random_state=0),
-        "noisy": datasets.make_classification(1200, 50, n_informative=8, flip_y=0.4, random_state=0),
-    }
-    for name, (X, y) in tables.items():
-        source, target = np.array_split(rng.permutation(len(y)), 2)
-        width = X.shape[1]
-        noise = X.std(axis=0) * (rng.normal(0, 0.7, width) + rng.normal(0, 0.6, X.shape))
-        shifted = X * rng.lognormal(0, 0.2, width) + noise
-        uneven = target[rng.random(len(target)) < 0.1 ** (y[target] / y.max())]
-        for kind, values, rows in (("same", X, target), ("shifted", shifted, target), ("uneven", X, uneven)):
-            yield f"tables-{kind}", Task(name, X[source], y[source], values[rows], y[rows])
-
-
-def tasks():
-    for suite, step in STEPS.items():
-        yield from ((suite, task) for task in load_suite(suite)[::step])
-    yield from table_tasks()
-
-
-def predictions(method, suite, name, task):
-    model = make_contender(method)
+def measure(family, suite, task, method, seed):
+    warnings.simplefilter("ignore")
+    if method != "auto" and is_frame(task.X_source):
+        source, target = as_matrices(task.X_source, task.X_target)
+        task = replace(task, X_source=source, X_target=target)
+    data, model = (task.X_source, task.y_source, task.X_target), make_contender(method)
     if hasattr(model, "adapt"):
-        return model.adapt(task.X_source, task.y_source, task.X_target).target_proba_
-    return model.fit(task.X_source, task.y_source).predict_proba(task.X_target)
+        labels = model.set_params(random_state=seed).adapt(*data).target_labels_
+    else:
+        labels = model.fit(task.X_source, task.y_source).predict(task.X_target)
+    found = diagnose(model, *data, random_state=seed)
+    return {
+        "family": family,
+        "suite": suite,
+        "task": task.name,
+        "method": method,
+        "accuracy": np.mean(labels == task.y_target),
+        "estimate": found.accuracy,
+        "low": found.accuracy_interval[0],
+        "high": found.accuracy_interval[1],
+        "verdict": found.verdict,
+        "warnings": found.warnings,
+    }
 
 
-def measure(cache):
-    predict = joblib.Memory(cache, verbose=0).cache(predictions, ignore=["task"])
-    for suite, task in tasks():
-        classes, y = np.unique(task.y_source, return_inverse=True)
-        domains = Domains.of(task.X_source, y, task.X_target, len(classes))
-        for method in METHODS:
-            labels = predict(method, suite, task.name, task).argmax(axis=1)
-            yield {
-                "suite": suite,
-                # Suites that are made of the same images or tables are left out together.
-                "family": "office" if suite.startswith(("office", "decaf")) else suite.split("-")[0],
-                "method": method,
-                "n_classes": len(classes),
-                "accuracy": (classes[labels] == task.y_target).mean(),
-                "evidence": evidence(domains.opinions.support(labels[domains.target_rows])),
-            }
+def summarise(fits):
+    error, is_good = 100 * (fits.estimate - fits.accuracy), fits.verdict == "good"
+    return pd.Series(
+        {
+            "tasks": len(fits),
+            "error": error.abs().mean(),
+            "error by suite": error.abs().groupby(fits.suite).mean().mean(),
+            "bias": error.mean(),
+            "worst": error.abs().max(),
+            "interval holds": 100 * fits.accuracy.between(fits.low, fits.high).mean(),
+            "with its family left out": 100 * fits.holds_left_out.mean(),
+            "width": 100 * (fits.high - fits.low).mean(),
+            "good": is_good.sum(),
+            "good, over 10 too high": (is_good & (error > 10)).sum(),
+            "95% accurate": (fits.accuracy >= 0.95).sum(),
+            "of them good": is_good[fits.accuracy >= 0.95].sum(),
+            "warns of new classes": fits.warnings.map(lambda found: "new classes" in " ".join(found)).sum(),
+        }
+    )
 
 
-def calibrate(fits):
-    """Return the weights with the least squared error, each family counting alike."""
-    X, scale = np.stack(fits.evidence), fits.groupby("family").family.transform("size") ** -0.5
-    return least_squares(lambda w: scale * (expit(X @ w) - fits.accuracy), np.zeros(X.shape[1])).x
+def holds_left_out(fits):
+    """Whether each interval holds, if its width is fitted to the other families. Nothing else is fitted."""
+    error = fits.accuracy - fits.estimate
+    needed = error / (fits.high.where(error > 0, fits.low) - fits.estimate)
+    stretch = {family: needed[fits.family != family].quantile(COVERAGE) for family in fits.family.unique()}
+    print(
+        "Best stretch of the interval without",
+        {family: round(float(value), 2) for family, value in stretch.items()},
+    )
+    return needed <= fits.family.map(stretch)
 
 
-def main(cache=None):
-    fits = pd.DataFrame(measure(cache))
-    for family, group in fits.groupby("family"):
-        estimates = expit(np.stack(group.evidence) @ calibrate(fits[fits.family != family]))
-        fits.loc[group.index, "estimate"] = estimates
-    fits["bias"] = 100 * (fits.estimate - fits.accuracy)
-    fits["error"] = fits.bias.abs()
-    fits["verdict"] = [verdict(fit.estimate, fit.n_classes, ()) for fit in fits.itertuples()]
-    print(f"{len(fits)} fits on {len(fits) // len(METHODS)} tasks\n")
-    print(fits.pivot_table("error", "family", "method", sort=False).to_markdown(floatfmt=".1f"), end="\n\n")
-    is_auto = fits.method == "auto"
-    for name, group in {"auto": fits[is_auto], "the others": fits[~is_auto], "all": fits}.items():
-        error, bias = group.groupby("family")[["error", "bias"]].mean().mean()
-        print(
-            f"{name}: mean error {error:.1f} by family, {group.groupby('suite').error.mean().mean():.1f} by "
-            f"suite; bias {bias:+.1f}; 90% below {group.error.quantile(0.9):.0f}; "
-            f"worst {group.error.max():.0f}"
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--others", action="store_true")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--records", help="write each task's figures here, as CSV")
+    arguments = parser.parse_args()
+    methods, step, by = (OTHERS, 3, "method") if arguments.others else (["auto"], 1, "family")
+    fits = pd.DataFrame(
+        joblib.Parallel(arguments.jobs)(
+            joblib.delayed(measure)(*task, method, arguments.seed)
+            for task in list(natural_tasks())[::step]
+            for method in methods
         )
+    )
+    if arguments.records:
+        fits.to_csv(arguments.records, index=False)
+    fits["holds_left_out"] = holds_left_out(fits)
+    table = fits.groupby(by, sort=False)[fits.columns].apply(summarise)
+    table.loc["all"] = summarise(fits)
+    print(table.T.to_markdown(floatfmt=".1f"))
     print(fits.groupby("verdict").accuracy.describe(percentiles=[0.05, 0.5, 0.95]).round(2))
-    print(f"Weights: {calibrate(fits).round(2)}; in the package: {WEIGHTS}")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -22,6 +22,12 @@ def field(family):
     return {name: suite(name) for name in FAMILIES[family]}
 
 
+def natural_tasks():
+    """Yield the family, suite and task of every natural shift."""
+    for family, names in {"nine suites": NINE, **FAMILIES}.items():
+        yield from ((family, name, task) for name in names for task in suite(name))
+
+
 def selections():
     """The breast-cancer table, split at each column's median, both ways."""
     X, y = load_breast_cancer(return_X_y=True)

@@ -15,7 +15,9 @@ import pandas as pd
 from unshift import diagnostics
 from unshift.catalog import make_method
 from unshift.datasets import load_suite
+from unshift.diagnostics.samples import Sampler
 from unshift.diagnostics.scores import Domains
+from unshift.estimator.inputs import paired_rows
 
 GRIDS = {
     ("cdda", "alpha"): [0.5, 0.8, 0.9, 0.97, 0.99],
@@ -48,7 +50,8 @@ def measure(cache):
     for suite, names in TASKS.items():
         for task in (task for task in load_suite(suite) if task.name in names):
             classes, y = np.unique(task.y_source, return_inverse=True)
-            domains = Domains.of(task.X_source, y, task.X_target, len(classes))
+            source, target = paired_rows(task.X_source, task.X_target)
+            domains = Domains(Sampler(source, y, len(classes), target))
             for (method, parameter), values in GRIDS.items():
                 settings = [{}, *({parameter: value} for value in values)]
                 fits = [

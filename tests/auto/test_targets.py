@@ -72,7 +72,11 @@ def test_class_shares_are_those_of_all_targets_together():
 
 
 def test_the_diagnosis_is_of_each_targets_own_labels(model):
-    assert diagnose(model, XS, YS, XT).accuracy == pytest.approx(model.target_proba_.max(axis=1).mean())
+    found = diagnose(model, XS, YS, XT)
+    assert found.accuracy == pytest.approx(np.mean(model.target_labels_ == YT), abs=0.04)
+    assert diagnose(model, XS, YS, XT[::-1], target_domain=NAMES[::-1]).accuracy == pytest.approx(
+        found.accuracy
+    )
 
 
 def test_a_wrong_target_domain_is_named():

@@ -1,5 +1,4 @@
 import errno
-import json
 import os
 import shlex
 import signal
@@ -9,12 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
-from click.testing import CliRunner
+from commands import fails, run
 from sensor_tables import read_output, readings
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import unshift
-from unshift.cli import main
 from unshift.io import Task, arrays, delimited, images, parquet
 
 SOURCE, TARGET = readings(), readings(seed=1, shift=0.3)
@@ -29,19 +27,6 @@ def folder(tmp_path, monkeypatch):
     SOURCE.to_csv("source.csv", index=False)
     TARGET.to_csv("target.csv", index=False)
     return tmp_path
-
-
-def run(command):
-    result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return json.loads(result.stdout) if "--json" in command else result.stdout
-
-
-def fails(command):
-    result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
-    assert result.exit_code != 0
-    assert not result.stdout
-    return result.stderr
 
 
 def test_the_command_gives_what_python_gives():
@@ -59,7 +44,7 @@ def test_the_command_gives_what_python_gives():
 def test_the_default_method_and_its_summary():
     text = run("adapt source.csv target.csv --label gas -o out.csv --save model --report report.html")
     assert isinstance(unshift.load("model"), unshift.AutoAdapter)
-    for expected in ("Labelled 60 rows", "such estimates are off by", "categories: 'site'", "to report.html"):
+    for expected in ("Labelled 60 rows", "four times in five", "categories: 'site'", "to report.html"):
         assert expected in text
     assert "unshift adapt source.csv target.csv --label gas" in Path("report.html").read_text("utf-8")
 

@@ -1,15 +1,12 @@
-import json
-import shlex
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
+from commands import fails, run
 from sensor_tables import read_output, readings
 
 import unshift
-from unshift.cli import main
 from unshift.io import ColumnChoices, images, read_task
 from unshift.io.audit_files import with_sheet
 
@@ -24,18 +21,6 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("UNSHIFT_TRACEBACK", raising=False)
     SOURCE.to_csv("source.csv", index=False)
-
-
-def run(command):
-    result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return json.loads(result.stdout) if "--json" in command else result.stdout
-
-
-def fails(command):
-    result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
-    assert result.exit_code != 0
-    return result.stderr
 
 
 def labelled_sheet(target=TARGET, adapt=QUICK):

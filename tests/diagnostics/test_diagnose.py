@@ -145,7 +145,7 @@ def test_every_method_gives_plain_json(name):
     plain = json.loads(json.dumps(d.to_dict(), allow_nan=False))
     assert plain == d.to_dict()
     assert plain["classes"] == ["ash", "elm", "fir", "oak"]
-    assert "points on average" in plain["accuracy_text"]
+    assert "four times in five" in plain["accuracy_text"]
     assert d.accuracy_text in str(d)
     assert 0 <= d.distance_after <= 1
 
@@ -221,7 +221,7 @@ def test_a_large_target_is_sampled_and_positions_refer_to_the_input():
     d = diagnosis_of(LogisticRegression(), Xs, ys, Xt.astype(np.float32), max_rows=3000)
     assert (d.n_checked, d.n_target) == (3000, 6000)
     assert set(d.unfamiliar_rows[:30]) <= set(range(5000, 5100))
-    assert "a random 3,000" in str(d)
+    assert "3,000 of the target's 6,000" in str(d)
 
 
 def test_a_thousand_classes():
@@ -240,7 +240,7 @@ def test_tiny_and_constant_domains(n_source, n_target, width, size):
     X = size * np.random.default_rng(0).normal(size=(n_source + n_target, width))
     d = diagnosis_of(NearestNeighbor(), X[:n_source], np.arange(n_source) % 2, X[n_source:])
     assert d.verdict != "good"
-    assert "so few rows" in d.warnings[-1]
+    assert "so few rows" in " ".join(d.warnings)
     assert json.dumps(d.to_dict(), allow_nan=False)
     assert np.isfinite(d.before.target).all()
     assert d.after.target.shape == (n_target, 2)
@@ -252,7 +252,7 @@ def test_bad_input_is_named():
     gap = Xt.copy()
     gap[5, 2] = np.nan
     for arguments, options, message in [
-        ((model, Xs, ys, gap), {}, "X_target contains NaN or infinity at row 5, column 2"),
+        ((model, Xs, ys, gap), {}, "X_target contains NaN at row 5, column 2"),
         ((model, Xs, ys, Xt[:, :5]), {}, "same columns"),
         ((model, Xs, ys, Xt[:0]), {}, "X_target should have rows"),
         ((model, Xs, ys[:5], Xt), {}, "5 labels for 40 rows"),

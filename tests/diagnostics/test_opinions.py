@@ -1,22 +1,26 @@
 import numpy as np
 import pytest
-from scipy.linalg import fractional_matrix_power
 from scipy.spatial.distance import cdist
+from scipy.stats import binom, t
+from synthetic import blobs
 
-from unshift.diagnostics.opinions import Opinions, discriminant
+from unshift.auto.candidates import Represented
+from unshift.core.discriminant import discriminant
+from unshift.diagnostics.accuracy import Estimate
+from unshift.diagnostics.opinions import Opinions, _votes
 from unshift.diagnostics.space import domain_distance
 
 
-@pytest.mark.parametrize(("width", "metric"), [(4, "euclidean"), (20, "cosine")])
-def test_the_discriminant_matches_its_literal_form(width, metric):
-    rng = np.random.default_rng(0)
-    y = rng.choice([0, 2, 3], 200)
-    rows, queries = (rng.normal(size=(2, 200, width)) @ rng.normal(size=(width, width))).astype(np.float32)
-    means = np.array([rows[y == c].mean(axis=0) for c in (0, 2, 3)])
-    within = np.cov((rows - means[np.searchsorted([0, 2, 3], y)]).T)
-    whiten = fractional_matrix_power(within + 0.5 * np.trace(within) / width * np.eye(width), -0.5)
-    expected = np.array([0, 2, 3])[cdist(queries @ whiten, means @ whiten, metric).argmin(axis=1)]
-    np.testing.assert_array_equal(discriminant(rows, y, queries, 4), expected)
+def test_the_votes_match_their_literal_form():
+    Xs, ys, Xt, yt = (a.astype(np.float32) if a.ndim == 2 else a for a in blobs(120, 6, noise=1.5))
+    votes, on_source = _votes(Represented((), Xs, ys, Xt, 0.0, by_angle=True), np.eye(3)[yt])
+    backed = []
+    for half in (0, 1):
+        whiten = discriminant(np.vstack([Xs, Xt[1 - half :: 2]]), np.append(ys, yt[1 - half :: 2]), 3)[0]
+        voters = ys[cdist(Xt[half::2] @ whiten, Xs @ whiten, "cosine").argsort(axis=1)[:, :3]]
+        np.testing.assert_allclose(votes[half::2], np.eye(3)[voters].mean(axis=1))
+        backed.append(ys[cdist(Xs @ whiten, Xs @ whiten, "cosine").argsort(axis=1)[:, 1:4]] == ys[:, None])
+    assert on_source == pytest.approx(np.mean(backed))
 
 
 def test_domain_distance_matches_its_literal_form():
@@ -26,8 +30,35 @@ def test_domain_distance_matches_its_literal_form():
     assert domain_distance(source, target) == pytest.approx((own - 79 / 159) / (80 / 159))
 
 
-def test_a_class_with_one_source_row_can_be_fully_backed():
-    source, y = 10 * np.eye(12, dtype=np.float32), np.arange(12)
-    opinions = Opinions(source, y, source + 0.1, 12)
-    np.testing.assert_array_equal(opinions.support(y), 1)
-    assert opinions.support(np.roll(y, 1)).mean() < 0.5
+SURE = np.tile([0.8, 0.2], (500, 1))
+AGREED = {"consensus": SURE, "plain": SURE, "adapted": SURE, "rival": SURE, "newness": np.zeros(500)}
+
+
+def estimate(labels=0, **changes):
+    return Estimate.of(Opinions(**AGREED | changes), np.full(500, labels), n_source=500)
+
+
+def test_the_estimate_is_the_mean_probability_of_the_labels_and_new_rows_are_wrong():
+    assert (estimate().accuracy, estimate(1).accuracy) == pytest.approx((0.8, 0.2))
+    newness = np.arange(500) < 100
+    assert estimate(newness=newness).accuracy == pytest.approx(0.8 * 0.8)
+    assert estimate(2, newness=newness).accuracy == pytest.approx(0.2)
+
+
+def test_the_interval_widens_with_disagreement_and_covers_a_rival():
+    usual, disputed, in_doubt = estimate(), estimate(adapted=1 - SURE), estimate(rival=1 - SURE)
+    assert disputed.low < usual.low - 0.05
+    assert in_doubt.low == pytest.approx(0.2)
+    assert usual.accuracy == disputed.accuracy == in_doubt.accuracy
+
+
+def test_labels_update_the_estimate_by_bayes_rule():
+    prior, grid = Estimate(0.9, 0.82, 0.98), np.linspace(0, 1, 20_001)
+    weights = t.pdf(grid, 3, 0.9, 0.08 / t.ppf(0.9, 3)) * binom.pmf(12, 30, grid)
+    found = prior.given(12, 30)
+    assert found.accuracy == pytest.approx(np.average(grid, weights=weights), abs=1e-3)
+    assert weights[(grid >= found.low) & (grid <= found.high)].sum() / weights.sum() == pytest.approx(
+        0.82, abs=0.03
+    )
+    assert found.high < 0.65
+    assert prior.given(12, 30, n_rows=30).accuracy == pytest.approx(0.4)

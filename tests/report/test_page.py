@@ -101,6 +101,15 @@ def test_only_known_labels_are_scored(fit):
     assert "<b>75.0%</b><small>on the 40 rows" in render_report(*fit, y_target=truth)
 
 
+def test_true_labels_bring_true_shares_the_plain_model_and_their_own_verdict(fit):
+    blind, wrong = diagnose(*fit), np.where(np.arange(100) < 25, 2, 1 - fit[0].target_labels_)
+    assert blind.verdict == "good" and "estimated for a plain model" in render_report(*fit, diagnosis=blind)
+    page = render_report(*fit, diagnosis=blind, y_target=wrong)
+    assert "Verdict: poor" in page and "measured for a plain model" in page
+    assert re.search(r"not in the source.*25\.0%", page) and "True" in plots(page)["Class shares"]
+    assert "trouble" not in page
+
+
 def test_rows_other_than_the_fitted_ones_are_predicted_afresh(fit):
     model, X_source, y_source, X_target = fit
     page = render_report(model, X_source, y_source, X_target[::-1], y_target=model.target_labels_[::-1])

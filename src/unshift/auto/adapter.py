@@ -28,6 +28,7 @@ _SHARES = Allowed(
     "a mapping from each class to its share, or None",
     lambda v: v is None or isinstance(v, Mapping | pd.Series),
 )
+_LABEL = Allowed("a text, a number or None", lambda v: v is None or (np.isscalar(v) and not pd.isna(v)))
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -50,13 +51,21 @@ class AutoAdapter(DomainClassifier):
         Takes the plain learner's place.
     class_shares : dict or None, default=None
         Each class's share of the target, where you know it, such as {"ill": 0.4, "well": 0.6}.
+    unknown_label : text, a number or None, default=None
+        The label for rows of a class that the source lacks. It comes last in `classes_`. With None,
+        every row gets a source class.
     """
 
     shift: Literal["auto", "measurement", "population"] = "auto"
     classifier: Any = None
     class_shares: Mapping[Any, float] | None = None
+    unknown_label: Any = None
 
-    _allowed: ClassVar = {"class_shares": _SHARES}
+    _allowed: ClassVar = {"class_shares": _SHARES, "unknown_label": _LABEL}
+
+    @property
+    def _unknown(self) -> Any:
+        return self.unknown_label
 
     def adapt(
         self,
@@ -149,7 +158,16 @@ class AutoAdapter(DomainClassifier):
 
     def _learn(self, training: Training, budget: int | None, seed: int) -> Fitted:
         shares = ordered_shares(self.class_shares, training.classes)
-        settings = Settings(self.shift, self.classifier, shares, self.scale, self.device, budget, seed)
+        settings = Settings(
+            self.shift,
+            self.classifier,
+            shares,
+            self.scale,
+            self.device,
+            budget,
+            seed,
+            self._unknown is not None,
+        )
         rounds = Rounds(type(self).__name__, bool(self.verbose))
         ids = np.unique(training.target_ids)[::-1].tolist()
         names = {i: training.target_names.get(i, str(i)) for i in ids} if len(ids) > 1 else {}

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.backend import Array, is_sparse, to_numpy
-from ..estimator.model import Model, beside
+from ..core.backend import Array, is_sparse, single, to_numpy
+from ..estimator.model import Model, beside, on_host
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.sampling import Training
-from ..estimator.steps import Step
+from ..estimator.steps import TARGET, Step, Steps, apply_steps
 from .plain.ensemble import Ensemble, PlainModel
 from .plain.own import fit_own, held_out_error
 from .plain.recalibration import recalibration
@@ -34,6 +34,7 @@ class Settings:
     device: Any
     budget: int | None
     seed: int
+    finds_unknown: bool = False
     # Several targets share the plain learners that owe nothing to any one of them, by their number of rows.
     ensembles: dict[int | None, Ensemble] = field(default_factory=dict)
 
@@ -46,6 +47,21 @@ class Partner:
     description: str
     error: float
     n_checked: int
+
+
+@dataclass(frozen=True)
+class Represented:
+    """Both domains on the specialist's axes, on the host. `steps` take target rows there.
+
+    `target` has every landmark, and its `offset` is not removed. With `by_angle`, only directions count.
+    """
+
+    steps: Steps
+    source: Array
+    y: Array
+    target: Array
+    offset: Array
+    by_angle: bool
 
 
 class Candidates:
@@ -78,6 +94,15 @@ class Candidates:
     def adapted_rows(self) -> Array:
         """The positions of the target rows that `adapted` was fitted on: the landmarks, less outliers."""
         return self._problem[1]
+
+    @cached_property
+    def represented(self) -> Represented:
+        discriminant, problem = self.specialist.discriminant, self.specialist.discriminant.problem.distinct()
+        layout, *steps = on_host(problem.steps)
+        steps = [layout, *self.sample.gaps.in_target, *steps]
+        source, y, offset = on_host((problem.source, problem.y, self.specialist.gap.offset))
+        target = single(apply_steps(tuple(steps), self.sample.target, TARGET))
+        return Represented(tuple(steps), source, y, target, offset, not discriminant.keeps_length)
 
     def ensemble(self, count: int | None) -> Ensemble:
         if count not in self._ensembles:

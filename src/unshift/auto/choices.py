@@ -11,6 +11,9 @@ class Choices:
     def add(self, decision: str, choice: str, reason: str) -> None:
         self.items.append({"decision": decision, "choice": choice, "reason": reason})
 
+    def revise(self, decision: str, choice: str, reason: str) -> None:
+        next(item for item in self.items if item["decision"] == decision).update(choice=choice, reason=reason)
+
     def extend(self, other: "Choices") -> None:
         self.items += other.items
         self.evidence |= other.evidence

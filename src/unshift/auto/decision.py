@@ -8,6 +8,8 @@ from typing import Literal, Protocol
 
 from .findings import Boundaries, Displacement, Trial, Unadapted
 
+Action = Literal["plain", "self-train", "recalibrate"]
+
 
 @dataclass(frozen=True)
 class Bars:
@@ -37,7 +39,7 @@ class Bars:
 
 @dataclass(frozen=True)
 class Verdict:
-    action: Literal["plain", "self-train", "recalibrate"]
+    action: Action
     shift: Literal["measurement", "population", "unclear", "none"]
     reason: str
 

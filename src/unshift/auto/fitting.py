@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from ..estimator.combinations import Averaged, WithGivenLabels, WithPriors, prior_factors
+from ..estimator.combinations import Averaged, WithGivenLabels, WithPriors, WithUnknown, prior_factors
 from ..estimator.contract import Fitted
 from ..estimator.model import Predictor
 from ..estimator.rounds import Rounds
@@ -10,19 +10,34 @@ from ..estimator.sampling import Training
 from ..estimator.steps import TARGET, Step
 from .candidates import Candidates, Settings
 from .choices import Choices
-from .decision import Bars, Verdict, decide, decide_how
+from .decision import Action, Bars, Verdict, decide, decide_how
 from .sample import TaskSample
+from .settling import FEWEST_LABELS, Settlement
 from .survey import Survey
+from .unknown import Unknown
 
 _FEWEST_TARGET_ROWS = 10
 # The plain model's weight in an unclear case. More loses less where adapting is wrong, and gains less.
 _HEDGE = 1 / 3
+_NAMES: dict[Action, str] = {
+    "plain": "the plain model",
+    "recalibrate": "recalibrated columns",
+    "self-train": "self-training",
+}
+_ALLOWED: dict[str, list[Action]] = {
+    "auto": list(_NAMES),
+    "measurement": ["recalibrate", "self-train"],
+    "population": ["plain"],
+}
 
 
 @dataclass(frozen=True)
 class TargetFit:
+    """`sample` has all the target's landmarks. The `candidates` saw those of the source's classes."""
+
     fitted: Fitted
     choices: Choices
+    sample: TaskSample
     candidates: Candidates
     is_adapted: bool
 
@@ -32,28 +47,74 @@ class TargetFit:
 
 
 def fit_target(training: Training, settings: Settings, rounds: Rounds) -> TargetFit:
+    fit = (_fit_with_unknown if settings.finds_unknown else _fit_known)(training, settings, rounds)
+    if training.known is None or (training.known < 0).all():
+        return fit
+    given, n_classes = training.known[fit.sample.landmarks.target.positions], len(training.classes)
+    model = WithGivenLabels.of(fit.fitted.model, fit.sample.target, given, n_classes + settings.finds_unknown)
+    return replace(fit, fitted=replace(fit.fitted, model=model))
+
+
+def _fit_with_unknown(training: Training, settings: Settings, rounds: Rounds) -> TargetFit:
+    """Set the rows of new classes aside, so that they can neither move the target nor teach a class."""
+    unknown = Unknown.of(training, settings, rounds)
+    fit = _fit_known(unknown.rest, settings, rounds)
+    fit.choices.add("unknown rows", f"{unknown.share:.0%} of the target", "they resemble no source class")
+    model = WithUnknown(fit.fitted.model, unknown.detector)
+    fitted = Fitted(model, fit.fitted.rounds, unknown.rest_rows[fit.fitted.target_rows])
+    return replace(fit, fitted=fitted, sample=unknown.sample)
+
+
+def _fit_known(training: Training, settings: Settings, rounds: Rounds) -> TargetFit:
     candidates, choices = Candidates(training, settings, rounds), Choices()
     sample = candidates.sample
     if hidden := sample.gaps.hidden:
         reason = "the target lacks them far more often, so the model should not lean on them"
         choices.add("gaps", f"hide some source values in {', '.join(map(repr, hidden))}", reason)
-    verdict = _verdict(sample, survey := Survey(candidates), settings.shift)
+    verdict = verdict_on(sample, survey := Survey(candidates), settings.shift)
     choices.add("shift", verdict.shift, verdict.reason)
     choices.evidence |= survey.numbers()
-    if verdict.action == "self-train":
-        fitted = _self_train(candidates, choices, is_unclear=verdict.shift == "unclear")
-    else:
-        fitted = (_stay if verdict.action == "plain" else _recalibrate)(candidates, choices, rounds)
-
-    model, rows, given = fitted.model, sample.target, sample.given
+    fitted = _answer(verdict, candidates, choices, rounds)
+    model, is_adapted = fitted.model, verdict.action != "plain"
+    if (sample.given >= 0).sum() >= FEWEST_LABELS:
+        model, is_adapted = _settled(model, verdict, candidates, choices, rounds)
     if settings.shares is not None:
-        model = WithPriors(model, prior_factors(model.probabilities(rows, TARGET), settings.shares))
-    if (given >= 0).any():
-        model = WithGivenLabels.of(model, rows, given, len(training.classes))
-    return TargetFit(replace(fitted, model=model), choices, candidates, verdict.action != "plain")
+        model = WithPriors(model, prior_factors(model.probabilities(sample.target, TARGET), settings.shares))
+    return TargetFit(replace(fitted, model=model), choices, sample, candidates, is_adapted)
 
 
-def _verdict(sample: TaskSample, survey: Survey, shift: str) -> Verdict:
+def _answer(verdict: Verdict, candidates: Candidates, choices: Choices, rounds: Rounds) -> Fitted:
+    if verdict.action == "self-train":
+        return _self_train(candidates, choices, is_unclear=verdict.shift == "unclear")
+    return (_stay if verdict.action == "plain" else _recalibrate)(candidates, choices, rounds)
+
+
+def _settled(
+    model: Predictor, verdict: Verdict, candidates: Candidates, choices: Choices, rounds: Rounds
+) -> tuple[Predictor, bool]:
+    """Let the given labels weigh the verdict's answer against the others that the user's `shift` allows."""
+    actions = [verdict.action, *(a for a in _ALLOWED[candidates.settings.shift] if a != verdict.action)]
+
+    def answer(among: Candidates, k: int) -> Predictor:
+        if among is candidates and k == 0:
+            return model
+        own = verdict if k == 0 else Verdict(actions[k], "measurement", "")
+        return _answer(own, among, Choices(), rounds.sibling("labels")).model
+
+    settled = Settlement.of(candidates, answer, len(actions), rounds)
+    shares = dict(zip(actions, settled.weights / settled.weights.sum(), strict=True))
+    mix = ", ".join(f"{_NAMES[action]} ({share:.0%})" for action, share in shares.items() if share)
+    choices.add("target labels", mix, settled.reason)
+    choices.evidence |= settled.evidence
+    is_adapted = shares.get("plain", 0.0) < 0.5
+    if is_adapted != (verdict.action != "plain"):
+        reason = f"the given labels favour {'adapting' if is_adapted else 'the plain model'}"
+        choices.revise("shift", "measurement" if is_adapted else "population", reason)
+        choices.revise("adaptation", "adapt" if is_adapted else "none", reason)
+    return settled.model, is_adapted
+
+
+def verdict_on(sample: TaskSample, survey: Survey, shift: str) -> Verdict:
     if shift == "population":
         return Verdict("plain", "population", "you said so")
     if sample.training.target is None:

@@ -58,7 +58,8 @@ class TaskSample:
         """Return that many source rows, and the target rows whose label was given."""
         training, landmarks, encoder = self.training, self.landmarks, self.training.source.encoder
         source = landmarks.source if count == landmarks.budget else landmarks.source_sample(count)
-        target, is_given = self.target_after(self.gaps.in_source), self.given >= 0
+        target = self.target_after(self.gaps.in_source)
+        is_given = (self.given >= 0) & (self.given < len(training.classes))
         rows = to_numpy(source.rows)
         X = stack_on("cpu", stack_rows([rows, target[is_given]]) if is_given.any() else rows)
         y = np.concatenate([training.y[source.positions], self.given[is_given]])

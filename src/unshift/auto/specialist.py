@@ -23,7 +23,7 @@ from .subclasses import Subclasses
 from .validation import Neighborhoods, agreement
 
 _FEW_COLUMNS = 32
-_FEW_CLASSES = 3
+FEW_CLASSES = 3
 _CHEAP_TO_COMPARE = 256
 _CLEAR_LEAD = 0.02
 # Propagation must cut fewer links than this share of self-training's, and the bar moves by the
@@ -89,12 +89,11 @@ class Specialist:
             chosen, near = chosen.merged(subclasses), replace(near, n_classes=reduced.n_classes)
             self.choices.items.append(finer.choices.items[-1])
         evidence = {
-            "mean_gap": self.gap.significance**0.5,
             "source_accuracy": max(self.discriminant.source_accuracy, near.source_accuracy),
             "labels_kept": agreement(chosen.labels, chosen.rounds.first_labels),
         }
         self.choices.evidence |= evidence
-        expected = expected_accuracy(evidence, reduced.n_classes)
+        expected = expected_accuracy(**evidence, n_classes=reduced.n_classes)
         model = calibrated(chosen.model(reduced), chosen.scores, expected)
         return Adapted(model.on_host(), to_numpy(chosen.labels), 1 - accuracy, near.on_host(), chosen.rounds)
 
@@ -102,7 +101,7 @@ class Specialist:
         """With more classes, each row's nearest source rows count too, which does the same job."""
         problem = self.discriminant.problem
         # What the user says about the target is about whole classes.
-        if problem.n_classes > _FEW_CLASSES or self._shares is not None or (problem.known >= 0).any():
+        if problem.n_classes > FEW_CLASSES or self._shares is not None or (problem.known >= 0).any():
             return None
         return Subclasses.of(problem)
 

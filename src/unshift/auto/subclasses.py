@@ -6,18 +6,10 @@ The mean of such a class lies in none of its clusters, so self-training treats e
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.sparse
-from scipy.sparse.csgraph import connected_components
 
 from ..core.backend import Array, like, one_hot, to_numpy
-from ..core.neighbors import nearest, nearest_others
+from ..core.components import separate_clusters
 from ..estimator.problem import Problem
-
-_NEIGHBORS = 5
-# A smaller cluster has too noisy a mean, and joins the nearest one.
-_FEWEST_ROWS = 20
-# A class that has this much of its rows in one cluster has its mean there.
-_MAIN_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -34,7 +26,7 @@ class Subclasses:
         is_first = ~to_numpy(problem.repeats[: len(y)])
         subclasses, parents = np.zeros_like(y), list[int]()
         for label in range(problem.n_classes):
-            clusters = _clusters(rows[y == label], is_first[y == label])
+            clusters = separate_clusters(rows[y == label], is_first[y == label])
             subclasses[y == label] = len(parents) + clusters
             parents += [label] * (clusters.max(initial=0) + 1)
         if len(parents) == problem.n_classes:
@@ -47,18 +39,3 @@ class Subclasses:
     def merging(self, dtype: object) -> Array:
         """Return the matrix that adds up the subclasses' scores."""
         return one_hot(self.parents, int(self.parents.max()) + 1, dtype)
-
-
-def _clusters(rows: Array, is_first: Array) -> Array:
-    distinct = rows[is_first]
-    if len(distinct) < 2 * _FEWEST_ROWS:
-        return np.zeros(len(rows), int)
-    neighbors = nearest_others(distinct, _NEIGHBORS)[1]
-    links = (np.ones(neighbors.size), neighbors.ravel(), np.arange(0, neighbors.size + 1, _NEIGHBORS))
-    components = connected_components(scipy.sparse.csr_array(links, (len(distinct),) * 2), directed=False)[1]
-    is_large = np.bincount(components)[components] >= _FEWEST_ROWS
-    clusters = np.unique(components[is_large], return_inverse=True)[1]
-    # Where most rows are in small islands, the graph says nothing about the class's shape.
-    if is_large.mean() < 0.5 or np.bincount(clusters).max() > _MAIN_SHARE * len(clusters):
-        return np.zeros(len(rows), int)
-    return clusters[nearest(rows, distinct[is_large])[1][:, 0]]

@@ -15,6 +15,7 @@ from ..estimator.steps import ANY_TARGET, TARGET
 from .candidates import Settings
 from .choices import Choices
 from .fitting import TargetFit, fit_target
+from .settling import pooled_checks
 
 
 def names_of_targets(target_domain: Any, ids: Array) -> dict[int, str]:
@@ -37,20 +38,24 @@ def _as_words(target_domain: Any) -> tuple[list[str], Array]:
 def fit_targets(training: Training, names: dict[int, str], settings: Settings, rounds: Rounds) -> TargetFit:
     """Fit to each named target, and to all of them together for the rows that name none."""
     pooled, choices = fit_target(training, settings, rounds), Choices()
-    models, alignments, probabilities, weights = {}, {}, [], []
+    models, alignments, probabilities, weights, evidence = {}, {}, [], [], []
     for i, name in names.items():
         task = training.for_target(i)
         # The user's shares are those of all the targets together, and each may have others.
         own = fit_target(task, replace(settings, shares=None), rounds.sibling(name))
         models[i], alignments[i] = own.fitted.model, own.alignment()
         choices.items += [item | {"target": name} for item in own.choices.items]
+        evidence.append(own.choices.evidence)
         if settings.shares is not None:
-            rows = own.candidates.sample.target
+            rows = own.sample.target
             probabilities.append(models[i].probabilities(rows, TARGET))
             weights.append(np.full(rows.shape[0], len(task.target_ids) / rows.shape[0]))
     if settings.shares is not None:
-        factors = prior_factors(np.concatenate(probabilities), settings.shares, np.concatenate(weights))
+        found, weight = np.concatenate(probabilities), np.concatenate(weights)
+        # The shares are of the source's classes. Unknown rows keep theirs.
+        unknown = np.average(found, axis=0, weights=weight)[len(settings.shares) :]
+        factors = prior_factors(found, np.append((1 - unknown.sum()) * settings.shares, unknown), weight)
         models = {i: WithPriors(model, factors) for i, model in models.items()}
     model = ByTarget(pooled.fitted.model, tuple(models.items()), tuple(alignments.items()))
-    choices.evidence = pooled.choices.evidence
+    choices.evidence = pooled.choices.evidence | pooled_checks(evidence)
     return replace(pooled, fitted=replace(pooled.fitted, model=model), choices=choices)

@@ -28,9 +28,9 @@ class Results:
     Attributes
     ----------
     cells : DataFrame
-        One row a fit: suite, task, method, seed, accuracy and, for two classes, auc (per cent), seconds,
-        rounds (the accuracy after each) and error (empty unless it failed). A reproduction adds published
-        and published_on.
+        One row a fit: suite, task, method, seed, accuracy, auc for two classes and hos for an open set (per
+        cent), seconds, rounds (the accuracy after each) and error (empty unless it failed). A
+        reproduction adds published and published_on.
     notes : list of str
         What a reader of the tables has to know.
     titles : dict
@@ -113,7 +113,7 @@ class Results:
 
 def _summarise(cells: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Average over tasks within each seed, then over seeds, so the deviation is that of the mean shown."""
-    values = [name for name in ("accuracy", "auc", "seconds", "published") if name in cells]
+    values = [name for name in ("accuracy", "auc", "hos", "seconds", "published") if name in cells]
     by_seed = cells.groupby([*keys, "seed"], sort=False, dropna=False)[values].mean(skipna=False)
     seeds = by_seed.groupby(keys, sort=False)
     summary = seeds.mean(skipna=False)
@@ -132,8 +132,10 @@ def _cell(summary: Mapping[str, Any]) -> str:
     if pd.notna(summary["deviation"]):
         text += f" ± {summary['deviation']:.2f}"
     if "published" not in summary:
-        auc = f"AUC {summary['auc']:.2f}, " if pd.notna(summary.get("auc")) else ""
-        return f"{text} ({auc}{summary['seconds']:.2f} s)"
+        more = [
+            f"{name.upper()} {summary[name]:.2f}, " for name in ("auc", "hos") if pd.notna(summary.get(name))
+        ]
+        return f"{text} ({''.join(more)}{summary['seconds']:.2f} s)"
     return f"{text} ({summary['published']:.2f})" if pd.notna(summary["published"]) else text
 
 

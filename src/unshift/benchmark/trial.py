@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from statistics import fmean, harmonic_mean
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from unshift.encoding import Encoder
 from unshift.encoding.frames import is_frame
 from unshift.encoding.gaps import medians
 from unshift.estimator.base import Adapter
+from unshift.estimator.labels import as_known_or_unknown
 from unshift.estimator.steps import FillGaps
 
 
@@ -46,11 +48,14 @@ class Trial:
 class Outcome:
     """Accuracy in per cent, at the end and after each round, and the time taken; or why there is none.
 
-    `auc` is in per cent too, for two classes and an estimator that gives probabilities.
+    `auc` is in per cent too, for two classes and an estimator that gives probabilities. `hos` is for an
+    estimator with an `unknown_label`, on a target with classes that the source lacks: the harmonic mean
+    of the known classes' mean recall and the unknown rows' recall.
     """
 
     accuracy: float = np.nan
     auc: float = np.nan
+    hos: float = np.nan
     seconds: float = np.nan
     rounds: list[float] = field(default_factory=list)
     error: str = ""
@@ -67,8 +72,10 @@ def run_trial(trial: Trial) -> Outcome:
         start = time.perf_counter()
         labels = _label_target(model, source, task.y_source.copy(), target)
         seconds = time.perf_counter() - start
-        accuracy, rounds = _accuracy(labels, task.y_target), _accuracy_by_round(model, task.y_target)
-        return Outcome(accuracy, _auc(model, target, task), seconds, rounds)
+        unknown = getattr(model, "unknown_label", None)
+        truth = as_known_or_unknown(np.asarray(task.y_target), np.unique(task.y_source), unknown)
+        accuracy, rounds = _accuracy(labels, truth), _accuracy_by_round(model, truth)
+        return Outcome(accuracy, _auc(model, target, task), _hos(labels, truth, unknown), seconds, rounds)
     except Exception as error:  # Whatever an estimator raises, the other cells are still worth having.
         return Outcome(error=f"{type(error).__name__}: {error}")
 
@@ -87,9 +94,17 @@ def as_matrices(source: Any, target: Any) -> tuple[Any, Any]:
     return source, target
 
 
+def _hos(labels: Any, truth: NDArray[Any], unknown_label: Any) -> float:
+    measured = None if unknown_label is None else Measured.of(truth, labels, None, np.array([]))
+    recalls = dict(measured.recalls) if measured else {}
+    if unknown_label not in recalls or len(recalls) < 2:
+        return np.nan
+    return 100 * harmonic_mean([recalls.pop(unknown_label), fmean(recalls.values())])
+
+
 def _auc(model: Any, X_target: Any, task: Task) -> float:
     classes = np.unique(task.y_source)
-    if len(classes) != 2 or not hasattr(model, "predict_proba"):
+    if len(getattr(model, "classes_", classes)) != 2 or not hasattr(model, "predict_proba"):
         return np.nan
     probabilities = np.asarray(
         model.target_proba_ if hasattr(model, "target_proba_") else model.predict_proba(X_target)

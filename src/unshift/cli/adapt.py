@@ -50,6 +50,7 @@ def _column_option(*names: str, help: str) -> Any:
     type=click.Choice(["auto", "measurement", "population"]),
     help="What changed, if you know: how the same things are measured, or which things are.",
 )
+@click.option("--unknown", metavar="LABEL", help="The label for rows of a class that the source lacks.")
 @method_option
 @set_option
 @_column_option("--id", "ids", help="Copy a column to the output; never learn from it.")
@@ -74,6 +75,7 @@ def command(
     features_out: Path | None,
     probabilities: bool,
     shift: str | None,
+    unknown: str | None,
     method: str,
     settings: dict[str, Any],
     train_on_target_labels: bool,
@@ -88,8 +90,6 @@ def command(
     may hold both sides, and TARGET is one or more values of that column. Column options may be repeated.
     """
     from unshift import io
-    from unshift.diagnostics import diagnose
-    from unshift.diagnostics.measured import Measured
     from unshift.io import writers
     from unshift.io.atomic import check_outputs
     from unshift.io.audit_files import with_sheet
@@ -101,14 +101,18 @@ def command(
     writers.check_format(output)
     writers.check_format(report, (".html", ".htm"))
     writers.check_format(features_out, writers.FEATURE_SUFFIXES)
-    for option, given in (
+    for option, is_given in (
         ("--train-on-target-labels", train_on_target_labels),
         ("--target-labels", target_labels),
         ("--shift", shift),
+        ("--unknown", unknown is not None),
     ):
-        if given and method != "auto":
+        if is_given and method != "auto":
             raise ValueError(f"{option} works with --method auto only, not {method}.")
-    defaults = {"verbose": sys.stderr.isatty()} | ({"shift": shift} if shift else {})
+    given = {
+        name: value for name, value in (("shift", shift), ("unknown_label", unknown)) if value is not None
+    }
+    defaults = {"verbose": sys.stderr.isatty()} | given
     model = build_method(method, defaults | settings, options["device"])
 
     choices = io.ColumnChoices(**{name: options.pop(name) for name in _CHOICES})
@@ -118,7 +122,9 @@ def command(
     task = io.read_task(sources, files[n_sources:], choices, io.ReadOptions(**options, verbose=True))
     truth = None if train_on_target_labels else task.y_target
     if target_labels:
-        task, truth = with_sheet(task, target_labels, train_on_target_labels)
+        task, truth = with_sheet(
+            task, target_labels, train_on_target_labels, getattr(model, "unknown_label", None)
+        )
     n_source, n_target, width = len(task.y_source), task.X_target.shape[0], task.columns.width
     writers.check_format(output, n_rows=n_target)
     writers.check_format(features_out, writers.FEATURE_SUFFIXES, n_source + n_target)
@@ -128,32 +134,28 @@ def command(
     )
     task.fit(model, train_on_target_labels or bool(target_labels))
     model.set_params(verbose=settings.get("verbose", False))  # a saved model is not to depend on the terminal
-    names = task.columns.feature_names or None
-    source, target = task.domains_for(model)
-    diagnosis = diagnose(
-        model, source, task.y_source, target, source_domain=task.source_domain, feature_names=names
-    )
+    diagnosis = task.diagnose(model, truth)
     _write_outputs(outputs, task, model, diagnosis, truth, sources, probabilities)
 
     notes = list(task.notes)
     if save and holds_training_rows(model.model_):
         notes.append(f"{save} holds rows of your data in mapped form. Share it only as you would the data.")
-    confidence = model.target_proba_.max(axis=1)
     summary = summarise(
         Counter(model.target_labels_.tolist()),
-        float(confidence.mean()),
-        Measured.of(truth, model.target_labels_, confidence, model.classes_),
+        float(model.target_proba_.max(axis=1).mean()),
+        diagnosis.measured,
         notes,
         task.unreadable,
         outputs,
     )
     about = {"method": method, "source_rows": n_source, "features": width}
     details = {"choices": getattr(model, "choices_", []), "diagnosis": diagnosis.to_dict()}
+    blind = ", without the true labels" if diagnosis.measured else ""
     findings = [
         *_decisions(details["choices"]),
         diagnosis.headline,
         *(f"Warning: {warning}" for warning in diagnosis.warnings),
-        f"Estimated accuracy: {diagnosis.accuracy_text}.",
+        f"Estimated accuracy: {diagnosis.accuracy_text}{blind}.",
     ]
     echo_summary(about | summary | details, findings, as_json)
 
@@ -163,12 +165,18 @@ def _decisions(choices: Any) -> list[str]:
     shifts, actions = (
         [item for item in choices if item["decision"] == name] for name in ("shift", "adaptation")
     )
-    return [
+    settled = [
+        f"The given labels chose {item['choice']}: {item['reason']}."
+        for item in choices
+        if item["decision"] == "target labels"
+    ]
+    decided = [
         f"{'Adapted' if action['choice'] == 'adapt' else 'Did not adapt'}"
         + (f" to {shift['target']}" if "target" in shift else "")
         + f" (shift: {shift['choice']}): {shift['reason']}."
         for shift, action in zip(shifts, actions, strict=True)
     ]
+    return [*decided, *settled]
 
 
 def _write_outputs(

@@ -39,7 +39,7 @@ def load_suite(name: str, *, download: bool = True) -> list[Task]:
         message = f"Suite {name}: only {len(pairs)} of {len(suite.pairs)} tasks are at hand. Missing:{advice}"
         warnings.warn(message, DataWarning, stacklevel=2)
 
-    sources = {key: _read(domain) for key, domain in suite.domains.items() if domain.file not in missing}
+    whole = {key: _read(domain) for key, domain in suite.domains.items() if domain.file not in missing}
     for file in files:
         if file in CHECKSUMS and file not in missing and not has_checksum_of(file, data_folder() / file):
             message = (
@@ -47,8 +47,10 @@ def load_suite(name: str, *, download: bool = True) -> list[Task]:
                 "it may not compare with published ones. Remove it to download it again."
             )
             warnings.warn(message, DataWarning, stacklevel=2)
-    thin = suite.thin_target
-    targets = {key: thin(*rows) for key, rows in sources.items()} if thin else sources
+    sources, targets = (
+        {key: thin(*rows) for key, rows in whole.items()} if thin else whole
+        for thin in (suite.thin_source, suite.thin_target)
+    )
     return [Task(task_name(source, target), *sources[source], *targets[target]) for source, target in pairs]
 
 

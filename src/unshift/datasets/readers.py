@@ -74,6 +74,11 @@ def first_ten_classes(X: Any, y: NDArray[Any]) -> Rows:
     return X[kept], y[kept]
 
 
+def first_ten_and_last_eleven(X: Any, y: NDArray[Any]) -> Rows:
+    kept = ~np.isin(y, np.unique(y)[10:-11])
+    return X[kept], y[kept]
+
+
 def long_tail(X: Any, y: NDArray[Any]) -> Rows:
     """Keep a row of the i-th class with probability 10^(-i/30), the same rows on every call."""
     rank = np.unique(y, return_inverse=True)[1]

@@ -27,6 +27,7 @@ class Suite:
     domains: Mapping[str, Domain]
     pairs: tuple[tuple[str, str], ...]
     thin_target: Callable[[Any, Any], Rows] | None = None
+    thin_source: Callable[[Any, Any], Rows] | None = None
 
 
 def task_name(source: str, target: str) -> str:
@@ -129,6 +130,12 @@ SUITES: Mapping[str, Suite] = {
     ),
     "office31-long-tail": _all_pairs(
         "office31-resnet50 with ever rarer classes in the target", _OFFICE31, thin_target=readers.long_tail
+    ),
+    "office31-open": _all_pairs(
+        "office31-resnet50 with ten classes in the source, and eleven more in the target",
+        _OFFICE31,
+        thin_source=readers.first_ten_classes,
+        thin_target=readers.first_ten_and_last_eleven,
     ),
     "office-caltech-resnet50": _all_pairs(
         "Office-Caltech10 photographs as ResNet-50 features",

@@ -1,35 +1,71 @@
-"""The estimate of target accuracy. `benchmarks/accuracy_estimate.py` measures the constants here."""
+"""The estimate of accuracy, with an interval that holds the truth four times in five.
 
-from typing import Any
+`benchmarks/accuracy_estimate.py` measures both, and checks the width with each family of data left out.
+"""
+
+from dataclasses import dataclass
+from math import ceil, floor
+from typing import Self
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import xlog1py, xlogy
+from scipy.stats import norm, t
 
-from ..auto import AutoAdapter, calibration
 from ..core.backend import Array
+from .opinions import Opinions
 
-WEIGHTS = (-0.15, 1.15)
-# Mean absolute errors on data left out of the calibration. AutoAdapter is often right where the
-# second opinions are wrong, which makes its estimate less exact.
-_MEAN_ERROR = 0.062
-_MEAN_ERROR_OF_AUTO = 0.116
-
-
-def evidence(support: Array) -> Array:
-    """Return what the estimate is linear in, on the logistic scale."""
-    return np.array([1.0, logit(0.01 + 0.98 * support.mean())])
-
-
-def estimate_accuracy(support: Array) -> float:
-    return float(expit(evidence(support) @ WEIGHTS))
+COVERAGE = 0.8
+# The interval's half-width, in standard deviations of one row's outcome: always, and for each unit of
+# disagreement between adapting and not adapting.
+WIDTHS = (0.2, 0.3)
+# From this share of rows on, it matters whether the gap is an offset.
+SHARES_IN_DOUBT = 0.1
+# The estimate is now and then far off. With such heavy tails, a few labels can overrule it.
+_DEGREES_OF_FREEDOM = 3
+_GRID = np.linspace(0.0005, 0.9995, 1000)
 
 
-def accuracy_and_error(
-    classifier: Any, on_fitted_target: bool, support: Array, confidence: Array
-) -> tuple[float, float]:
-    """Return the estimate and its mean error. On its own target, AutoAdapter's confidence does better."""
-    if not isinstance(classifier, AutoAdapter):
-        return estimate_accuracy(support), _MEAN_ERROR
-    if on_fitted_target:
-        return float(confidence.mean()), calibration.MEAN_ERROR
-    return estimate_accuracy(support), _MEAN_ERROR_OF_AUTO
+@dataclass(frozen=True)
+class Estimate:
+    accuracy: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, opinions: Opinions, labels: Array, n_source: int) -> Self:
+        """Estimate the accuracy of `labels`, which are class indices for the rows of the opinions."""
+        accuracy = float(opinions.support(labels).mean().clip(0, 1))
+        # Even a perfect score on few rows leaves doubt.
+        n_rows = min(len(labels), n_source)
+        shrunk = (accuracy * n_rows + 1) / (n_rows + 2)
+        by_chance = norm.ppf((1 + COVERAGE) / 2) / n_rows**0.5
+        half = (shrunk * (1 - shrunk)) ** 0.5 * np.hypot(
+            WIDTHS[0] + WIDTHS[1] * opinions.disagreement, by_chance
+        )
+        ends = [accuracy - half, accuracy + half]
+        if opinions.shares_in_doubt >= SHARES_IN_DOUBT:
+            ends += [opinions.support(labels, side).mean() for side in (opinions.plain, opinions.rival)]
+        return cls(accuracy, max(float(min(ends)), 0.0), min(float(max(ends)), 1.0))
+
+    @property
+    def mean_error(self) -> float:
+        """The mean absolute error of a normal estimate with this interval."""
+        return float((self.high - self.low) / 2 / norm.ppf((1 + COVERAGE) / 2) * (2 / np.pi) ** 0.5)
+
+    def given(self, n_right: float, n_scored: float, n_rows: float = np.inf) -> Self:
+        """Update by Bayes' rule with the score on some of the `n_rows` rows."""
+        if not n_scored:
+            return self
+        tails = np.array([1 - COVERAGE, 1 + COVERAGE]) / 2
+        scale = max(self.high - self.low, 0.02) / 2 / t.ppf(tails[1], _DEGREES_OF_FREEDOM)
+        logs = t.logpdf(_GRID, _DEGREES_OF_FREEDOM, self.accuracy, scale)
+        logs += xlogy(n_right, _GRID) + xlog1py(n_scored - n_right, -_GRID)
+        weights = np.exp(logs - logs.max())
+        weights /= weights.sum()
+        rest = np.array([weights @ _GRID, *np.interp(tails, weights.cumsum(), _GRID)])
+        scored = n_scored / n_rows
+        accuracy, low, high = (scored * n_right / n_scored + (1 - scored) * rest).tolist()
+        # Outwards to whole points, so that a perfect score can lie inside.
+        return type(self)(
+            accuracy, floor(100 * min(low, accuracy)) / 100, ceil(100 * max(high, accuracy)) / 100
+        )

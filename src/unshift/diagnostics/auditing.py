@@ -12,7 +12,7 @@ from tabulate import tabulate
 from ..core.backend import Array
 from ..encoding.words import distinct_words, possible_classes
 from ..estimator.inputs import is_dask
-from ..estimator.labels import as_labels, as_objects
+from ..estimator.labels import as_known_or_unknown, as_labels, as_objects, class_positions
 from .intervals import share_interval
 from .subject import Subject
 
@@ -108,7 +108,7 @@ def audit(model: Any, y_target: Any) -> Audit:
     truth = as_labels(y_target, "y_target", len(fitted.target_labels_))
     return audit_predictions(
         fitted.classes_,
-        _positions(fitted.target_labels_, fitted.classes_),
+        class_positions(fitted.target_labels_, fitted.classes_),
         _spelled_as(truth, fitted.classes_),
         probabilities=fitted.target_proba_,
         given_rows=getattr(fitted, "given_rows_", None),
@@ -142,9 +142,7 @@ def audit_predictions(
             "random sample, or audit the predictions that were made without them."
         )
     labels = as_objects(truth[sample])
-    actual = _positions(labels, classes)
-    if unknown_label is not None:
-        actual[actual < 0] = as_objects(classes).tolist().index(unknown_label)
+    actual = class_positions(as_known_or_unknown(labels, classes, unknown_label), classes)
 
     confidence, sampled, means = _summaries(probabilities, predicted, n_classes, is_open, sample)
     right = actual == predicted[sample]
@@ -174,15 +172,11 @@ def audit_predictions(
     )
 
 
-def _positions(labels: Array, classes: Array) -> Array:
-    return pd.Index(as_objects(classes), dtype=object).get_indexer(pd.Index(as_objects(labels), dtype=object))
-
-
 def _spelled_as(truth: Array, classes: Array) -> Array:
     """Return the labels with other spellings of a class replaced by that class, and empty text by None."""
     truth, names = as_objects(truth).copy(), as_objects(classes)
     rows = np.flatnonzero(~pd.isna(truth))
-    rows = rows[_positions(truth[rows], classes) < 0]
+    rows = rows[class_positions(truth[rows], classes) < 0]
     words, index = distinct_words(pd.Series(truth[rows], dtype=object))
     for number, word in enumerate(words[:-1]):
         own = rows[index == number]

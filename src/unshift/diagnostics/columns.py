@@ -1,26 +1,34 @@
 """Which columns differ most between the domains."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import scipy.sparse
 
-from ..core.backend import Array, dense, is_sparse
+from ..core.backend import Array, dense, double, is_sparse
 from ..core.rows import reciprocal
+from ..encoding import Encoder
+from ..estimator.inputs import Rows
 from ..estimator.scaling import column_moments
 from .diagnosis import ColumnShift
+from .samples import SAMPLE_ROWS, Sampler
 
 _LISTED = 10
 _FALSE_ALARMS = 0.01
 _SMALLEST = 0.1
 
 
-def shifted_columns(source: Array, target: Array, names: Sequence[str] | None) -> tuple[ColumnShift, ...]:
+def shifted_columns(
+    source: Array, target: Array, names: Sequence[str] | None, encoder: Encoder | None = None
+) -> tuple[ColumnShift, ...]:
     """Return the columns whose mean or spread moved by more than sampling explains, largest move first.
 
     A column with gaps is judged on the values that it has, and its share of gaps as a further column.
     """
     names = [f"column {j}" for j in range(source.shape[1])] if names is None else list(map(str, names))
+    if encoder is not None and encoder.categorical:
+        source, target, names = _without_category_gaps(source, target, names, encoder)
     with_gaps = np.flatnonzero(np.isnan(source.sum(axis=0) + target.sum(axis=0)))
     names += [f"gaps in {names[j]}" for j in with_gaps]
     (source, source_values), (target, target_values) = (_observed(X, with_gaps) for X in (source, target))
@@ -43,6 +51,39 @@ def shifted_columns(source: Array, target: Array, names: Sequence[str] | None) -
     )
 
 
+def shifted_columns_of(source: Rows, target: Rows, names: Sequence[str] | None) -> tuple[ColumnShift, ...]:
+    """As `shifted_columns`, on a sample of whole domains."""
+    sampler = Sampler.without_labels(source, target)
+    positions = sampler.source_rows(SAMPLE_ROWS), sampler.target_rows(SAMPLE_ROWS)
+    return shifted_columns(
+        double(source.with_gaps(positions[0])), double(target.with_gaps(positions[1])), names, source.encoder
+    )
+
+
+def _without_category_gaps(
+    source: Array, target: Array, names: list[str], encoder: Encoder
+) -> tuple[Array, Array, list[str]]:
+    """Flag the rows that have none of a column's categories. Where most do, the categories say little."""
+    is_kept, flags, flag_names = np.ones(len(names), bool), [], []
+    for (name, words), columns in zip(encoder.categorical, encoder.category_columns, strict=True):
+        is_word = np.array([word != "" for word in words], bool)
+        flags.append([1 - X[:, columns] @ is_word.astype(float) for X in (source, target)])
+        are_all_gaps = not is_word.all() and target[:, columns].sum() == target.shape[0]
+        flag_names.append(f"gaps in {name}" if are_all_gaps else f"gaps or new values in {name}")
+        is_kept[columns] = is_word & (max(lacks.mean() for lacks in flags[-1]) <= 0.5)
+    source, target = (
+        _beside(X[:, np.flatnonzero(is_kept)], np.column_stack(own))
+        for X, own in zip((source, target), zip(*flags, strict=True), strict=True)
+    )
+    return source, target, [*compress(names, is_kept), *flag_names]
+
+
+def _beside(X: Array, flags: Array) -> Array:
+    if is_sparse(X):
+        return scipy.sparse.hstack([X, scipy.sparse.csr_array(flags)], "csr", float)
+    return np.hstack([X, flags])
+
+
 def _observed(X: Array, with_gaps: Array) -> tuple[Array, Array]:
     """Fill gaps by repeating the column's own values, and append flags for them. Also count the values."""
     counts = np.full(X.shape[1] + len(with_gaps), X.shape[0])
@@ -54,9 +95,7 @@ def _observed(X: Array, with_gaps: Array) -> tuple[Array, Array]:
     X = scipy.sparse.lil_array(X) if is_sparse(X) else X.copy()
     for j, column, is_gap in zip(with_gaps, columns.T, gaps.T, strict=True):
         X[:, [j]] = np.resize(column[~is_gap], (len(column), 1))
-    if is_sparse(X):
-        return scipy.sparse.hstack([X, scipy.sparse.csr_array(gaps)], "csr", float), counts
-    return np.hstack([X, gaps]), counts
+    return _beside(X, gaps), counts
 
 
 def _direction(moved: float, widened: float) -> str:

@@ -1,19 +1,22 @@
 """Samples of the two domains, side by side in one space."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from ..core.backend import Array
-from ..estimator.inputs import check_same_columns, column_names
-from .samples import SAMPLE_ROWS, in_blocks, random_rows, rows_of_every_class, take_numbers
+from ..auto.tables import gap_samples
+from ..core.backend import Array, double
+from ..core.kernels import evenly_spaced
+from ..encoding.gaps import HideValues, medians
+from ..estimator.inputs import Rows
+from .samples import SAMPLE_ROWS, Sampler, at_hand, in_blocks
 from .space import Space
 
 
 @dataclass(frozen=True, eq=False)
 class DomainSample:
-    """Some rows of a domain: their positions, their values, and their place in the space."""
+    """Some rows of a domain: their positions, their values with any gaps, and their place in the space."""
 
     rows: Array
     values: Array
@@ -25,31 +28,40 @@ class Comparison:
     space: Space
     source: DomainSample
     target: DomainSample
+    all_target: Rows
 
     @classmethod
-    def of(cls, X_source: Any, y: Array, X_target: Any, rng: np.random.Generator) -> Self:
-        """`y` has the source's class indices, so that every class is in the sample."""
-        check_same_columns(column_names(X_source), column_names(X_target), ("X_source", "X_target"))
-        if X_source.shape[1] != X_target.shape[1]:
-            raise ValueError(
-                f"X_source has {X_source.shape[1]:,} columns and X_target has {X_target.shape[1]:,}. "
-                "Both domains need the same columns."
-            )
-        source_rows, target_rows = (
-            rows_of_every_class(y, SAMPLE_ROWS, rng),
-            random_rows(X_target.shape[0], SAMPLE_ROWS, rng),
-        )
-        source = take_numbers(X_source, source_rows, "X_source")
-        target = take_numbers(X_target, target_rows, "X_target")
-        space = Space.of(source[random_rows(len(source_rows), SAMPLE_ROWS, rng)], target)
+    def of(cls, sampler: Sampler) -> Self:
+        positions = sampler.source_rows(SAMPLE_ROWS), sampler.target_rows(SAMPLE_ROWS)
+        domains = _comparable(at_hand(sampler.source, positions[0]), at_hand(sampler.target, positions[1]))
+        source, target = (double(rows.at(slice(None))) for rows in domains)
+        space = Space.of(source[evenly_spaced(source.shape[0], SAMPLE_ROWS)], target)
         return cls(
             space,
-            DomainSample(source_rows, source, space.place(source)),
-            DomainSample(target_rows, target, space.place(target)),
+            DomainSample(positions[0], double(domains[0].matrix), space.place(source)),
+            DomainSample(positions[1], double(domains[1].matrix), space.place(target)),
+            replace(sampler.target, repair=domains[1].repair),
         )
 
-    def place_target(self, X_target: Any, rows: Array) -> Array:
+    def place_target(self, rows: Array) -> Array:
         if np.array_equal(rows, self.target.rows):
             return self.target.placed
-        blocks = (take_numbers(X_target, block, "X_target") for block in in_blocks(X_target, rows))
-        return np.concatenate([self.space.place(block) for block in blocks])
+        # Ascending positions read each chunk of a Dask array once.
+        blocks = (
+            at_hand(self.all_target, block) for block in in_blocks(self.all_target.matrix, np.sort(rows))
+        )
+        placed = np.concatenate([self.space.place(double(block.at(slice(None)))) for block in blocks])
+        return placed[np.argsort(np.argsort(rows))]
+
+
+def _comparable(source: Rows, target: Rows) -> tuple[Rows, Rows]:
+    """Give each domain the other's gaps too, and its own medians, so that no fill looks like a shift."""
+    if (encoder := source.encoder) is None:
+        return source, target
+    before, after = gap_samples(source, target)
+    fills = medians(before, len(encoder.numeric))
+    own = medians(after, len(encoder.numeric), otherwise=fills)
+    return (
+        replace(source, repair=HideValues.to_match(before, after, encoder, fills)),
+        replace(target, repair=HideValues.to_match(after, before, encoder, own)),
+    )

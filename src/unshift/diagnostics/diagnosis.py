@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.backend import Array
+from .measured import Measured
 from .verdict import HEADLINES, Verdict
 
 _SHOWN = 5
@@ -38,7 +39,12 @@ class Diagnosis:
     ----------
     verdict : "good", "check" or "poor"; `headline` says it in a sentence
     warnings : plain sentences, such as that predictions have collapsed onto few classes
-    accuracy, accuracy_error : the estimated target accuracy, and the mean error of such estimates
+    accuracy, accuracy_interval, accuracy_error : the estimated accuracy of the rows whose label the fit was
+        not given; (low, high), which holds the truth four times in five; and the mean error that implies
+    plain_accuracy, majority_share : the same estimate for a plain model that does not adapt, and the share
+        of the target's commonest class
+    new_class_share : the share of target rows that seem to be of classes that the source lacks
+    measured, plain_measured_accuracy : the model's scores and the plain model's against `y_target`, or None
     distance_before, distance_after : from 0 (the domains are mixed) to 1 (they are apart). The
         second is None for a model from another library.
     shifted_columns : at most ten, the largest shift first
@@ -53,7 +59,13 @@ class Diagnosis:
     verdict: Verdict
     warnings: tuple[str, ...]
     accuracy: float
+    accuracy_interval: tuple[float, float]
     accuracy_error: float
+    plain_accuracy: float
+    majority_share: float
+    new_class_share: float
+    measured: Measured | None
+    plain_measured_accuracy: float | None
     distance_before: float
     distance_after: float | None
     shifted_columns: tuple[ColumnShift, ...]
@@ -80,9 +92,9 @@ class Diagnosis:
 
     @property
     def accuracy_text(self) -> str:
-        """The estimate with its error. Show this, not the bare number."""
-        error = 100 * self.accuracy_error
-        return f"about {self.accuracy:.0%} (such estimates are off by {error:.0f} points on average)"
+        """The estimate with its interval. Show this, not the bare number."""
+        low, high = self.accuracy_interval
+        return f"about {self.accuracy:.0%} ({low:.0%} to {high:.0%}, four times in five)"
 
     def to_dict(self) -> dict[str, Any]:
         """Return everything but the pictures, in types that `json.dumps` takes."""
@@ -90,6 +102,7 @@ class Diagnosis:
         return {name: _plain(getattr(self, name)) for name in ("headline", "accuracy_text", *names)}
 
     def __repr__(self) -> str:
+        found = self.measured
         after = "" if self.distance_after is None else f" before, {self.distance_after:.2f} after"
         columns = (
             f"{shift.name} ({shift.size:.1f} sd {shift.direction})" for shift in self.shifted_columns[:3]
@@ -100,6 +113,9 @@ class Diagnosis:
         )
         table = {
             "Estimated accuracy": self.accuracy_text,
+            **({"Measured accuracy": f"{found.accuracy:.1%} of {found.rows:,} rows"} if found else {}),
+            "For comparison": f"about {self.plain_accuracy:.0%} without adapting, "
+            f"{self.majority_share:.0%} for the commonest class",
             "Domain distance": f"{self.distance_before:.2f}{after} (0 is mixed, 1 is apart)",
             "Most shifted columns": ", ".join(columns) or "none",
             "Most changed shares": ", ".join(shares),
@@ -108,7 +124,7 @@ class Diagnosis:
             "Rows worth labelling": _listed(self.rows_to_label),
         }
         if self.n_checked < self.n_target:
-            table["Rows checked"] = f"a random {self.n_checked:,} of the target's {self.n_target:,}"
+            table["Rows checked"] = f"{self.n_checked:,} of the target's {self.n_target:,}"
         warnings = (f"Warning: {warning}" for warning in self.warnings)
         return "\n".join([self.headline, *warnings, *(f"  {name:<22}{text}" for name, text in table.items())])
 
@@ -121,7 +137,9 @@ def _listed(rows: Array) -> str:
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | tuple):
         return [_plain(item) for item in value]
-    if isinstance(value, ColumnShift):
-        return asdict(value)
+    if isinstance(value, ColumnShift | Measured):
+        return _plain(asdict(value))
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
     value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, str | int | float | None) else str(value)

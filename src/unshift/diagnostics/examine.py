@@ -6,28 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from ..auto import AutoAdapter
 from ..core.backend import Array
 from ..core.kernels import evenly_spaced
-from ..encoding import Encoded
 from ..estimator.domains import as_source_ids
-from ..estimator.inputs import Rows
-from ..estimator.labels import as_labels, encode_labels
-from .accuracy import accuracy_and_error
+from ..estimator.labels import as_labels, encode_labels, with_unknown
+from .assessment import Assessment
 from .columns import shifted_columns
 from .comparison import Comparison
 from .diagnosis import Diagnosis, Picture
-from .opinions import Opinions
+from .measured import true_labels
 from .rows import rows_to_label, unfamiliar_rows
-from .samples import SAMPLE_ROWS, random_rows, rows_of_every_class, take, take_numbers
+from .samples import Sampler, take
 from .space import coordinates, domain_distance, on_own_axes
 from .subject import Subject
-from .tables import with_gaps
-from .verdict import verdict, warnings_about
+from .verdict import reasons_for_width, signs_of_trouble
 
 _PICTURED_ROWS = 500
-# The plain model that the labels are compared with learns from about this many values.
-_BASELINE_VALUES, _BASELINE_ROWS = 4_000_000, (2000, 10_000)
 
 
 def diagnose(
@@ -36,64 +30,76 @@ def diagnose(
     y_source: Any,
     X_target: Any,
     *,
+    y_target: Any = None,
     source_domain: Any = None,
+    target_domain: Any = None,
     feature_names: Sequence[str] | None = None,
     max_rows: int | None = 50_000,
     random_state: int | None = 0,
 ) -> Diagnosis:
-    """Say how far to trust a fitted model's labels for the target, without any target label.
+    """Say how far to trust a fitted model's labels for the target. No target label is needed.
 
     Parameters
     ----------
     model : a fitted classifier from any library, a pipeline that ends in one, or a search over either
     X_source, y_source, X_target : as the model takes them. Frames may hold categories, gaps and text.
+    y_target : true labels, None or NaN where unknown. They count in the verdict, but not in the estimate.
+        Rows whose label the fit was given are not scored.
     source_domain : one id a source row, if the model was fitted on several sources
+    target_domain : each target row's target, if the model has several and the rows are not as in the fit
     feature_names : names for the columns, when the input is not a data frame
-    max_rows : a larger target is checked on a random sample of this size. None checks every row.
+    max_rows : a larger target is checked on a sample of this size. None checks every row.
     random_state : the seed of the samples
     """
     if max_rows is not None and not (isinstance(max_rows, Integral) and max_rows > 0):
         raise ValueError(f"max_rows must be a positive integer or None, not {max_rows!r}.")
-    subject, rng = Subject(model), np.random.default_rng(random_state)
+    subject = Subject(model)
     X_source, X_target = subject.indexable(X_source, "X_source"), subject.indexable(X_target, "X_target")
-    classes, y = encode_labels(as_labels(y_source, "y_source", X_source.shape[0]), "y_source")
+    source_classes, y = encode_labels(as_labels(y_source, "y_source", X_source.shape[0]), "y_source")
+    classes = with_unknown(source_classes, subject.unknown_label)
     source, target = subject.measurable(X_source, X_target)
-    names = subject.column_names(X_source, source) if feature_names is None else list(feature_names)
-    if names is not None and len(names) != source.shape[1]:
-        raise ValueError(f"feature_names has {len(names):,} names for {source.shape[1]:,} columns.")
+    names = source.columns if feature_names is None else list(feature_names)
+    if names is not None and len(names) != source.width:
+        raise ValueError(f"feature_names has {len(names):,} names for {source.width:,} columns.")
+    truth = true_labels(y_target, len(target), classes, subject.unknown_label)
+    ids = as_source_ids(source_domain, len(y)), subject.target_ids(X_target, target_domain)
 
-    comparison = Comparison.of(source, y, target, rng)
-    before, after = _views(comparison, subject, X_source, X_target, source_domain)
-    checked = random_rows(target.shape[0], max_rows, rng)
-    labels, confidence = subject.labels(X_target, checked, classes)
-    known, placed = comparison.source, comparison.place_target(target, checked)
-    opinions = Opinions(coordinates(known.placed), y[known.rows], coordinates(placed), len(classes))
-    support = opinions.support(labels)
-    is_fitted_target = subject.was_adapted_to(X_target)
-    shares = getattr(subject.last, "target_shares_", None) if is_fitted_target else None
-    accuracy, error = accuracy_and_error(subject.last, is_fitted_target, support, confidence)
-    unfamiliar = checked[unfamiliar_rows(known.placed, placed)]
-    warnings = warnings_about(labels, y, classes, len(unfamiliar))
+    sampler = Sampler(source, y, len(source_classes), target, random_state)
+    comparison, checked = Comparison.of(sampler), sampler.target_rows(max_rows)
+    before, after = _views(comparison, subject, X_source, X_target, *ids)
+    found = Assessment.of(subject, X_target, sampler, checked, classes, truth, ids)
+    far = checked[unfamiliar_rows(comparison.source.placed, comparison.place_target(checked))]
+    new = found.rows[found.opinions.newness > 0.5]
+    trouble = signs_of_trouble(found.labels, found.opinions, y, classes, len(far) / len(checked))
+    standing = found.standing(classes)
+    verdict = standing.verdict(has_signs_of_trouble=bool(trouble))
+    is_open = verdict != "good" and not standing.n_measured
     return Diagnosis(
-        verdict=verdict(accuracy, len(classes), warnings),
-        warnings=warnings,
-        accuracy=accuracy,
-        accuracy_error=error,
+        verdict=verdict,
+        warnings=(*trouble, *standing.warnings(), *(reasons_for_width(found.opinions) if is_open else ())),
+        accuracy=found.estimate.accuracy,
+        accuracy_interval=(found.estimate.low, found.estimate.high),
+        accuracy_error=found.estimate.mean_error,
+        plain_accuracy=found.plain_accuracy,
+        majority_share=standing.majority_share,
+        new_class_share=float(found.opinions.newness.mean()),
+        measured=found.measured,
+        plain_measured_accuracy=found.plain_measured_accuracy,
         distance_before=domain_distance(*before),
         distance_after=after and domain_distance(*after),
         shifted_columns=shifted_columns(
-            with_gaps(source, known), with_gaps(target, comparison.target), names
+            comparison.source.values, comparison.target.values, names, source.encoder
         ),
         classes=classes,
-        source_shares=np.bincount(y) / len(y),
-        target_shares=np.bincount(labels, minlength=len(classes)) / len(labels)
-        if shares is None
-        else shares.copy(),
-        changed=0.0 if subject.is_plain else _share_changed(source, y, target, checked, labels, rng),
-        unfamiliar_rows=unfamiliar,
-        rows_to_label=checked[rows_to_label(labels, confidence, support, len(classes))],
+        source_shares=np.bincount(y, minlength=len(classes)) / len(y),
+        target_shares=found.answers.shares,
+        changed=float(np.mean(found.labels != found.plain_labels)),
+        unfamiliar_rows=np.concatenate([far, new[~np.isin(new, far)]]),
+        rows_to_label=found.rows[
+            rows_to_label(found.labels, found.confidence, found.opinions.support(found.labels), len(classes))
+        ],
         n_source=len(y),
-        n_target=int(target.shape[0]),
+        n_target=len(target),
         n_checked=len(checked),
         before=_picture(comparison, *before),
         after=after and _picture(comparison, *after),
@@ -107,22 +113,29 @@ def domain_pictures(
     subject = Subject(model)
     X_source, X_target = subject.indexable(X_source, "X_source"), subject.indexable(X_target, "X_target")
     source, target = subject.measurable(X_source, X_target)
-    comparison = Comparison.of(source, np.zeros(source.shape[0], int), target, np.random.default_rng(0))
-    before, after = _views(comparison, subject, X_source, X_target, source_domain)
+    comparison = Comparison.of(Sampler.without_labels(source, target))
+    ids = as_source_ids(source_domain, len(source)), subject.target_ids(X_target)
+    before, after = _views(comparison, subject, X_source, X_target, *ids)
     return _picture(comparison, *before), after and _picture(comparison, *after)
 
 
 def _views(
-    comparison: Comparison, subject: Subject, X_source: Any, X_target: Any, source_domain: Any
+    comparison: Comparison,
+    subject: Subject,
+    X_source: Any,
+    X_target: Any,
+    source_ids: Array,
+    target_ids: Array,
 ) -> tuple[tuple[Array, Array], tuple[Array, Array] | None]:
     """Return the sampled rows of both domains on their leading axes, before and after adaptation."""
     source, target = comparison.source, comparison.target
-    ids = as_source_ids(source_domain, X_source.shape[0])[source.rows]
-    adapted = subject.features(take(X_source, source.rows), ids)
+    adapted = subject.features(take(X_source, source.rows), source_ids[source.rows])
     before = coordinates(source.placed), coordinates(target.placed)
     if adapted is None:
         return before, None
-    moved = subject.features(take(X_target, target.rows), subject.target_ids(X_target, target.rows))
+    moved = subject.features(
+        take(X_target, target.rows), None if target_ids is None else target_ids[target.rows]
+    )
     return before, on_own_axes(adapted, moved)
 
 
@@ -133,20 +146,3 @@ def _picture(comparison: Comparison, source: Array, target: Array) -> Picture:
     return Picture(
         source[shown[0]], target[shown[1]], comparison.source.rows[shown[0]], comparison.target.rows[shown[1]]
     )
-
-
-def _share_changed(
-    X_source: Any, y: Array, X_target: Any, checked: Array, labels: Array, rng: np.random.Generator
-) -> float:
-    compared = random_rows(len(checked), SAMPLE_ROWS, rng)
-    rows = rows_of_every_class(y, int(np.clip(_BASELINE_VALUES // X_source.shape[1], *_BASELINE_ROWS)), rng)
-
-    def some(X: Any, positions: Array, name: str) -> Any:
-        if isinstance(X, Rows):
-            return Encoded(X.with_gaps(positions), X.encoder)
-        return take_numbers(X, positions, name)
-
-    baseline = AutoAdapter(shift="population").adapt(
-        some(X_source, rows, "X_source"), y[rows], some(X_target, checked[compared], "X_target")
-    )
-    return float((baseline.target_labels_ != labels[compared]).mean())

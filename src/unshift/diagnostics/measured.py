@@ -8,16 +8,17 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from ..core.backend import Array
-from ..estimator.labels import as_objects
+from ..estimator.labels import as_known_or_unknown, as_labels, as_objects
 
 
 @dataclass(frozen=True)
 class Measured:
-    """`recalls` has each class among the true labels. `auc` is for two classes, when both occur."""
+    """`recalls` and `shares` have each class among the true labels. `auc` is for two, when both occur."""
 
     rows: int
     accuracy: float
     recalls: dict[Any, float]
+    shares: dict[Any, float]
     auc: float | None
 
     @classmethod
@@ -30,13 +31,32 @@ class Measured:
         truth, labels, names = as_objects(truth[known]), as_objects(labels[known]), as_objects(classes)
         right = truth == labels
         codes, found = pd.factorize(truth, sort=True)
-        recalls = dict(zip(found, (np.bincount(codes, right) / np.bincount(codes)).tolist(), strict=True))
+        counts = np.bincount(codes)
+        recalls, shares = (
+            dict(zip(found, values.tolist(), strict=True))
+            for values in (np.bincount(codes, right) / counts, counts / len(codes))
+        )
         auc = None
         if confidence is not None and len(names) == 2 and set(found) == set(names):
             second = np.where(labels == names[1], confidence[known], 1 - confidence[known])
             auc = float(roc_auc_score(truth == names[1], second))
-        return cls(len(truth), float(right.mean()), recalls, auc)
+        return cls(len(truth), float(right.mean()), recalls, shares, auc)
 
     @property
     def balanced_accuracy(self) -> float:
         return float(np.mean(list(self.recalls.values())))
+
+
+def true_labels(y_target: Any, n_rows: int, classes: Array, unknown_label: Any) -> Array:
+    """Return one checked label a row: None where there is none, and `unknown_label` for another class."""
+    if y_target is None:
+        return np.full(n_rows, None)
+    truth = as_objects(as_labels(y_target, "y_target", n_rows))
+    known = truth[~pd.isna(truth)]
+    known = known[known != unknown_label]
+    if len(known) and isinstance(known[0], str) != isinstance(classes[0], str):
+        raise ValueError(
+            f"The true labels, such as {known[0]!r}, and the predicted ones, such as "
+            f"{as_objects(classes)[0]!r}, should both be text or both be numbers."
+        )
+    return as_known_or_unknown(truth, classes, unknown_label)

@@ -1,74 +1,142 @@
-"""Second opinions on the target's labels, from plain classifiers."""
+"""Second opinions on the target's labels, from models that are fitted afresh to samples of both domains.
+
+Their mean is a probability for each row and class. Any model's accuracy is estimated as the mean
+probability of its labels, so its own confidence plays no part.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from ..core.backend import Array, double, single
-from ..core.neighbors import nearest
-from ..core.rows import class_means, unit_rows
-from .space import NARROW_UP_TO
+from ..auto.candidates import Candidates, Represented, Settings
+from ..auto.decision import Bars
+from ..auto.fitting import verdict_on
+from ..auto.specialist import FEW_CLASSES
+from ..auto.survey import Survey
+from ..auto.unknown import new_class_detector
+from ..core.backend import Array, double, one_hot
+from ..core.discriminant import discriminant
+from ..core.neighbors import nearest, nearest_others
+from ..core.rows import to_shares, unit_rows
+from ..estimator.inputs import Rows
+from ..estimator.model import Predictor
+from ..estimator.rounds import Rounds
+from ..estimator.sampling import Training
+from ..estimator.steps import TARGET
+from .samples import SAMPLE_ROWS
 
 _VOTERS = 3
-_ROUNDS = 4
-_SHRINKAGE = 0.5
-_PROBED_ROWS = 500
 
 
+@dataclass(frozen=True)
 class Opinions:
-    """Three judges of a labelling: nearest source rows in two metrics, and a self-trained discriminant.
+    """Class probabilities of the same target rows: the judges' mean, and with and without adapting.
 
-    The labels of a row's nearest source rows are close to draws from its true class probabilities, so
-    the share of them that back a prediction is close to the chance that it is right.
+    `rival` is the plain model's once the columns are moved onto the source's. It differs from `plain` only
+    where nothing tells which of the two is right. `newness` is the chance that a row is of a new class.
     """
 
-    def __init__(self, source: Array, y: Array, target: Array, n_classes: int) -> None:
-        source, self._target = map(_directions, aligned(source, target))
-        self._source, self._y, self._n_classes = source, y, n_classes
-        self._both = np.concatenate([source, self._target])
-        self._source_votes = self._votes(_whitening(source, y, n_classes))
-        labels = discriminant(source, y, self._target, n_classes)
-        for _ in range(_ROUNDS):
-            labels = discriminant(self._both, np.concatenate([y, labels]), self._target, n_classes)
-        self._discriminant_labels = labels
+    consensus: Array
+    plain: Array
+    adapted: Array
+    rival: Array
+    newness: Array
 
-    def support(self, labels: Array) -> Array:
-        """Return how far the judges back each target row's label, from 0 to 1."""
-        # If the labels are right, their metric also plays down what differs between the domains.
-        votes = self._votes(_whitening(self._both, np.concatenate([self._y, labels]), self._n_classes))
-        backing = (np.hstack([self._source_votes, votes]) == labels[:, None]).sum(axis=1)
-        voters = np.bincount(self._y, minlength=self._n_classes)[labels].clip(1, _VOTERS)
-        return (backing / voters + (self._discriminant_labels == labels)) / 3
+    def at(self, rows: Array) -> Self:
+        return type(self)(*(values[rows] for values in vars(self).values()))
 
-    def _votes(self, metric: Array) -> Array:
-        target, source = (_directions(Z @ metric) for Z in (self._target, self._source))
-        return self._y[nearest(target, source, _VOTERS)[1]]
+    def support(self, labels: Array, probabilities: Array = None) -> Array:
+        """Return the chance that each label is right. A label past the source's classes means "new"."""
+        probabilities = self.consensus if probabilities is None else probabilities
+        chances = np.column_stack([probabilities * (1 - self.newness[:, None]), self.newness])
+        return chances[np.arange(len(labels)), labels]
+
+    @property
+    def disagreement(self) -> float:
+        """The share of rows whose label depends on whether one adapts."""
+        return float(np.mean(self.plain.argmax(axis=1) != self.adapted.argmax(axis=1)))
+
+    @property
+    def shares_in_doubt(self) -> float:
+        """The share of rows that changes class if the gap between the domains is an offset."""
+        return float(abs((self.plain - self.rival).mean(axis=0)).sum() / 2)
 
 
-def aligned(source: Array, target: Array) -> tuple[Array, Array]:
-    """Centre the source, and move the target's mean onto it if that brings their rows closer.
+class Panel:
+    """Judges a task whose target fits in the budget. Each of several targets is judged on its own."""
 
-    It does not when the means differ because the class shares do.
+    def __init__(self, training: Training, seed: int) -> None:
+        ids, settings = training.target_ids, Settings("auto", None, None, "auto", None, SAMPLE_ROWS, seed)
+        self._each = [Candidates(training.for_target(i), settings, Rounds("", False)) for i in np.unique(ids)]
+        order = np.argsort(np.argsort(ids, kind="stable"))
+        parts = zip(*map(_judge, self._each), strict=True)
+        self.opinions = Opinions(*(np.concatenate(values)[order] for values in parts))
+
+    def plain_labels(self, rows: Rows) -> Array:
+        return self._each[0].plain()[0].class_indices(double(rows.matrix), TARGET)
+
+
+def _judge(candidates: Candidates) -> tuple[Array, ...]:
+    """Return the fields of `Opinions` for one target."""
+    sample, survey = candidates.sample, Survey(candidates)
+    order = np.argsort(sample.landmarks.target.positions)
+
+    def probabilities(model: Predictor) -> Array:
+        return model.probabilities(sample.target, TARGET)
+
+    plain, verdict = probabilities(candidates.plain()[0]), verdict_on(sample, survey, "auto")
+    has_too_few_rows = verdict.action == "plain" and verdict.shift == "unclear"
+    newness = np.zeros(len(plain)) if has_too_few_rows else new_class_detector(candidates)[1]
+    if has_too_few_rows or (verdict.action == "plain" and not survey.finds_shift):
+        return tuple(values[order] for values in (plain, plain, plain, plain, newness))
+
+    rival = plain
+    # With more classes, many class means move together, which other shares cannot imitate.
+    if verdict.shift != "measurement" or plain.shape[1] <= FEW_CLASSES or verdict.action == "recalibrate":
+        rival = probabilities(candidates.recalibrated(None)[0])
+    adapted, found = probabilities(candidates.adapted.model), candidates.represented
+    plain_error = candidates.ensemble(sample.most_examples).for_source().error
+    moved = replace(found, target=found.target - (verdict.action != "plain") * found.offset)
+    if verdict.action == "self-train":
+        votes, on_source = _votes(moved, adapted)
+        # Single rows are noisy judges. The source shows by how much they understate a model's accuracy.
+        chance, best = 1 / plain.shape[1], 1 - min(plain_error, candidates.adapted.source_error)
+        votes = chance + (votes - chance) * (best - chance) / max(
+            on_source - chance, (best - chance) / 2, 1e-9
+        )
+        each = [max(adapted, plain, key=lambda scores: scores.max(axis=1).mean()), votes]
+    else:
+        chosen = plain if verdict.action == "plain" else rival
+        each = [chosen, adapted, _votes(moved, chosen)[0]]
+        # A linear view of the rows is no judge of classes that only trees can part.
+        if Bars().is_far_less(plain_error, candidates.adapted.source_error):
+            each, adapted = [chosen], chosen
+    return tuple(values[order] for values in (np.mean(each, axis=0), plain, adapted, rival, newness))
+
+
+def _votes(found: Represented, probabilities: Array) -> tuple[Array, float]:
+    """Return the votes of each target row's nearest source rows, and how far such votes back source labels.
+
+    The metric learns from the target's likely labels too, and so plays down what differs between the
+    domains. Each half of the target is judged by what the other half taught.
     """
-    centre = source.mean(axis=0)
-    source, probe = source - centre, target[:: -(-len(target) // _PROBED_ROWS)]
-    offset = min(centre, target.mean(axis=0), key=lambda at: (nearest(probe - at, source)[0] ** 0.5).mean())
-    return source, target - offset
-
-
-def discriminant(rows: Array, y: Array, queries: Array, n_classes: int) -> Array:
-    """Return the class whose mean is nearest each query, after whitening."""
-    whitening = _whitening(rows, y, n_classes)
-    means, counts = class_means(rows, y, n_classes)
-    present = np.flatnonzero(counts)
-    best = nearest(_directions(queries @ whitening), _directions(means[present] @ whitening))[1]
-    return present[best[:, 0]]
-
-
-def _directions(Z: Array) -> Array:
-    return Z if Z.shape[1] <= NARROW_UP_TO else unit_rows(Z)
-
-
-def _whitening(rows: Array, y: Array, n_classes: int) -> Array:
-    """Return the map that evens out the spread within classes, part of the way."""
-    gaps = rows - class_means(rows, y, n_classes)[0][y]
-    values, vectors = np.linalg.eigh(double(gaps.T @ gaps))
-    return single(vectors * (values / (values.mean() or 1.0) + _SHRINKAGE) ** -0.5)
+    labels, n_classes = probabilities.argmax(axis=1), probabilities.shape[1]
+    votes, on_source = np.empty(probabilities.shape), 0.0
+    for half in (0, 1):
+        held = np.arange(len(labels)) % 2 == half
+        rows, y = (
+            np.concatenate([found.source, found.target[~held]]),
+            np.concatenate([found.y, labels[~held]]),
+        )
+        whiten = discriminant(rows, y, n_classes)[0]
+        queries, source = (
+            unit_rows(Z @ whiten) if found.by_angle else Z @ whiten
+            for Z in (found.target[held], found.source)
+        )
+        voters = found.y[nearest(queries, source, _VOTERS)[1]]
+        # A class of one or two rows could never have all the votes.
+        most = np.bincount(found.y, minlength=n_classes).clip(1, _VOTERS)
+        votes[held] = to_shares(sum(one_hot(column, n_classes, float) for column in voters.T) / most)
+        on_source += float(np.mean(found.y[nearest_others(source, _VOTERS)[1]] == found.y[:, None])) / 2
+    return votes, on_source

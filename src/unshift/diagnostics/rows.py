@@ -6,7 +6,7 @@ from scipy.stats import rankdata
 from ..core.backend import Array
 from ..core.neighbors import nearest, nearest_others
 from ..core.rows import rank_within_class, squared_norms
-from .opinions import aligned
+from .space import aligned
 
 _TO_LABEL = 20
 _CANDIDATES = 3 * _TO_LABEL
@@ -27,7 +27,7 @@ def unfamiliar_rows(source: Array, target: Array) -> Array:
 
 def rows_to_label(labels: Array, confidence: Array, support: Array, n_classes: int) -> Array:
     """Return the most doubtful rows, taking each predicted class in turn so that they are not all alike."""
-    trust = rankdata(confidence.round(3)) / len(labels) + support
+    trust = rankdata(confidence.round(3)) / len(labels) + support.round(1)
     turns = rank_within_class(trust, labels, n_classes)[0]
     doubtful = np.lexsort((turns, trust))[: min(_CANDIDATES, max(len(labels) // 5, _TO_LABEL))]
     return doubtful[np.argsort(turns[doubtful], kind="stable")[:_TO_LABEL]]

@@ -1,7 +1,7 @@
 """Bounded samples of users' matrices and frames."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
@@ -11,9 +11,13 @@ from sklearn.utils import _safe_indexing
 from ..core.backend import Array, dense, double, is_sparse, row_blocks, to_numpy
 from ..core.landmarks import choose_landmarks, sampling_fractions
 from ..estimator.inputs import Rows, as_matrix, column_names, is_dask
+from ..estimator.sampling import Training
+from ..estimator.steps import TARGET
 
 SAMPLE_ROWS = 2000
 _ROWS_A_CLASS = 10
+# The plain model that the labels are compared with learns from about this many values.
+_SOURCE_VALUES, _SOURCE_ROWS = 4_000_000, (2000, 10_000)
 
 
 def indexable(X: Any, name: str) -> Any:
@@ -33,7 +37,7 @@ def take(X: Any, rows: Array) -> Any:
     if isinstance(X, Rows):
         return X.at(rows)
     if is_dask(X):
-        return X[rows].compute()
+        return X[np.sort(rows)].compute()[np.argsort(np.argsort(rows))]
     return to_numpy(X[rows]) if is_torch_array(X) else _safe_indexing(X, rows)
 
 
@@ -68,6 +72,48 @@ def random_rows(n_rows: int, count: int | None, rng: np.random.Generator) -> Arr
     return np.sort(rng.choice(n_rows, count, replace=False))
 
 
-def rows_of_every_class(y: Array, count: int, rng: np.random.Generator) -> Array:
-    fractions = sampling_fractions(y, count, _ROWS_A_CLASS)
-    return np.sort(choose_landmarks(rng.random(len(y)), y, fractions))
+def at_hand(rows: Rows, positions: Array) -> Rows:
+    """Return those rows in memory and on the host, with their gaps."""
+    return Rows(
+        to_numpy(rows.with_gaps(positions)), rows.name, rows.columns, repair=rows.repair, encoder=rows.encoder
+    )
+
+
+class Sampler:
+    """Picks rows of both domains by their values, so that the order of the input cannot matter."""
+
+    def __init__(
+        self, source: Rows, y: Array, n_classes: int, target: Rows, random_state: int | None = 0
+    ) -> None:
+        self.source, self.y, self.n_classes, self.target = source, y, n_classes, target
+        rng = np.random.default_rng(random_state)
+        self.seed, direction = int(rng.integers(2**31)), rng.standard_normal(source.width)
+        self._source_keys, self._target_keys = source.keys(direction), target.keys(direction)
+
+    @classmethod
+    def without_labels(cls, source: Rows, target: Rows) -> Self:
+        return cls(source, np.zeros(len(source), int), 1, target)
+
+    def source_rows(self, count: int) -> Array:
+        """Return the positions of about that many rows, with some of every class."""
+        return choose_landmarks(self._source_keys, self.y, sampling_fractions(self.y, count, _ROWS_A_CLASS))
+
+    def target_rows(self, count: int | None, among: Array = None) -> Array:
+        among = np.arange(len(self.target)) if among is None else among
+        strata = np.zeros(len(among), int)
+        return among[choose_landmarks(self._target_keys[among], strata, sampling_fractions(strata, count, 0))]
+
+    def training(
+        self, rows: Array, known: Array = None, ids: Array = None, source_ids: Array = None
+    ) -> Training:
+        """Return a task of those target rows, with their given labels and targets, and some source rows."""
+        chosen = self.source_rows(int(np.clip(_SOURCE_VALUES // self.source.width, *_SOURCE_ROWS)))
+        return Training(
+            at_hand(self.source, chosen),
+            np.arange(self.n_classes),
+            self.y[chosen],
+            np.ones(len(chosen), int) if source_ids is None else source_ids[chosen],
+            at_hand(self.target, rows),
+            known,
+            np.full(len(rows), TARGET) if ids is None else ids,
+        )

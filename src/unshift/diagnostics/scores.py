@@ -1,56 +1,55 @@
 """Label-free measures of a model's target probabilities. Higher is better."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.stats import entropy
 
 from ..core.backend import Array
-from ..core.neighbors import nearest_others
-from .accuracy import estimate_accuracy
+from ..core.discriminant import discriminant
+from ..core.neighbors import nearest, nearest_others
+from ..core.rows import unit_rows
 from .comparison import Comparison
-from .opinions import Opinions, aligned, discriminant
-from .space import coordinates
+from .opinions import Opinions, Panel
+from .samples import SAMPLE_ROWS, Sampler
+from .space import NARROW_UP_TO, aligned, coordinates
 
 _NEIGHBORS = 5
 
 
-@dataclass(frozen=True, eq=False)
 class Domains:
     """Samples of both domains in a space that is the same for every candidate model."""
 
-    source: Array
-    y: Array
-    target: Array
-    target_rows: Array
-    n_classes: int
-
-    @classmethod
-    def of(cls, X_source: Any, y: Array, X_target: Any, n_classes: int) -> "Domains":
-        comparison = Comparison.of(X_source, y, X_target, np.random.default_rng(0))
-        source, target = comparison.source, comparison.target
-        return cls(
-            coordinates(source.placed), y[source.rows], coordinates(target.placed), target.rows, n_classes
-        )
+    def __init__(self, sampler: Sampler) -> None:
+        self._sampler = sampler
+        self.target_rows = sampler.target_rows(SAMPLE_ROWS)
 
     @cached_property
     def opinions(self) -> Opinions:
-        return Opinions(self.source, self.y, self.target, self.n_classes)
+        return Panel(self._sampler.training(self.target_rows), self._sampler.seed).opinions
+
+    @cached_property
+    def placed(self) -> tuple[Array, Array, Array]:
+        """The source's rows, their classes, and the target's rows."""
+        source, target = (found := Comparison.of(self._sampler)).source, found.target
+        return coordinates(source.placed), self._sampler.y[source.rows], coordinates(target.placed)
 
 
 def agreement(domains: Domains, probabilities: Array) -> float:
-    """The accuracy that `diagnose` estimates, from agreement with plain classifiers."""
-    return estimate_accuracy(domains.opinions.support(probabilities.argmax(axis=1)))
+    """The accuracy that `diagnose` estimates, from agreement with second opinions."""
+    return float(domains.opinions.support(probabilities.argmax(axis=1)).mean())
 
 
 def reverse(domains: Domains, probabilities: Array) -> float:
     """The accuracy on the source of a discriminant that learns from the target's predicted labels."""
-    source, target = aligned(domains.source, domains.target)
-    return float(
-        (discriminant(target, probabilities.argmax(axis=1), source, domains.n_classes) == domains.y).mean()
-    )
+    (source, y, target), labels = domains.placed, probabilities.argmax(axis=1)
+    source, target = aligned(source, target)
+    whiten, means, _ = discriminant(target, labels, probabilities.shape[1])
+    present = np.unique(labels)
+    source, means = source @ whiten, means[present] @ whiten
+    if source.shape[1] > NARROW_UP_TO:
+        source, means = unit_rows(source), unit_rows(means)
+    return float(np.mean(present[nearest(source, means)[1][:, 0]] == y))
 
 
 def smoothness(domains: Domains, probabilities: Array) -> float:
@@ -59,7 +58,7 @@ def smoothness(domains: Domains, probabilities: Array) -> float:
     chance = ((np.bincount(labels) / len(labels)) ** 2).sum()
     if chance == 1:
         return 0.0
-    same = (labels[nearest_others(domains.target, _NEIGHBORS)[1]] == labels[:, None]).mean()
+    same = (labels[nearest_others(domains.placed[2], _NEIGHBORS)[1]] == labels[:, None]).mean()
     return float((same - chance) / (1 - chance))
 
 

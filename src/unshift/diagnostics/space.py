@@ -8,7 +8,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from ..core.backend import Array, dense, is_sparse, single, stack_rows
 from ..core.kernels import evenly_spaced
-from ..core.neighbors import nearest_others
+from ..core.neighbors import nearest, nearest_others
 from ..core.rows import at_least, column_means, reciprocal, scale_rows, squared_norms
 from ..estimator.scaling import DENSE_FROM, column_moments, in_mixed_units
 from ..estimator.steps import Rescale
@@ -18,6 +18,7 @@ NARROW_UP_TO = 8
 _AXES = 128
 _COMPARED_ROWS = 1000
 _NEIGHBORS = 10
+_PROBED_ROWS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +81,17 @@ def on_own_axes(source: Array, target: Array) -> tuple[Array, Array]:
     X = X / (abs(X).max() or 1.0)
     Z = dense(_on_axes(X, *leading_axes(X)))
     return Z[: source.shape[0]], Z[source.shape[0] :]
+
+
+def aligned(source: Array, target: Array) -> tuple[Array, Array]:
+    """Centre the source, and move the target's mean onto it if that brings their rows closer.
+
+    It does not when the means differ because the class shares do.
+    """
+    centre = source.mean(axis=0)
+    source, probe = source - centre, target[:: -(-len(target) // _PROBED_ROWS)]
+    offset = min(centre, target.mean(axis=0), key=lambda at: (nearest(probe - at, source)[0] ** 0.5).mean())
+    return source, target - offset
 
 
 def domain_distance(source: Array, target: Array) -> float:

@@ -1,22 +1,35 @@
 """One way to question any fitted classifier: bare, at the end of a pipeline, or the winner of a search."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ..auto.tables import encoded_domains
+from ..auto.targets import ids_of_targets
 from ..core.backend import Array, double
 from ..encoding.frames import is_frame
+from ..estimator.combinations import are_certain
 from ..estimator.contract import DomainClassifier
-from ..estimator.inputs import Rows, as_matrix, column_names
+from ..estimator.domains import as_sample_domain
+from ..estimator.inputs import Rows, as_matrix, paired_rows
+from ..estimator.labels import class_positions
+from ..estimator.steps import ANY_TARGET, FillGaps
 from .samples import in_blocks, indexable, random_rows, take
-from .tables import comparable
 
 _PROBED_ROWS = 64
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Rows' labels as class indices, and whether the fit was given each. `shares` are of all these rows."""
+
+    labels: Array
+    confidence: Array
+    is_given: Array
+    shares: Array
 
 
 class Subject:
@@ -42,22 +55,30 @@ class Subject:
             return indexable(X, name)
         return replace(self.last._new_rows(X), name=name, repair=None)
 
-    def measurable(self, source: Any, target: Any) -> tuple[Any, Any]:
-        """Return the domains as numbers without gaps: as given, as a pipeline makes them, or encoded here."""
-        if self._front and not all(map(_is_complete_numbers, (source, target))):
-            source, target = self._prepared(source), self._prepared(target)
-        if isinstance(source, Rows):
-            return comparable(source, target)
-        if is_frame(source) and is_frame(target) and not all(map(_is_complete_numbers, (source, target))):
-            return comparable(*encoded_domains(source, target))
-        return source, target
+    @property
+    def unknown_label(self) -> Any:
+        return getattr(self.last, "unknown_label", None)
 
-    def column_names(self, given: Any, measured: Any) -> Array | None:
-        if measured is given or isinstance(measured, Rows):
-            return column_names(measured)
+    def measurable(self, source: Any, target: Any) -> tuple[Rows, Rows]:
+        """Return the domains as numbers: as given, as a pipeline makes them, or encoded here."""
+        if isinstance(source, Rows):
+            fill = FillGaps(np.zeros(source.width))
+            return replace(source, repair=fill), replace(target, repair=fill)
+        is_raw = (bool(self._front) or is_frame(source)) and not all(
+            map(_is_complete_numbers, (source, target))
+        )
+        if is_raw and self._front:
+            source, target = self._prepared(source), self._prepared(target)
+        if is_raw and is_frame(source) and is_frame(target):
+            source, target = encoded_domains(source, target)
+            return source, target
+        source, target = paired_rows(source, target)
+        return replace(source, columns=self._prepared_names()) if is_raw else source, target
+
+    def _prepared_names(self) -> Array | None:
         try:
             return self.model[:-1].get_feature_names_out()
-        except AttributeError:
+        except (AttributeError, TypeError):
             return None
 
     def features(self, X: Any, domain: Any) -> Array | None:
@@ -66,10 +87,13 @@ class Subject:
             return None
         return double(as_matrix(self.last.transform(self._prepared(X), sample_domain=domain), "features"))
 
-    def target_ids(self, X: Any, rows: Array) -> Array | None:
-        """Return those rows' targets, if the model has several and X is what it was fitted to."""
-        ids = getattr(self.last, "target_ids_", None)
-        return ids[rows] if ids is not None and self.was_adapted_to(X) else None
+    def target_ids(self, X: Any, target_domain: Any = None) -> Array | None:
+        """Return each row's target, if the model has several and they are named or X is the fitted target."""
+        if not (names := getattr(self.last, "target_domains_", None)):
+            return None
+        if target_domain is None:
+            return self.last.target_ids_ if self.was_adapted_to(X) else None
+        return as_sample_domain(ids_of_targets(target_domain, names), X.shape[0], ANY_TARGET)
 
     def probabilities(self, X: Any, ids: Array) -> Array:
         """Return the probabilities of target rows, each by its own target's model if there are several."""
@@ -77,25 +101,52 @@ class Subject:
             return np.asarray(self.last.predict_proba(self._prepared(X), ids))
         return np.asarray(self.model.predict_proba(X))
 
-    def labels(self, X: Any, rows: Array, classes: Array) -> tuple[Array, Array]:
-        """Return those target rows' labels, as indices into `classes`, and the confidence in each."""
-        if self.was_adapted_to(X):
-            fitted = self.last.target_proba_
-            largest = [fitted[block].max(axis=1) for block in in_blocks(fitted, rows)]
-            return _indices(self.last.target_labels_[rows], classes), np.asarray(np.concatenate(largest))
-        labels, confidence = zip(
-            *(self._predict(take(X, block)) for block in in_blocks(X, rows)), strict=True
+    def answers(self, X: Any, rows: Array, classes: Array, ids: Array = None) -> Answers:
+        """Return the model's answers for those target rows. `ids` has the target of every row of X."""
+        is_fitted, ascending = (
+            ids is getattr(self.last, "target_ids_", None) and self.was_adapted_to(X),
+            np.sort(rows),
         )
-        return _indices(np.concatenate(labels), classes), np.concatenate(confidence)
+        has_given = len(getattr(self.last, "given_rows_", ())) > 0
+        parts: list[tuple[Array, ...]] = []
+        totals: Array = 0.0
+        for block in in_blocks(X, ascending):
+            labels, scores = self._predict(X, block, ids, is_fitted)
+            parts.append((labels, scores.max(axis=1), are_certain(scores) & has_given))
+            totals = totals + scores.sum(axis=0)
+        order = np.argsort(np.argsort(rows))
+        labels, confidence, is_given = (np.concatenate(values)[order] for values in zip(*parts, strict=True))
+        labels = _indices(labels, classes)
+        if not hasattr(self.last, "target_shares_") or np.shape(totals) != classes.shape:
+            totals = np.bincount(labels, minlength=len(classes))
+        return Answers(labels, confidence, is_given, totals / np.sum(totals))
 
-    def _predict(self, X: Any) -> tuple[Array, Array]:
+    def _predict(self, X: Any, rows: Array, ids: Array, is_fitted: bool) -> tuple[Array, Array]:
+        if is_fitted:
+            return self.last.target_labels_[rows], np.asarray(self.last.target_proba_[rows])
+        X = take(X, rows)
         if isinstance(self.last, DomainClassifier):
-            probabilities = np.asarray(self.last.predict_proba(self._prepared(X)))
-            return self.last.classes_[probabilities.argmax(axis=1)], probabilities.max(axis=1)
+            scores = np.asarray(
+                self.last.predict_proba(self._prepared(X), None if ids is None else ids[rows])
+            )
+            return self.last.classes_[scores.argmax(axis=1)], scores
         labels = np.asarray(self.model.predict(X))
         if hasattr(self.model, "predict_proba"):
-            return labels, np.asarray(self.model.predict_proba(X)).max(axis=1)
-        return labels, np.ones(len(labels))
+            return labels, np.asarray(self.model.predict_proba(X))
+        return labels, np.ones((len(labels), 1))
+
+    def cross_validation(self, n_rows: int, confidence: Array) -> tuple[float, float]:
+        """Return how many of the fit's given labels it got right without them, and of how many.
+
+        They speak only for the fitted target, which is known in any order by its rows' confidence.
+        """
+        evidence = getattr(self.last, "evidence_", {})
+        if "labels_checked" not in evidence or len(self.last.target_labels_) != n_rows:
+            return 0.0, 0.0
+        fitted = np.asarray(self.last.target_proba_.max(axis=1))
+        if np.isin(confidence.round(8), fitted.round(8)).mean() < 0.9:
+            return 0.0, 0.0
+        return evidence["labels_right"], evidence["labels_checked"]
 
     def was_adapted_to(self, X: Any) -> bool:
         """Whether X is the fitted target, in its order, so that its labels need not be computed again."""
@@ -129,7 +180,7 @@ def _is_complete_numbers(X: Any) -> bool:
 
 
 def _indices(labels: Array, classes: Array) -> Array:
-    indices = pd.Index(classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+    indices = class_positions(labels, classes)
     if (indices < 0).any():
         raise ValueError(
             f"The model predicts {labels[indices < 0][:1].tolist()[0]!r}, which is not a source label. "

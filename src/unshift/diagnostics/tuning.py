@@ -14,7 +14,7 @@ from ..estimator.domains import as_sample_domain
 from ..estimator.labels import as_labels
 from ..estimator.steps import ANY_TARGET
 from . import scores
-from .samples import indexable, take
+from .samples import Sampler, indexable, take
 from .scores import Domains
 from .subject import Subject
 
@@ -46,9 +46,9 @@ class LabelFreeScorer:
                 f"{len(target_rows):,} target rows. Take X, y and sample_domain from stack_domains, "
                 "pass all three to fit, and split with TransductiveSplit."
             )
-        X_target = take(X, target_rows)
+        X_target, y = take(X, target_rows), indices[source_rows]
         source, target = subject.measurable(take(X, source_rows), X_target)
-        domains = Domains.of(source, indices[source_rows], target, len(classes))
+        domains = Domains(Sampler(source, y, int(y.max()) + 1, target))
         own_ids = np.where(marked, ids, ANY_TARGET)[target_rows][domains.target_rows]
         return self.measure(domains, subject.probabilities(take(X_target, domains.target_rows), own_ids))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.backend import Array, double
 from ..core.fingerprints import fingerprints
-from ..core.rows import to_shares
+from ..core.rows import softmax, to_shares
 from .model import Predictor
 from .steps import Steps, apply_steps
 
@@ -45,6 +45,48 @@ class Averaged(_Around):
     @property
     def needs_host(self) -> bool:
         return self.model.needs_host or self.other.needs_host
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled(_Around):
+    """On target rows, a weighted sum of the `members`' log probabilities, plus an offset for each class."""
+
+    members: tuple[Predictor, ...]
+    weights: Array
+    offsets: Array
+
+    def probabilities(self, X: Array, domain: int) -> Array:
+        if domain >= 0:
+            return self.model.probabilities(X, domain)
+        each = np.stack([floored_log(member.probabilities(X, domain)) for member in self.members])
+        return softmax(np.tensordot(self.weights, each, 1) + self.offsets)
+
+    @property
+    def needs_host(self) -> bool:
+        return True
+
+
+def floored_log(probabilities: Array) -> Array:
+    # The floor keeps one model's certainty from overruling the rest.
+    return np.log(probabilities + 0.01 / probabilities.shape[-1])
+
+
+@dataclass(frozen=True, eq=False)
+class WithUnknown(_Around):
+    """One more class, last, for target rows that `detector` takes for none of the source's."""
+
+    detector: Predictor
+
+    def probabilities(self, X: Array, domain: int) -> Array:
+        known = self.model.probabilities(X, domain)
+        unknown = self.detector.probabilities(X, domain)[:, 1:] if domain < 0 else np.zeros((len(known), 1))
+        # The detector does not know when it errs, and only a given label is certain.
+        unknown = unknown.clip(max=0.95)
+        return np.hstack([(1 - unknown) * known, unknown])
+
+    @property
+    def needs_host(self) -> bool:
+        return True
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,15 @@ from ..core.backend import Array, is_sparse, stack_rows
 from .devices import check_device, placement, usable_device
 from .domains import as_sample_domain, as_source_ids, as_target_ids
 from .inputs import Rows, as_rows, check_same_columns, is_dask, paired_rows
-from .labels import as_labels, as_objects, encode_known, encode_labels, placeholder
+from .labels import (
+    as_known_or_unknown,
+    as_labels,
+    as_objects,
+    encode_known,
+    encode_labels,
+    placeholder,
+    with_unknown,
+)
 from .model import Predictor
 from .parameters import check_parameters
 from .rounds import Rounds
@@ -90,6 +98,11 @@ class DomainClassifier(
     def _learn(self, training: Training, budget: int | None, seed: int) -> Fitted:
         """Fit a model. `budget` is the number of landmarks that stand in for a larger domain."""
 
+    @property
+    def _unknown(self) -> Any:
+        """The label for rows of a class that the source lacks, or None if every row gets a source class."""
+        return None
+
     def _training_rows(self, *domains: Any) -> tuple[Rows, ...]:
         """Return the source and the target as checked rows, or the one matrix that holds both."""
         return paired_rows(*domains) if len(domains) == 2 else (as_rows(domains[0], "X"),)
@@ -125,9 +138,10 @@ class DomainClassifier(
     ) -> Training:
         source, target = self._training_rows(X_source, X_target)
         classes, y = encode_labels(as_labels(y_source, "y_source", len(source)), "y_source")
-        known = (
-            None if y_target is None else encode_known(as_labels(y_target, "y_target", len(target)), classes)
-        )
+        known = None
+        if y_target is not None:
+            given = as_known_or_unknown(as_labels(y_target, "y_target", len(target)), classes, self._unknown)
+            known = encode_known(given, with_unknown(classes, self._unknown))
         source_ids = as_source_ids(source_domain, len(source))
         return Training(
             source, classes, y, source_ids, target, known, as_target_ids(target_domain, len(target))
@@ -159,7 +173,8 @@ class DomainClassifier(
     def _train(self, training: Training) -> Self:
         check_parameters(self)
         check_device(self.device)
-        n_classes = len(training.classes)
+        classes = with_unknown(training.classes, self._unknown)
+        n_classes = len(classes)
         budget = (
             max(self._landmarks, _LANDMARKS_A_CLASS * n_classes) if self.max_rows == "auto" else self.max_rows
         )
@@ -172,10 +187,10 @@ class DomainClassifier(
         if training.known is not None and (training.known >= 0).any():
             given = training.known[:, None]
             probabilities = np.where(given >= 0, given == np.arange(n_classes), probabilities)
-        labels = training.classes[self._target_indices(probabilities)]
-        self.model_, self.classes_ = model, training.classes
+        labels = classes[self._target_indices(probabilities)]
+        self.model_, self.classes_ = model, classes
         self.target_proba_, self.target_labels_ = probabilities, labels
-        self.source_counts_ = np.bincount(training.y)
+        self.source_counts_ = np.bincount(training.y, minlength=n_classes)
         self.n_features_in_ = training.source.width
         self.n_features_out_ = model.features(np.zeros((1, training.source.width)), ANY_TARGET).shape[1]
         self.__dict__.pop("feature_names_in_", None)
@@ -246,8 +261,11 @@ class DomainClassifier(
                 "y holds the placeholders that stand for unlabelled target rows, so accuracy is unknown. "
                 "Use one of the label-free scorers in unshift.diagnostics, or pass real labels."
             )
-        if isinstance(labels[0], str) != isinstance(predictions[0], str):
-            raise ValueError(f"y has labels like {labels[0]!r}, but the classes are like {predictions[0]!r}.")
+        if labels[0] != self._unknown and isinstance(labels[0], str) != isinstance(self.classes_[0], str):
+            raise ValueError(
+                f"y has labels like {labels[0]!r}, but the classes are like {self.classes_[0]!r}."
+            )
+        labels = as_known_or_unknown(labels, self.classes_, self._unknown)
         return float(np.average(as_objects(labels) == as_objects(predictions), weights=sample_weight))
 
     @property

@@ -64,16 +64,43 @@ def encode_labels(labels: Array, name: str, positions: Array | None = None) -> t
     return classes, indices
 
 
+def class_positions(labels: Array, classes: Array) -> Array:
+    """Return each label's index into `classes`, or -1."""
+    return pd.Index(as_objects(classes), dtype=object).get_indexer(pd.Index(as_objects(labels), dtype=object))
+
+
 def encode_known(labels: Array, classes: Array) -> Array:
     """Return indices into `classes` for the labels that are given, and -1 for None or NaN."""
-    indices = pd.Index(classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+    indices = class_positions(labels, classes)
     foreign = np.flatnonzero((indices < 0) & ~pd.isna(labels))
     if len(foreign):
         raise ValueError(
             f"y_target has the label {labels[foreign[:1]].tolist()[0]!r} at row {foreign[0]}, which is not a "
-            "source class. Mark unknown labels with None or NaN."
+            "source class. Mark missing labels with None or NaN, or name new classes with unknown_label."
         )
     return indices
+
+
+def with_unknown(classes: Array, unknown_label: Any) -> Array:
+    """Return the source's classes, followed by the label for all others if there is one."""
+    if unknown_label is None:
+        return classes
+    if unknown_label in as_objects(classes).tolist():
+        raise ValueError(f"unknown_label={unknown_label!r} is a class of the source. Choose another label.")
+    kinds = {classes.dtype.kind, np.asarray(unknown_label).dtype.kind}
+    # NumPy would turn numbers into text, or True into 1.
+    is_alike = kinds <= set("iuf") or kinds == {"U"}
+    return np.append(
+        classes if is_alike else as_objects(classes), np.array(unknown_label, None if is_alike else object)
+    )
+
+
+def as_known_or_unknown(labels: Array, classes: Array, unknown_label: Any) -> Array:
+    """Return true labels with `unknown_label`, if there is one, in place of each that is not a class."""
+    if unknown_label is None:
+        return labels
+    is_class = class_positions(labels, classes) >= 0
+    return np.where(is_class | pd.isna(labels), as_objects(labels), np.array(unknown_label, object))
 
 
 def ordered_shares(class_shares: Any, classes: Array) -> Array | None:

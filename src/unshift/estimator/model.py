@@ -36,7 +36,7 @@ class Predictor(ABC):
         return self.probabilities(X, domain).argmax(axis=1)
 
     def on_host(self) -> Self:
-        return _map_arrays(self, lambda array: np.ascontiguousarray(to_numpy(array)))
+        return on_host(self)
 
     def beside(self, reference: Array) -> Self:
         """Return this model, which is on the host, with its arrays where `reference` is."""
@@ -58,6 +58,11 @@ class Model(Predictor):
     @property
     def needs_host(self) -> bool:
         return isinstance(self.steps[0], Layout) and (self.steps[0].sparse or self.steps[0].host)
+
+
+def on_host(node: Any) -> Any:
+    """Return a model or steps with their arrays in NumPy."""
+    return _map_arrays(node, lambda array: np.ascontiguousarray(to_numpy(array)))
 
 
 def beside(node: Any, reference: Array) -> Any:

@@ -140,6 +140,20 @@ class Prototypes:
 
 
 @dataclass(frozen=True, eq=False)
+class KnownOrNew:
+    """Two scores, known and new. A row is new if its nearest centre is, or lies beyond `limit`, squared."""
+
+    centres: Array
+    is_new: Array
+    limit: float
+
+    def __call__(self, Z: Array) -> Array:
+        distances = squared_distances(Z, cast(self.centres, Z.dtype))
+        is_new = self.is_new[distances.argmin(axis=1)] | (distances.min(axis=1) > self.limit)
+        return double(np.column_stack([~is_new, is_new]))
+
+
+@dataclass(frozen=True, eq=False)
 class Softmax:
     """Softmax of the scores that `steps` compute."""
 

@@ -23,7 +23,10 @@ _POOLED_A_LANDMARK, _MOST_POOLED = 5, 50_000
 
 @dataclass(frozen=True)
 class Training:
-    """Everything that `adapt` or `fit` was given. `y` and `known` index `classes`."""
+    """Everything that `adapt` or `fit` was given. `y` and `known` index `classes`.
+
+    `known` is -1 where no label was given, and one past the classes for a class that the source lacks.
+    """
 
     source: Rows
     classes: Array
@@ -40,10 +43,20 @@ class Training:
 
     def for_target(self, target_id: int) -> "Training":
         """Return the task with only one of its targets."""
+        return self.with_target_rows(np.flatnonzero(self.target_ids == target_id))
+
+    def with_target_rows(self, positions: Array) -> "Training":
+        """Return the task with only those target rows, in the order that they had."""
         assert self.target is not None
-        rows = self.target_ids == target_id
+        rows = np.bincount(positions, minlength=len(self.target)) > 0
         known = None if self.known is None else self.known[rows]
         return replace(self, target=self.target.subset(rows), known=known, target_ids=self.target_ids[rows])
+
+    def with_source_rows(self, positions: Array) -> "Training":
+        rows = np.bincount(positions, minlength=len(self.y)) > 0
+        return replace(
+            self, source=self.source.subset(rows), y=self.y[rows], source_ids=self.source_ids[rows]
+        )
 
 
 @dataclass(frozen=True)
@@ -128,7 +141,7 @@ class Landmarks:
             y=like(training.y[source.positions], X),
             classes=training.classes,
             source_ids=training.source_ids[source.positions],
-            known=like(known[target.positions], X),
+            known=like(np.where(known < len(training.classes), known, -1)[target.positions], X),
             repeats=like(np.concatenate([source.repeats(), target.repeats()]), X),
             rng=self.rng,
             exact=self.budget is None,

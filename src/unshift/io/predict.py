@@ -13,6 +13,7 @@ from unshift.auto.targets import ids_of_targets
 from unshift.diagnostics.drift import Drift, DriftMonitor
 from unshift.diagnostics.measured import Measured
 from unshift.estimator.combinations import are_certain
+from unshift.estimator.labels import as_known_or_unknown
 from unshift.estimator.steps import ANY_TARGET
 from unshift.io import cells
 from unshift.io.atomic import StrPath, check_outputs
@@ -99,6 +100,9 @@ def predict_file(
             labels, confidence = classes[proba.argmax(axis=1)], proba.max(axis=1)
             _tally(result, labels, confidence)
             if (truth := known_labels(table, columns.label, classes.tolist())) is not None:
+                truth = as_known_or_unknown(truth, classes, getattr(estimator, "unknown_label", None))
+                if is_given is not None:
+                    truth[is_given] = None
                 scored.append((truth, labels, confidence))
             if monitor:
                 monitor.update(filled)

@@ -12,7 +12,10 @@ import pyarrow as pa
 import scipy.sparse
 
 from unshift.auto import AutoAdapter
+from unshift.auto.tables import encoded_domains
 from unshift.core.backend import stack_rows
+from unshift.diagnostics import Diagnosis, diagnose
+from unshift.diagnostics.columns import shifted_columns_of
 from unshift.encoding import Encoded
 from unshift.encoding.gaps import medians, spaced_positions
 from unshift.encoding.words import word_key
@@ -71,8 +74,12 @@ class Task:
         if train_on_target_labels:
             if self.y_target is None:
                 raise ValueError("The target has no labels to train on: none is a class of the source.")
-            if foreign := set(self.y_target) - {None, *self.y_source.tolist()}:
-                raise ValueError(f"The target has labels that the source lacks: {listing(sorted(foreign))}.")
+            foreign = set(self.y_target) - {None, *self.y_source.tolist()}
+            if foreign and model.unknown_label is None:
+                raise ValueError(
+                    f"The target has labels that the source lacks: {listing(sorted(foreign))}. "
+                    "Correct them, or pass --unknown with one label for all such rows."
+                )
             known = {"y_target": self.y_target}
         if isinstance(model, AutoAdapter):
             known["target_domain"] = self.target_domain
@@ -81,6 +88,24 @@ class Task:
         if self.columns.feature_names and not isinstance(source, Encoded):
             model.feature_names_in_ = np.array(self.columns.feature_names, dtype=object)
         return model
+
+    def diagnose(self, model: Any, y_target: np.ndarray | None = None) -> Diagnosis:
+        """Return the diagnosis of the model that `fit` returned."""
+        (source, target), names = self.domains_for(model), self.columns.feature_names or None
+        found = diagnose(
+            model,
+            source,
+            self.y_source,
+            target,
+            y_target=y_target,
+            source_domain=self.source_domain,
+            feature_names=names,
+        )
+        if self.with_gaps is None or isinstance(source, Encoded):
+            return found
+        # The model got the gaps filled in, which would pass for a shift.
+        source, target = encoded_domains(*self.with_gaps)
+        return replace(found, shifted_columns=shifted_columns_of(source, target, names))
 
 
 def read_task(

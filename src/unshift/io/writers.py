@@ -53,9 +53,12 @@ def prediction_table(
     With `probabilities`, each class also gets a column. `is_given` marks the rows of `proba` whose label
     the fit was given, so that an audit does not score them.
     """
+    names = classes.tolist()
+    if len(set(map(type, names))) > 1:  # an unknown label may be text among numbers
+        names = list(map(str, names))
     rows = pa.array(has_values.cumsum() - 1, mask=~has_values)
     results = {
-        "prediction": pa.array(classes.tolist()).take(proba.argmax(axis=1)).take(rows),
+        "prediction": pa.array(names).take(proba.argmax(axis=1)).take(rows),
         "confidence": pa.array(proba.max(axis=1).astype(float).round(4)).take(rows),
     }
     if is_given is not None:

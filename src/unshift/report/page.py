@@ -3,6 +3,7 @@
 import platform
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,11 +13,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import unshift
 from unshift.diagnostics import Diagnosis, diagnose
-from unshift.diagnostics.measured import Measured
+from unshift.diagnostics.measured import true_labels
 from unshift.diagnostics.subject import Subject
-from unshift.estimator.labels import as_labels
+from unshift.estimator.labels import as_objects
 from unshift.report.inline import plot_url, thumbnail_url
-from unshift.report.predictions import ConfidenceDisplay, ConfusionDisplay, ConvergenceDisplay, known_pairs
+from unshift.report.predictions import ConfidenceDisplay, ConfusionDisplay, ConvergenceDisplay
 from unshift.report.shift import ClassSharesDisplay, DomainsDisplay, ShiftedColumnsDisplay
 from unshift.report.style import MAX_CLASSES, shorten
 
@@ -44,7 +45,7 @@ def render_report(
     ----------
     model, X_source, y_source, X_target, source_domain : as for `diagnose`
     diagnosis : what `diagnose` returned for them, if it is already at hand
-    y_target : true labels, None or NaN where unknown. They only score the predictions.
+    y_target : true labels, None or NaN where unknown. They score the predictions, and count in the verdict.
     ids : a data frame or mapping of identifying columns, with one value a target row
     images : the path of each target row's picture, for thumbnails
     notes : sentences on what was done to the data
@@ -55,22 +56,29 @@ def render_report(
     n_rows = target.shape[0]
     pictures = None if images is None else _one_a_row(images, "images", n_rows)
     ids = _id_columns(ids, pictures, n_rows)
-    truth = None if y_target is None else as_labels(y_target, "y_target", n_rows)
-    d = diagnosis or diagnose(model, X_source, y_source, X_target, source_domain=source_domain)
-    if d.n_target != n_rows:
-        raise ValueError(f"The diagnosis is of {d.n_target:,} target rows, but X_target has {n_rows:,}.")
+    if diagnosis and diagnosis.n_target != n_rows:
+        raise ValueError(
+            f"The diagnosis is of {diagnosis.n_target:,} target rows, but X_target has {n_rows:,}."
+        )
+    d = diagnosis
+    # A verdict that has not seen the true labels could contradict them on the same page.
+    if d is None or (y_target is not None and d.measured is None):
+        d = diagnose(model, X_source, y_source, X_target, y_target=y_target, source_domain=source_domain)
+        d = replace(d, shifted_columns=(diagnosis or d).shifted_columns)
 
-    indices, confidence = subject.labels(target, np.arange(n_rows), d.classes)
-    labels = d.classes[indices]
-    known, predicted = (labels[:0], labels[:0]) if truth is None else known_pairs(truth, labels)
+    answers = subject.answers(target, np.arange(n_rows), d.classes, subject.target_ids(target))
+    labels, confidence = d.classes[answers.labels], answers.confidence
+    truth = true_labels(y_target, n_rows, d.classes, subject.unknown_label)
+    is_scored = ~(pd.isna(truth) | answers.is_given)
+    known, predicted = truth[is_scored], as_objects(labels[is_scored])
 
     def listed(rows: np.ndarray) -> list[dict[str, Any]]:
         return [
             {
                 "ids": {name: column[row] for name, column in ids.items()} or {"Row": row + 1},
-                "prediction": labels[row],
+                "prediction": as_objects(labels[[row]])[0],
                 "confidence": confidence[row],
-                "truth": None if truth is None or pd.isna(truth[row]) else truth[row],
+                "truth": None if pd.isna(truth[row]) else truth[row],
                 "thumbnail": None if pictures is None else thumbnail_url(pictures[row]),
             }
             for row in rows[:_LISTED_ROWS]
@@ -82,9 +90,8 @@ def render_report(
         plots=_plots(d, subject.last, confidence, known, predicted, with_columns=images is None),
         adapted=not subject.is_plain,
         max_classes=MAX_CLASSES,
-        measured=Measured.of(
-            truth, labels, confidence if hasattr(subject.last, "predict_proba") else None, d.classes
-        ),
+        measured=d.measured,
+        classes=as_objects(d.classes).tolist(),
         has_images=images is not None,
         numbered=not ids,
         to_label=listed(d.rows_to_label),

@@ -105,7 +105,7 @@ class ConfusionDisplay(Display):
 
         Past `max_classes`, the classes involved in the fewest mistakes are pooled as "(others)".
         """
-        truth, predicted = known_pairs(y_true, y_pred)
+        truth, predicted = _known_pairs(y_true, y_pred)
         if not len(truth):
             raise ValueError("There are no true labels to compare with: every one is None or NaN.")
         codes, classes = pd.factorize(np.concatenate([truth, predicted], dtype=object), sort=True)
@@ -143,14 +143,15 @@ class ConfusionDisplay(Display):
         ax.tick_params(length=0)
 
 
-def known_pairs(y_true: Any, y_pred: Any) -> tuple[np.ndarray, np.ndarray]:
+def _known_pairs(y_true: Any, y_pred: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return the true and predicted labels of the rows whose true label is known."""
     predicted = np.asarray(y_pred)
     truth = as_labels(y_true, "y_target", len(predicted))
     known = ~pd.isna(truth)
     if not known.all():
         truth, predicted = truth[known], predicted[known]
-    if len(truth) and isinstance(truth[0], str) != isinstance(predicted[0], str):
+    kinds = [{isinstance(label, str) for label in labels[:1000]} for labels in (truth, predicted)]
+    if len(truth) and kinds[0].isdisjoint(kinds[1]):
         raise ValueError(
             f"The true labels, such as {truth[:1].tolist()[0]!r}, and the predicted ones, such as "
             f"{predicted[:1].tolist()[0]!r}, should both be text or both be numbers."

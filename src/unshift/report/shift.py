@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from unshift.diagnostics import Diagnosis, domain_pictures
+from unshift.estimator.labels import as_objects
 from unshift.report.style import MAX_CLASSES, SOURCE, TARGET, Display, as_percent, legend_above, name_rows
 
 
@@ -64,9 +65,17 @@ class ClassSharesDisplay(Display):
     Parameters
     ----------
     classes, source_shares, target_shares : arrays with one entry a class
+    true_shares : the shares among the target rows that have a true label, if any do
     """
 
-    def __init__(self, classes: np.ndarray, source_shares: np.ndarray, target_shares: np.ndarray) -> None:
+    def __init__(
+        self,
+        classes: np.ndarray,
+        source_shares: np.ndarray,
+        target_shares: np.ndarray,
+        true_shares: np.ndarray | None = None,
+    ) -> None:
+        self.true_shares = true_shares
         self.classes = classes
         self.source_shares = source_shares
         self.target_shares = target_shares
@@ -80,12 +89,20 @@ class ClassSharesDisplay(Display):
         shown = np.arange(len(source))
         if len(shown) > max_classes:
             shown = np.argsort(-abs(target - source), kind="stable")[:max_classes]
-        return cls(diagnosis.classes[shown], source[shown], target[shown]).plot(ax)
+        classes, measured = diagnosis.classes[shown], diagnosis.measured
+        true = (
+            np.array([measured.shares.get(name, 0.0) for name in as_objects(classes)]) if measured else None
+        )
+        return cls(classes, source[shown], target[shown], true).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         rows = np.arange(len(self.classes))
         ax.barh(rows - 0.19, self.source_shares, 0.36, color=SOURCE, label="Source")
         ax.barh(rows + 0.19, self.target_shares, 0.36, color=TARGET, label="Target, estimated")
+        if self.true_shares is not None:
+            ax.scatter(
+                self.true_shares, rows + 0.19, 24, "black", marker="D", label="True", zorder=3, clip_on=False
+            )
         name_rows(ax, self.classes)
         ax.set_xlabel("Share of rows")
         ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))

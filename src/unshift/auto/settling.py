@@ -1,0 +1,135 @@
+"""Letting some target labels choose between the candidates, and correct the class shares.
+
+The candidates learn from those labels too, so each label is scored by fits that left it out.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+from scipy.stats import norm
+
+from ..core.backend import Array, one_hot
+from ..core.kernels import evenly_spaced
+from ..core.rows import rank_within_class, softmax
+from ..estimator.combinations import Pooled, floored_log
+from ..estimator.model import Predictor
+from ..estimator.rounds import Rounds
+from ..estimator.steps import TARGET
+from .candidates import Candidates
+
+# Fewer labels could not move the weights enough to pay for the trial fits.
+FEWEST_LABELS = 10
+_TRIAL_LANDMARKS, _COMPARED_ROWS, _MOST_SCORED = 3000, 1000, 3000
+# Standard deviations of the priors. Wider ones follow the labels sooner, and their noise too.
+_WEIGHT_SPREAD, _OFFSET_SPREAD = 0.3, 0.5
+# A candidate that weighs less is not worth its time on every row to come.
+_LEAST_WEIGHT = 0.05
+_FALSE_ALARMS = 0.01
+_POOLING_FOLDS = 5
+
+Answer = Callable[[Candidates, int], Predictor]
+
+
+@dataclass(frozen=True)
+class Settlement:
+    """The pooled model, each answer's weight in it, and the labels' cross-validated accuracy."""
+
+    model: Predictor
+    weights: Array
+    reason: str
+    evidence: dict[str, float]
+
+    @classmethod
+    def of(cls, candidates: Candidates, answer: Answer, n_answers: int, rounds: Rounds) -> Self:
+        """`answer` fits one of the answers. The first stands until the labels speak against it."""
+        y, held_out, others = _trials(candidates, answer, n_answers, rounds)
+        is_random = _looks_random(y, softmax(held_out[0]), softmax(others[0]))
+        weights, offsets = pooling(held_out, y, is_random)
+        weights *= (weights >= _LEAST_WEIGHT) | (weights == weights.max())
+        kept = np.flatnonzero(weights)
+        members = tuple(answer(candidates, k) for k in kept.tolist())
+
+        folds, pooled = np.arange(len(y)) % _POOLING_FOLDS, np.empty(held_out.shape[1:])
+        for fold in range(_POOLING_FOLDS):
+            own_weights, own_offsets = pooling(held_out[:, folds != fold], y[folds != fold], is_random)
+            pooled[folds == fold] = np.tensordot(own_weights, held_out[:, folds == fold], 1) + own_offsets
+        accuracy = float(np.mean(pooled.argmax(axis=1) == y))
+        reason = f"cross-validated on the {len(y):,} given labels, this scores {accuracy:.0%}"
+        if not is_random:
+            reason += "; they do not look like a random sample, so they do not set the class shares"
+            # The labelled rows may be easier or harder than the rest, by about what the confidence shows.
+            sure = [softmax(np.tensordot(weights, logs, 1)).max(axis=1).mean() for logs in (others, held_out)]
+            accuracy = float(np.clip(accuracy + sure[0] - sure[1], 0, 1))
+        evidence = {"labels_checked": len(y), "labels_right": accuracy * len(y)}
+        return cls(Pooled(answer(candidates, 0), members, weights[kept], offsets), weights, reason, evidence)
+
+
+def pooled_checks(evidence: Iterable[dict[str, float]]) -> dict[str, float]:
+    """Add up the cross-validation of several targets."""
+    checked = [own for own in evidence if "labels_checked" in own]
+    return {name: sum(own[name] for own in checked) for name in ("labels_checked", "labels_right") if checked}
+
+
+def _trials(candidates: Candidates, answer: Answer, n_answers: int, rounds: Rounds) -> tuple[Array, ...]:
+    """Fit the answers to each half of the labels.
+
+    Return the labels, and the log probabilities (answers x rows x classes) of their rows and of others.
+    """
+    sample, settings = candidates.sample, candidates.settings
+    landmarks, given = sample.landmarks, sample.given
+    labelled, n_classes = np.flatnonzero(given >= 0), len(sample.training.classes)
+    halves = (rank_within_class(labelled, given[labelled], n_classes)[0] + given[labelled]) % 2
+    settings = replace(settings, budget=min(settings.budget or _TRIAL_LANDMARKS, _TRIAL_LANDMARKS))
+    y, held_out, others = [], [], []
+    for half in (0, 1):
+        held, known = labelled[halves == half], landmarks.known.copy()
+        known[landmarks.target.positions[held]] = -1
+        training = replace(sample.training, known=known).with_source_rows(landmarks.source.positions)
+        trial = Candidates(training.with_target_rows(landmarks.target.positions), settings, rounds)
+        unseen = np.setdiff1d(np.arange(len(given)), labelled[halves != half])
+        held, unseen = (
+            held[evenly_spaced(len(held), _MOST_SCORED)],
+            unseen[evenly_spaced(len(unseen), _COMPARED_ROWS)],
+        )
+        rows = sample.target[np.concatenate([held, unseen])]
+        logs = floored_log(np.stack([answer(trial, k).probabilities(rows, TARGET) for k in range(n_answers)]))
+        y.append(given[held])
+        held_out.append(logs[:, : len(held)])
+        others.append(logs[:, len(held) :])
+    return np.concatenate(y), np.concatenate(held_out, axis=1), np.concatenate(others, axis=1)
+
+
+def _looks_random(y: Array, labelled: Array, others: Array) -> bool:
+    """Labels that were picked by class, so many of each, say nothing about the classes' shares."""
+    counts = np.bincount(y)
+    if len(set(counts[counts > 0])) == 1 and np.count_nonzero(counts) > 1:
+        return False
+    labelled, others = (np.column_stack([p, p.max(axis=1)]) for p in (labelled, others))
+    # One row of a rare class is no evidence, however many deviations it makes.
+    gaps = abs(labelled.mean(axis=0) - others.mean(axis=0)) - 1 / len(y)
+    chance = norm.isf(_FALSE_ALARMS / 2 / len(gaps)) * others.std(axis=0) / len(y) ** 0.5
+    return bool((gaps <= chance).all())
+
+
+def pooling(logs: Array, y: Array, with_offsets: bool) -> tuple[Array, Array]:
+    """Return the most probable weights of the answers' log probabilities, and offsets of the classes."""
+    n_answers, _, n_classes = logs.shape
+    start = np.eye(n_answers + n_classes)[0]
+    bounds = [(1e-3, None)] * n_answers + [(None, None) if with_offsets else (0.0, 0.0)] * n_classes
+    found = minimize(pooling_loss, start, (logs, y), jac=True, method="L-BFGS-B", bounds=bounds).x
+    return found[:n_answers], found[n_answers:]
+
+
+def pooling_loss(parameters: Array, logs: Array, y: Array) -> tuple[float, Array]:
+    """Return the negative log posterior and its gradient. The prior is centred on the first answer alone."""
+    n_answers, _, n_classes = logs.shape
+    wanted = one_hot(y, n_classes, float)
+    pooled = log_softmax(np.tensordot(parameters[:n_answers], logs, 1) + parameters[n_answers:], axis=1)
+    errors, moved = np.exp(pooled) - wanted, parameters - np.eye(1, len(parameters))[0]
+    pull = moved / np.repeat([_WEIGHT_SPREAD, _OFFSET_SPREAD], [n_answers, n_classes]) ** 2
+    gradient = np.concatenate([np.tensordot(logs, errors, 2), errors.sum(axis=0)]) + pull
+    return float(moved @ pull / 2 - (pooled * wanted).sum()), gradient
