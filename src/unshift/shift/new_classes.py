@@ -157,14 +157,17 @@ class NewClassSearch:
     def _stand_apart(self, is_new: Array, distances: Array, neighbors: Array) -> bool:
         """Whether the new rows cannot be known classes that a shift has moved, or their fringes."""
         nearest, second = np.partition(distances[~is_new], 1, axis=1)[:, :2].T
-        are_recognised = np.median(nearest) < _RECOGNISED_WITHIN * self._unknown_distance(second)
+        unknown = self._unknown_distance(second)
+        are_recognised = np.median(nearest) < _RECOGNISED_WITHIN * unknown
+        # Rows that are not quite as far as another class would be must stand apart all the more.
+        farness = min(np.median(distances[is_new].min(axis=1)) / (unknown or 1.0), 1.0)
 
         shares = np.bincount(self.y, minlength=len(self.means)) / len(self.y)
         found = np.bincount(distances[~is_new].argmin(axis=1), minlength=len(shares)) / len(nearest)
         missing, new = shares[found < _MISSING_BELOW * shares].sum(), is_new.mean()
 
         mixing = (is_new[neighbors[:, 1:]] != is_new[:, None]).mean() / (2 * new * (1 - new))
-        return bool(are_recognised and missing < _MOST_MISSING * new and mixing < _MOST_MIXING)
+        return bool(are_recognised and missing < _MOST_MISSING * new and mixing < _MOST_MIXING * farness**2)
 
     def _unknown_distance(self, to_other_classes: Array) -> float:
         # Two classes lie opposite each other, but an unrelated direction is only at a right angle.
