@@ -160,7 +160,8 @@ class NewClassSearch:
         unknown = self._unknown_distance(second)
         are_recognised = np.median(nearest) < _RECOGNISED_WITHIN * unknown
         # Rows that are not quite as far as another class would be must stand apart all the more.
-        farness = min(np.median(distances[is_new].min(axis=1)) / (unknown or 1.0), 1.0)
+        far = min(unknown, _PLAINLY_FAR * np.median(nearest))
+        farness = min(np.median(distances[is_new].min(axis=1)) / (far or 1.0), 1.0)
 
         shares = np.bincount(self.y, minlength=len(self.means)) / len(self.y)
         found = np.bincount(distances[~is_new].argmin(axis=1), minlength=len(shares)) / len(nearest)
