@@ -1,10 +1,9 @@
 """Measure AutoAdapter against not adapting, on the suites and on the stress tasks.
 
-python benchmarks/auto_adapter.py [suites] [stress] [extras] [--records FILE]
+python benchmarks/auto_adapter.py [suites] [stress] [extras]
 """
 
 import argparse
-import json
 import time
 import warnings
 from itertools import groupby
@@ -41,8 +40,6 @@ def measure(group, task):
         "plain": 100 * np.mean(plain.target_labels_ == task.y_target),
         "calibration_error": calibration_error(model.target_proba_.max(axis=1), correct),
         "time_over_cdda": seconds / timed_fit(CDDA(), task)[1],
-        "n_classes": len(model.classes_),
-        "evidence": model.evidence_,
     }
 
 
@@ -96,7 +93,6 @@ def all_other_domains():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["suites", "stress", "extras"])
-    parser.add_argument("--records", help="write each task's figures here, for calibration.py")
     parser.add_argument("--seed", type=int, default=0, help="of the stress tasks")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -107,9 +103,6 @@ def main():
         for name, family in FAMILIES.items():
             records += [measure(name, task) for task in family(np.random.default_rng(arguments.seed))]
     summarise(records)
-    if arguments.records:
-        with open(arguments.records, "w") as file:
-            json.dump(records, file)
     if "extras" in arguments.parts:
         three_labels_a_class()
         all_other_domains()

@@ -36,7 +36,7 @@ def main():
     for shape in SHAPES:
         *data, y_target = make_task(*shape)
         model = JDA(n_iter=3, max_rows=5000).adapt(*data)
-        diagnosis, diagnosing = timed(diagnose, model, *data)
+        diagnosis, diagnosing = timed(diagnose, model, *data, y_target=y_target)
         page, rendering = timed(render_report, model, *data, diagnosis=diagnosis, y_target=y_target)
         rows.append([*shape, diagnosing, rendering, len(page.encode()) // 1000])
     headers = ["Target rows", "Columns", "Classes", "Sparse", "diagnose, s", "Page, s", "Page, kB"]

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.neighbors import KNeighborsClassifier
 from synthetic import assert_gradient
 
 import unshift
@@ -72,3 +73,13 @@ def test_the_cross_validated_score_is_that_of_unseen_rows():
     model, accuracy = fitted(Xt, yt, slice(400))
     assert model.evidence_["labels_checked"] == 400
     assert model.evidence_["labels_right"] / 400 == pytest.approx(accuracy, abs=0.05)
+
+
+def test_copies_of_a_labelled_row_do_not_vouch_for_it():
+    Xt, coin = overlapping(700, 0.5, seed=1)[0], np.random.default_rng(2).integers(2, size=700)
+    rows = np.append(np.tile(np.arange(100), 4), np.arange(100, 700))
+    found = fitted(Xt[rows], coin[rows], slice(400), classifier=KNeighborsClassifier(1), max_rows=300)[
+        0
+    ].evidence_
+    assert found["labels_checked"] == 100
+    assert found["labels_right"] < 65

@@ -84,6 +84,26 @@ def test_given_labels_of_other_classes_teach_what_is_unknown():
         AutoAdapter().adapt(Xs, ys, Xt, given)
 
 
+def test_marks_for_no_label_and_other_spellings_are_not_new_classes():
+    Xs, ys, Xt, yt = open_set()
+    model, is_given = AutoAdapter(unknown_label="other"), np.arange(len(yt)) < 40
+    assert (
+        np.mean(model.adapt(Xs, ys, Xt, np.where(is_given, np.char.title(yt), "")).target_labels_ == yt)
+        > 0.95
+    )
+    with pytest.raises(ValueError, match="Mark missing labels with None or NaN"):
+        model.adapt(Xs, np.searchsorted(NAMES, ys), Xt, np.where(is_given, 0, -1))
+
+
+def test_cross_validation_counts_new_rows_that_are_missed():
+    Xs, ys, Xt, yt = open_set()
+    hidden = np.where(yt == "ash", "other", yt)[yt != "other"]  # a new class in a known one's place
+    given = pd.Series(hidden).where(np.arange(len(hidden)) < 100)
+    found = AutoAdapter(unknown_label="other").adapt(Xs, ys, Xt[yt != "other"], given).evidence_
+    assert found["labels_checked"] == pytest.approx(100)
+    assert found["labels_right"] == pytest.approx((given[:100] != "other").sum(), abs=2)
+
+
 @pytest.mark.parametrize("label", [-1, "new"])
 def test_a_saved_model_keeps_the_label_among_numbers(label, tmp_path):
     Xs, ys, Xt, yt = open_set()

@@ -31,7 +31,14 @@ def test_domain_distance_matches_its_literal_form():
 
 
 SURE = np.tile([0.8, 0.2], (500, 1))
-AGREED = {"consensus": SURE, "plain": SURE, "adapted": SURE, "rival": SURE, "newness": np.zeros(500)}
+AGREED = {
+    "consensus": SURE,
+    "plain": SURE,
+    "adapted": SURE,
+    "rival": SURE,
+    "newness": np.zeros(500),
+    "strangeness": np.zeros(500),
+}
 
 
 def estimate(labels=0, **changes):
@@ -48,6 +55,7 @@ def test_the_estimate_is_the_mean_probability_of_the_labels_and_new_rows_are_wro
 def test_the_interval_widens_with_disagreement_and_covers_a_rival():
     usual, disputed, in_doubt = estimate(), estimate(adapted=1 - SURE), estimate(rival=1 - SURE)
     assert disputed.low < usual.low - 0.05
+    assert estimate(strangeness=np.arange(500) < 250).low == pytest.approx(0.4)
     assert in_doubt.low == pytest.approx(0.2)
     assert usual.accuracy == disputed.accuracy == in_doubt.accuracy
 

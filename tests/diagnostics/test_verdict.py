@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.datasets import load_iris
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 from synthetic import blobs
 
 from unshift import CDDA, CORAL, AutoAdapter, diagnose
@@ -135,10 +137,61 @@ def test_cross_validation_speaks_only_for_the_fitted_target():
     assert after[1] == before[1]
 
 
-def test_labels_of_another_type_are_refused():
+@pytest.mark.parametrize(
+    "change", [np.float32, lambda X: X.round(4), lambda X: X[::-1]], ids=["float32", "rounded", "reversed"]
+)
+def test_given_rows_are_known_again_even_if_they_have_copies_or_every_answer_is_certain(change):
+    (Xs, ys), (Xt, yt) = overlapping(300, 0.5), overlapping(200, 0.5, seed=1)
+    Xt, yt = np.vstack([Xt, Xt[:20]]), np.append(yt, yt[:20])
+    given = pd.Series(yt).where(np.arange(220) < 50).to_numpy()
+    model = AutoAdapter(shift="population", classifier=DecisionTreeClassifier()).adapt(Xs, ys, Xt, given)
+    order = change(np.arange(220)).astype(int)
+    assert diagnose(model, Xs, ys, change(Xt), y_target=given[order]).measured is None
+    assert diagnose(model, Xs, ys, change(Xt), y_target=yt[order]).measured.rows in (150, 170)
+
+
+def test_labels_of_the_easiest_rows_cannot_raise_the_verdict():
+    (Xs, ys), (Xt, yt) = overlapping(600, 0.5), overlapping(2000, 0.5, seed=1)
+    model = AutoAdapter().adapt(Xs, ys, Xt)
+    confidence = model.target_proba_.max(axis=1)
+    found = diagnose(
+        model, Xs, ys, Xt, y_target=pd.Series(yt).where(confidence > np.quantile(confidence, 0.9))
+    )
+    assert found.measured.accuracy > 0.95
+    assert found.verdict == "check"
+    assert said(found, "do not look like a random sample")
+
+
+def test_a_few_labels_that_contradict_the_model_keep_it_from_being_good():
+    Xs, ys, Xt, yt = blobs(600, shift=0)
+    wrong = pd.Series((yt + 1) % 3)
+    assert (
+        diagnose(AutoAdapter().adapt(Xs, ys, Xt), Xs, ys, Xt, y_target=wrong.where(wrong.index < 1)).verdict
+        == "check"
+    )
+    assert (
+        diagnose(AutoAdapter().adapt(Xs, ys, Xt, wrong.where(wrong.index < 8)), Xs, ys, Xt).verdict != "good"
+    )
+
+
+@pytest.mark.parametrize("missing", [1, 2])
+def test_a_new_class_that_touches_a_known_one_still_lowers_the_interval(missing):
+    X, y = load_iris(return_X_y=True)
+    Xs, ys = X[::2][y[::2] != missing], y[::2][y[::2] != missing]
+    found = diagnose(AutoAdapter().adapt(Xs, ys, X[1::2]), Xs, ys, X[1::2])
+    assert found.accuracy_interval[0] < 0.75
+    assert said(found, "source class")
+
+
+def test_true_labels_are_read_as_people_type_them():
     Xs, ys, Xt, yt = blobs()
+    names = np.array(["ash", "elm", "fir"])
+    model = CDDA().adapt(Xs, names[ys], Xt)
+    typed = np.where(np.arange(90) < 60, np.char.title(names[yt]), "")
+    found = diagnose(model, Xs, names[ys], Xt, y_target=typed).measured
+    assert (found.rows, found.accuracy) == (60, 1)
     with pytest.raises(ValueError, match="both be text or both be numbers"):
-        diagnose(CDDA().adapt(Xs, ys, Xt), Xs, ys, Xt, y_target=yt.astype(str))
+        diagnose(model, Xs, names[ys], Xt, y_target=yt)
 
 
 def test_row_order_changes_nothing_on_a_large_table_with_gaps(data_folder):

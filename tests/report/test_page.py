@@ -130,7 +130,7 @@ def test_a_users_matplotlib_settings_neither_change_the_page_nor_are_changed(fit
         ({"ids": list(range(100))}, "data frame, or a mapping"),
         ({"images": ["a.png"]}, "images has 1 values"),
         ({"y_target": [0]}, "1 labels for 100 rows"),
-        ({"y_target": ["0"] * 100}, "both be text"),
+        ({"y_target": ["zero"] * 100}, "both be text"),
     ],
 )
 def test_mismatched_arguments_are_refused(fit, options, words):

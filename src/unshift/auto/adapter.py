@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.backend import Array
+from ..core.backend import Array, single, to_numpy
+from ..core.fingerprints import fingerprints
 from ..core.rows import to_shares
 from ..encoding.frames import is_frame
+from ..encoding.labels import true_labels
 from ..estimator.contract import DomainClassifier, Fitted
 from ..estimator.inputs import Rows, as_rows, column_labels, column_names, is_dask
-from ..estimator.labels import ordered_shares
+from ..estimator.labels import encode_known, ordered_shares, with_unknown
 from ..estimator.parameters import Allowed
 from ..estimator.rounds import Rounds
 from ..estimator.sampling import Training
@@ -28,7 +30,10 @@ _SHARES = Allowed(
     "a mapping from each class to its share, or None",
     lambda v: v is None or isinstance(v, Mapping | pd.Series),
 )
-_LABEL = Allowed("a text, a number or None", lambda v: v is None or (np.isscalar(v) and not pd.isna(v)))
+_LABEL = Allowed(
+    "a text, a number or None",
+    lambda v: v is None or (np.isscalar(v) and not pd.isna(v) and bool(str(v).strip())),
+)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -40,7 +45,8 @@ class AutoAdapter(DomainClassifier):
     booleans, categories, gaps and sentences. `predict_proba` is calibrated.
 
     After a fit, `choices_` lists each "decision" with its "choice" and "reason", `evidence_` has the
-    numbers behind them, and `target_shares_` the mean of the target's class probabilities.
+    numbers behind them, `target_shares_` the mean of the target's class probabilities, and `given_rows_`
+    the positions of the target rows whose label it was given.
 
     Parameters
     ----------
@@ -127,6 +133,15 @@ class AutoAdapter(DomainClassifier):
             )
         return ids
 
+    def _known(self, y_target: Any, n_rows: int, classes: Array) -> Array:
+        classes = with_unknown(classes, self.unknown_label)
+        return encode_known(true_labels(y_target, n_rows, classes, self.unknown_label), classes)
+
+    def _is_given(self, X: Any) -> Array:
+        """Mark the rows whose label the fit was given, and their copies."""
+        rows = self._new_rows(X)
+        return np.isin(_keys(rows, np.arange(len(rows))), self.given_keys_)
+
     def _training_rows(self, *domains: Any) -> tuple[Rows, ...]:
         return encoded_domains(*domains)
 
@@ -148,6 +163,7 @@ class AutoAdapter(DomainClassifier):
     def _train(self, training: Training) -> Self:
         super()._train(training)
         self.given_rows_ = np.flatnonzero([] if training.known is None else training.known >= 0)
+        self.given_keys_ = _keys(training.target, self.given_rows_)
         self.encoder_ = encoder = training.source.encoder
         if encoder is not None:
             self.n_features_in_ = len(encoder.names)
@@ -188,3 +204,10 @@ class AutoAdapter(DomainClassifier):
             results = dask.compute(*results)
         self.target_shares_ = to_shares(results[1][None])[0]
         return results[0]
+
+
+def _keys(rows: Rows | None, positions: Array) -> Array:
+    """Return fingerprints of those rows that survive a conversion to float32."""
+    if rows is None or not len(positions):
+        return np.zeros(0, np.uint64)
+    return fingerprints(single(to_numpy(rows.with_gaps(positions))))

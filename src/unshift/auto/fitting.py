@@ -12,7 +12,7 @@ from .candidates import Candidates, Settings
 from .choices import Choices
 from .decision import Action, Bars, Verdict, decide, decide_how
 from .sample import TaskSample
-from .settling import FEWEST_LABELS, Settlement
+from .settling import FEWEST_LABELS, Settlement, distinct_labels
 from .survey import Survey
 from .unknown import Unknown
 
@@ -57,12 +57,16 @@ def fit_target(training: Training, settings: Settings, rounds: Rounds) -> Target
 
 def _fit_with_unknown(training: Training, settings: Settings, rounds: Rounds) -> TargetFit:
     """Set the rows of new classes aside, so that they can neither move the target nor teach a class."""
-    unknown = Unknown.of(training, settings, rounds)
-    fit = _fit_known(unknown.rest, settings, rounds)
-    fit.choices.add("unknown rows", f"{unknown.share:.0%} of the target", "they resemble no source class")
+    unknown = Unknown.of(Candidates(training, settings, rounds))
+    rest, positions = unknown.rest(training)
+    fit = _fit_known(rest, settings, rounds)
+    fit.choices.add(
+        "unknown rows", f"{unknown.is_new.mean():.0%} of the target", "they resemble no source class"
+    )
+    fit.choices.evidence |= unknown.cross_validation(fit.choices.evidence)
     model = WithUnknown(fit.fitted.model, unknown.detector)
-    fitted = Fitted(model, fit.fitted.rounds, unknown.rest_rows[fit.fitted.target_rows])
-    return replace(fit, fitted=fitted, sample=unknown.sample)
+    fitted = Fitted(model, fit.fitted.rounds, positions[fit.fitted.target_rows])
+    return replace(fit, fitted=fitted, sample=unknown.candidates.sample)
 
 
 def _fit_known(training: Training, settings: Settings, rounds: Rounds) -> TargetFit:
@@ -76,7 +80,7 @@ def _fit_known(training: Training, settings: Settings, rounds: Rounds) -> Target
     choices.evidence |= survey.numbers()
     fitted = _answer(verdict, candidates, choices, rounds)
     model, is_adapted = fitted.model, verdict.action != "plain"
-    if (sample.given >= 0).sum() >= FEWEST_LABELS:
+    if distinct_labels(sample) >= FEWEST_LABELS:
         model, is_adapted = _settled(model, verdict, candidates, choices, rounds)
     if settings.shares is not None:
         model = WithPriors(model, prior_factors(model.probabilities(sample.target, TARGET), settings.shares))

@@ -14,15 +14,16 @@ from scipy.stats import norm
 
 from ..core.backend import Array, one_hot
 from ..core.kernels import evenly_spaced
-from ..core.rows import rank_within_class, softmax
+from ..core.rows import softmax
 from ..estimator.combinations import Pooled, floored_log
 from ..estimator.model import Predictor
 from ..estimator.rounds import Rounds
 from ..estimator.steps import TARGET
 from .candidates import Candidates
+from .sample import TaskSample
 
-# Fewer labels could not move the weights enough to pay for the trial fits.
-FEWEST_LABELS = 10
+# Fewer labels could neither move the weights nor test the estimate.
+FEWEST_LABELS = 4
 _TRIAL_LANDMARKS, _COMPARED_ROWS, _MOST_SCORED = 3000, 1000, 3000
 # Standard deviations of the priors. Wider ones follow the labels sooner, and their noise too.
 _WEIGHT_SPREAD, _OFFSET_SPREAD = 0.3, 0.5
@@ -58,14 +59,20 @@ class Settlement:
             own_weights, own_offsets = pooling(held_out[:, folds != fold], y[folds != fold], is_random)
             pooled[folds == fold] = np.tensordot(own_weights, held_out[:, folds == fold], 1) + own_offsets
         accuracy = float(np.mean(pooled.argmax(axis=1) == y))
-        reason = f"cross-validated on the {len(y):,} given labels, this scores {accuracy:.0%}"
+        reason = f"cross-validated on {len(y):,} given labels of source classes, this scores {accuracy:.0%}"
         if not is_random:
             reason += "; they do not look like a random sample, so they do not set the class shares"
             # The labelled rows may be easier or harder than the rest, by about what the confidence shows.
             sure = [softmax(np.tensordot(weights, logs, 1)).max(axis=1).mean() for logs in (others, held_out)]
             accuracy = float(np.clip(accuracy + sure[0] - sure[1], 0, 1))
-        evidence = {"labels_checked": len(y), "labels_right": accuracy * len(y)}
+        n_distinct = min(len(y), distinct_labels(candidates.sample))
+        evidence = {"labels_checked": n_distinct, "labels_right": accuracy * n_distinct}
         return cls(Pooled(answer(candidates, 0), members, weights[kept], offsets), weights, reason, evidence)
+
+
+def distinct_labels(sample: TaskSample) -> int:
+    """Count the labelled target rows, without their copies."""
+    return len(set((~sample.landmarks.target.repeats()).cumsum()[sample.given >= 0]))
 
 
 def pooled_checks(evidence: Iterable[dict[str, float]]) -> dict[str, float]:
@@ -81,8 +88,12 @@ def _trials(candidates: Candidates, answer: Answer, n_answers: int, rounds: Roun
     """
     sample, settings = candidates.sample, candidates.settings
     landmarks, given = sample.landmarks, sample.given
-    labelled, n_classes = np.flatnonzero(given >= 0), len(sample.training.classes)
-    halves = (rank_within_class(labelled, given[labelled], n_classes)[0] + given[labelled]) % 2
+    labelled = np.flatnonzero(given >= 0)
+    # Copies of a row are held out together, or each would vouch for the other.
+    copies = (~landmarks.target.repeats()).cumsum()[labelled]
+    _, firsts, groups = np.unique(copies, return_index=True, return_inverse=True)
+    classes = given[labelled[firsts]]
+    halves = (np.argsort(np.lexsort((firsts, classes))) % 2)[groups]
     settings = replace(settings, budget=min(settings.budget or _TRIAL_LANDMARKS, _TRIAL_LANDMARKS))
     y, held_out, others = [], [], []
     for half in (0, 1):
@@ -111,7 +122,9 @@ def _looks_random(y: Array, labelled: Array, others: Array) -> bool:
     labelled, others = (np.column_stack([p, p.max(axis=1)]) for p in (labelled, others))
     # One row of a rare class is no evidence, however many deviations it makes.
     gaps = abs(labelled.mean(axis=0) - others.mean(axis=0)) - 1 / len(y)
-    chance = norm.isf(_FALSE_ALARMS / 2 / len(gaps)) * others.std(axis=0) / len(y) ** 0.5
+    chance = (
+        norm.isf(_FALSE_ALARMS / 2 / len(gaps)) * others.std(axis=0) * (1 / len(y) + 1 / len(others)) ** 0.5
+    )
     return bool((gaps <= chance).all())
 
 

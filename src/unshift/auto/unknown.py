@@ -8,14 +8,12 @@ import numpy as np
 from ..core.backend import Array
 from ..core.discriminant import discriminant
 from ..estimator.model import Model
-from ..estimator.rounds import Rounds
 from ..estimator.rules import KnownOrNew, NeighborScores
 from ..estimator.sampling import Training
 from ..estimator.steps import TARGET, Linear, UnitRows
 from ..shift.new_classes import Clusters, NewClassSearch
 from ..shift.split_classes import stray_clusters
-from .candidates import Candidates, Settings
-from .sample import TaskSample
+from .candidates import Candidates
 from .specialist import FEW_CLASSES
 
 # Later axes are mostly noise, which makes every row look far from every class.
@@ -24,40 +22,50 @@ _AXES = 64
 
 @dataclass(frozen=True)
 class Unknown:
-    """A `detector` of new classes, and the task without their rows. `rest_rows` are the others' positions."""
+    """A `detector` of new classes, and which of the candidates' landmarks are of them."""
 
     detector: Model
-    share: float
-    sample: TaskSample
-    rest: Training
-    rest_rows: Array
+    is_new: Array
+    candidates: Candidates
 
     @classmethod
-    def of(cls, training: Training, settings: Settings, rounds: Rounds) -> Self:
-        candidates = Candidates(training, settings, rounds)
-        sample, given = candidates.sample, candidates.sample.given
-        detector = new_class_detector(candidates)[0]
+    def of(cls, candidates: Candidates) -> Self:
+        sample, detector = candidates.sample, new_class_detector(candidates)[0]
         found = detector.class_indices(sample.target, TARGET) == 1
-        is_new = np.where(given < 0, found, given == len(training.classes))
-        if not (training.target and is_new.any()):
-            return cls(detector, 0.0, sample, training, np.arange(len(sample.landmarks.known)))
-        rows = np.sort(sample.landmarks.target.positions[~is_new])
-        rest = training.with_target_rows(rows) if len(rows) else _without_target(training)
-        return cls(
-            detector,
-            float(is_new.mean()),
-            sample,
-            rest,
-            rows if len(rows) else np.zeros(len(training.y), int),
+        is_new = np.where(sample.given < 0, found, sample.given == len(sample.training.classes))
+        return cls(detector, is_new & (sample.training.target is not None), candidates)
+
+    def rest(self, training: Training) -> tuple[Training, Array]:
+        """Return the task without the new rows, and where its target rows lie in the whole target."""
+        landmarks = self.candidates.sample.landmarks
+        if not self.is_new.any():
+            return training, np.arange(len(landmarks.known))
+        if len(rows := np.sort(landmarks.target.positions[~self.is_new])):
+            return training.with_target_rows(rows), rows
+        # Without a target, the source stands in for it.
+        source_only = replace(training, target=None, known=None, target_ids=training.target_ids[:0])
+        return source_only, np.zeros(len(training.y), int)
+
+    def cross_validation(self, evidence: dict[str, float]) -> dict[str, float]:
+        """Extend the known classes' score to all given labels, by a detector that has not seen them."""
+        if "labels_checked" not in evidence:
+            return {}
+        sample = self.candidates.sample
+        given, detector = sample.given[sample.given >= 0], new_class_detector(self.candidates, False)[0]
+        found = detector.class_indices(sample.target[sample.given >= 0], TARGET) == 1
+        is_new, accuracy = (
+            given == len(sample.training.classes),
+            evidence["labels_right"] / evidence["labels_checked"],
         )
+        n_checked = evidence["labels_checked"] / np.mean(~is_new)
+        return {
+            "labels_checked": n_checked,
+            "labels_right": n_checked * np.where(is_new, found, ~found * accuracy).mean(),
+        }
 
 
-def _without_target(training: Training) -> Training:
-    return replace(training, target=None, known=None, target_ids=training.target_ids[:0])
-
-
-def new_class_detector(candidates: Candidates) -> tuple[Model, Array]:
-    """Return a model with the classes known and new, and how new the clusters make each landmark."""
+def new_class_detector(candidates: Candidates, with_labels: bool = True) -> tuple[Model, Array, Array]:
+    """Return a model with the classes known and new, then the landmarks' newness and strangeness."""
     found, n_classes = candidates.represented, len(candidates.sample.training.classes)
     axes = np.eye(found.source.shape[1], min(found.source.shape[1], _AXES), dtype=np.float32)
     if not found.by_angle:
@@ -67,6 +75,7 @@ def new_class_detector(candidates: Candidates) -> tuple[Model, Array]:
     # Copies of a row would be each other's only neighbours.
     is_first = ~candidates.sample.landmarks.target.repeats()
     rows, given = found.target[is_first] @ axes - offset, candidates.sample.given[is_first]
+    given = given if with_labels else np.full(len(given), -1)
     clusters = search.clusters(rows, given, candidates.settings.seed)
     # Two or three classes are often made of several clusters, such as "faulty" for many kinds of fault.
     if FEW_CLASSES < n_classes < len(rows) / 2 and search.are_separated and not clusters.is_new.any():
@@ -75,7 +84,8 @@ def new_class_detector(candidates: Candidates) -> tuple[Model, Array]:
         strays = stray_clusters(search.source, found.y, moved, labels, found.by_angle)
         clusters = clusters.with_new([rows for rows in strays if not np.isin(given[rows], found.y).any()])
     steps = (*found.steps, Linear(axes, -offset), *[UnitRows()] * found.by_angle)
-    return Model(steps, _rule(clusters)), clusters.newness[is_first.cumsum() - 1]
+    firsts = is_first.cumsum() - 1
+    return Model(steps, _rule(clusters)), clusters.newness[firsts], clusters.is_strange[firsts]
 
 
 def _rule(clusters: Clusters) -> NeighborScores:

@@ -113,6 +113,8 @@ def command(
         name: value for name, value in (("shift", shift), ("unknown_label", unknown)) if value is not None
     }
     defaults = {"verbose": sys.stderr.isatty()} | given
+    if settings.get("unknown_label") is not None:  # labels in files are text
+        settings["unknown_label"] = str(settings["unknown_label"])
     model = build_method(method, defaults | settings, options["device"])
 
     choices = io.ColumnChoices(**{name: options.pop(name) for name in _CHOICES})

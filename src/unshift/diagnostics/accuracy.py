@@ -34,7 +34,7 @@ class Estimate:
     @classmethod
     def of(cls, opinions: Opinions, labels: Array, n_source: int) -> Self:
         """Estimate the accuracy of `labels`, which are class indices for the rows of the opinions."""
-        accuracy = float(opinions.support(labels).mean().clip(0, 1))
+        accuracy = opinions.accuracy(labels)
         # Even a perfect score on few rows leaves doubt.
         n_rows = min(len(labels), n_source)
         shrunk = (accuracy * n_rows + 1) / (n_rows + 2)
@@ -42,9 +42,10 @@ class Estimate:
         half = (shrunk * (1 - shrunk)) ** 0.5 * np.hypot(
             WIDTHS[0] + WIDTHS[1] * opinions.disagreement, by_chance
         )
-        ends = [accuracy - half, accuracy + half]
+        doubted = opinions.strangeness * (labels < opinions.consensus.shape[1])
+        ends = [accuracy - half, accuracy + half, accuracy * (1 - doubted.mean())]
         if opinions.shares_in_doubt >= SHARES_IN_DOUBT:
-            ends += [opinions.support(labels, side).mean() for side in (opinions.plain, opinions.rival)]
+            ends += [opinions.accuracy(labels, side) for side in (opinions.plain, opinions.rival)]
         return cls(accuracy, max(float(min(ends)), 0.0), min(float(max(ends)), 1.0))
 
     @property

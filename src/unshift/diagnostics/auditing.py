@@ -6,18 +6,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import ks_2samp
 from tabulate import tabulate
 
 from ..core.backend import Array
-from ..encoding.words import distinct_words, possible_classes
+from ..encoding.labels import true_labels
 from ..estimator.inputs import is_dask
 from ..estimator.labels import as_known_or_unknown, as_labels, as_objects, class_positions
-from .intervals import share_interval
+from .intervals import sampling_doubts, share_interval
 from .subject import Subject
 
 _CLASSES_SHOWN = 20
-_FALSE_ALARMS = 1e-4  # how often a sample that is random is said not to be
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,6 +65,7 @@ class Audit:
             found = list(self.other_labels.items())[:_CLASSES_SHOWN]
             names = ", ".join(f"{label!r} ({count:,})" for label, count in found)
             lines.append(f"Labels that are never predicted count as wrong: {names}.")
+            lines.append("If the predictions have a label for such rows, name it with --unknown.")
         lines += [f"Warning: {warning}" for warning in self.warnings]
         return "\n".join([*lines, "", self._share_table()])
 
@@ -109,7 +108,7 @@ def audit(model: Any, y_target: Any) -> Audit:
     return audit_predictions(
         fitted.classes_,
         class_positions(fitted.target_labels_, fitted.classes_),
-        _spelled_as(truth, fitted.classes_),
+        true_labels(truth, len(truth), fitted.classes_),
         probabilities=fitted.target_proba_,
         given_rows=getattr(fitted, "given_rows_", None),
         unknown_label=getattr(fitted, "unknown_label", None),
@@ -168,26 +167,8 @@ def audit_predictions(
         n_given=len(predicted) - n_open,
         n_scored=len(sample),
         n_right=int(right.sum()),
-        warnings=_doubts(confidence[sample], confidence[is_open]),
+        warnings=sampling_doubts(confidence[sample], confidence[is_open]),
     )
-
-
-def _spelled_as(truth: Array, classes: Array) -> Array:
-    """Return the labels with other spellings of a class replaced by that class, and empty text by None."""
-    truth, names = as_objects(truth).copy(), as_objects(classes)
-    rows = np.flatnonzero(~pd.isna(truth))
-    rows = rows[class_positions(truth[rows], classes) < 0]
-    words, index = distinct_words(pd.Series(truth[rows], dtype=object))
-    for number, word in enumerate(words[:-1]):
-        own = rows[index == number]
-        found = possible_classes(word, names)
-        if len(found) > 1:
-            raise ValueError(
-                f"y_target has {word!r} at row {own[0]}, which may be any of the classes {found}."
-            )
-        if found or not word:
-            truth[own] = found[0] if found else None
-    return truth
 
 
 def _summaries(
@@ -215,15 +196,6 @@ def _adding_up(counts: Array, seen: Array, n_rows: int) -> Array:
     estimates = seen + unseen * (n_rows - seen.sum()) / (unseen.sum() or 1)
     return np.column_stack(
         [estimates, np.minimum(counts[:, 1], estimates), np.maximum(counts[:, 2], estimates)]
-    )
-
-
-def _doubts(sampled: Array, confidence: Array) -> tuple[str, ...]:
-    if len(sampled) < 2 or ks_2samp(sampled, confidence, method="asymp").pvalue > _FALSE_ALARMS:
-        return ()
-    return (
-        "The labelled rows do not look like a random sample, so the intervals may not hold. Their mean "
-        f"confidence is {sampled.mean():.1%}, and that of all rows is {confidence.mean():.1%}.",
     )
 
 

@@ -8,15 +8,16 @@ import numpy as np
 
 from ..core.backend import Array
 from ..core.kernels import evenly_spaced
+from ..encoding.labels import true_labels
 from ..estimator.domains import as_source_ids
 from ..estimator.labels import as_labels, encode_labels, with_unknown
 from .assessment import Assessment
 from .columns import shifted_columns
 from .comparison import Comparison
 from .diagnosis import Diagnosis, Picture
-from .measured import true_labels
 from .rows import rows_to_label, unfamiliar_rows
 from .samples import Sampler, take
+from .scoring import Score
 from .space import coordinates, domain_distance, on_own_axes
 from .subject import Subject
 from .verdict import reasons_for_width, signs_of_trouble
@@ -67,24 +68,25 @@ def diagnose(
     sampler = Sampler(source, y, len(source_classes), target, random_state)
     comparison, checked = Comparison.of(sampler), sampler.target_rows(max_rows)
     before, after = _views(comparison, subject, X_source, X_target, *ids)
-    found = Assessment.of(subject, X_target, sampler, checked, classes, truth, ids)
+    found = Assessment(subject, X_target, sampler, checked, classes, ids)
     far = checked[unfamiliar_rows(comparison.source.placed, comparison.place_target(checked))]
     new = found.rows[found.opinions.newness > 0.5]
-    trouble = signs_of_trouble(found.labels, found.opinions, y, classes, len(far) / len(checked))
-    standing = found.standing(classes)
+    score, standing = Score.of(found, truth), found.standing()
+    standing = score.updated(standing, found.n_not_given) if score else standing
+    trouble = signs_of_trouble(found.labels, found.opinions, y, classes)
     verdict = standing.verdict(has_signs_of_trouble=bool(trouble))
-    is_open = verdict != "good" and not standing.n_measured
+    doubts = [] if verdict == "good" or standing.measured else reasons_for_width(found.opinions)
     return Diagnosis(
         verdict=verdict,
-        warnings=(*trouble, *standing.warnings(), *(reasons_for_width(found.opinions) if is_open else ())),
+        warnings=(*trouble, *standing.warnings(), *(score.doubts if score else ()), *doubts),
         accuracy=found.estimate.accuracy,
         accuracy_interval=(found.estimate.low, found.estimate.high),
         accuracy_error=found.estimate.mean_error,
         plain_accuracy=found.plain_accuracy,
         majority_share=standing.majority_share,
         new_class_share=float(found.opinions.newness.mean()),
-        measured=found.measured,
-        plain_measured_accuracy=found.plain_measured_accuracy,
+        measured=score.measured if score else None,
+        plain_measured_accuracy=score.plain_accuracy if score else None,
         distance_before=domain_distance(*before),
         distance_after=after and domain_distance(*after),
         shifted_columns=shifted_columns(

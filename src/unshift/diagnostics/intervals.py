@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 from scipy.special import betaincinv
+from scipy.stats import ks_2samp
 
 from ..core.backend import Array
 
@@ -17,6 +18,7 @@ _SLOPE_PRIOR = 0.25
 # A small sample can miss every error of the predictions, so the variance that they explain counts by
 # half at this sum of squares of the outcomes. More gives wider intervals that hold more often.
 _HALF_TRUST = 2.0
+_FALSE_ALARMS = 1e-4  # how often a sample that is random is said not to be
 
 
 def share_interval(
@@ -55,4 +57,14 @@ def share_interval(
         estimate,
         max(math.floor(low * n_rows) / n_rows, least),
         min(math.ceil(high * n_rows) / n_rows, most),
+    )
+
+
+def sampling_doubts(sampled: Array, confidence: Array) -> tuple[str, ...]:
+    """Return a warning if the model's confidence on the sampled rows is unlike that on all."""
+    if len(sampled) < 2 or ks_2samp(sampled, confidence, method="asymp").pvalue > _FALSE_ALARMS:
+        return ()
+    return (
+        "The labelled rows do not look like a random sample, so their accuracy may not be the target's. "
+        f"Their mean confidence is {sampled.mean():.1%}, and that of all rows is {confidence.mean():.1%}.",
     )

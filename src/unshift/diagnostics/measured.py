@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from ..core.backend import Array
-from ..estimator.labels import as_known_or_unknown, as_labels, as_objects
+from ..estimator.labels import as_objects
 
 
 @dataclass(frozen=True)
@@ -45,18 +45,3 @@ class Measured:
     @property
     def balanced_accuracy(self) -> float:
         return float(np.mean(list(self.recalls.values())))
-
-
-def true_labels(y_target: Any, n_rows: int, classes: Array, unknown_label: Any) -> Array:
-    """Return one checked label a row: None where there is none, and `unknown_label` for another class."""
-    if y_target is None:
-        return np.full(n_rows, None)
-    truth = as_objects(as_labels(y_target, "y_target", n_rows))
-    known = truth[~pd.isna(truth)]
-    known = known[known != unknown_label]
-    if len(known) and isinstance(known[0], str) != isinstance(classes[0], str):
-        raise ValueError(
-            f"The true labels, such as {known[0]!r}, and the predicted ones, such as "
-            f"{as_objects(classes)[0]!r}, should both be text or both be numbers."
-        )
-    return as_known_or_unknown(truth, classes, unknown_label)

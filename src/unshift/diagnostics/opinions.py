@@ -34,7 +34,8 @@ class Opinions:
     """Class probabilities of the same target rows: the judges' mean, and with and without adapting.
 
     `rival` is the plain model's once the columns are moved onto the source's. It differs from `plain` only
-    where nothing tells which of the two is right. `newness` is the chance that a row is of a new class.
+    where nothing tells which of the two is right. `newness` is the chance that a row is of a new class, and
+    `strangeness` marks other rows that may be.
     """
 
     consensus: Array
@@ -42,6 +43,7 @@ class Opinions:
     adapted: Array
     rival: Array
     newness: Array
+    strangeness: Array
 
     def at(self, rows: Array) -> Self:
         return type(self)(*(values[rows] for values in vars(self).values()))
@@ -51,6 +53,9 @@ class Opinions:
         probabilities = self.consensus if probabilities is None else probabilities
         chances = np.column_stack([probabilities * (1 - self.newness[:, None]), self.newness])
         return chances[np.arange(len(labels)), labels]
+
+    def accuracy(self, labels: Array, probabilities: Array = None) -> float:
+        return float(self.support(labels, probabilities).mean().clip(0, 1))
 
     @property
     def disagreement(self) -> float:
@@ -87,9 +92,9 @@ def _judge(candidates: Candidates) -> tuple[Array, ...]:
 
     plain, verdict = probabilities(candidates.plain()[0]), verdict_on(sample, survey, "auto")
     has_too_few_rows = verdict.action == "plain" and verdict.shift == "unclear"
-    newness = np.zeros(len(plain)) if has_too_few_rows else new_class_detector(candidates)[1]
+    new = (np.zeros(len(plain)),) * 2 if has_too_few_rows else new_class_detector(candidates)[1:]
     if has_too_few_rows or (verdict.action == "plain" and not survey.finds_shift):
-        return tuple(values[order] for values in (plain, plain, plain, plain, newness))
+        return tuple(values[order] for values in (plain, plain, plain, plain, *new))
 
     rival = plain
     # With more classes, many class means move together, which other shares cannot imitate.
@@ -112,7 +117,7 @@ def _judge(candidates: Candidates) -> tuple[Array, ...]:
         # A linear view of the rows is no judge of classes that only trees can part.
         if Bars().is_far_less(plain_error, candidates.adapted.source_error):
             each, adapted = [chosen], chosen
-    return tuple(values[order] for values in (np.mean(each, axis=0), plain, adapted, rival, newness))
+    return tuple(values[order] for values in (np.mean(each, axis=0), plain, adapted, rival, *new))
 
 
 def _votes(found: Represented, probabilities: Array) -> tuple[Array, float]:

@@ -9,6 +9,7 @@ from array_api_compat import is_torch_array
 from sklearn.utils import _safe_indexing
 
 from ..core.backend import Array, dense, double, is_sparse, row_blocks, to_numpy
+from ..core.kernels import evenly_spaced
 from ..core.landmarks import choose_landmarks, sampling_fractions
 from ..estimator.inputs import Rows, as_matrix, column_names, is_dask
 from ..estimator.sampling import Training
@@ -70,6 +71,10 @@ def random_rows(n_rows: int, count: int | None, rng: np.random.Generator) -> Arr
     if count is None or n_rows <= count:
         return np.arange(n_rows)
     return np.sort(rng.choice(n_rows, count, replace=False))
+
+
+def some_of(rows: Array) -> Array:
+    return rows[evenly_spaced(len(rows), SAMPLE_ROWS)] if len(rows) else rows
 
 
 def at_hand(rows: Rows, positions: Array) -> Rows:

@@ -37,7 +37,7 @@ class Domains:
 
 def agreement(domains: Domains, probabilities: Array) -> float:
     """The accuracy that `diagnose` estimates, from agreement with second opinions."""
-    return float(domains.opinions.support(probabilities.argmax(axis=1)).mean())
+    return domains.opinions.accuracy(probabilities.argmax(axis=1))
 
 
 def reverse(domains: Domains, probabilities: Array) -> float:

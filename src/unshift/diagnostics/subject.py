@@ -8,10 +8,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ..auto.tables import encoded_domains
-from ..auto.targets import ids_of_targets
 from ..core.backend import Array, double
 from ..encoding.frames import is_frame
-from ..estimator.combinations import are_certain
 from ..estimator.contract import DomainClassifier
 from ..estimator.domains import as_sample_domain
 from ..estimator.inputs import Rows, as_matrix, paired_rows
@@ -89,11 +87,11 @@ class Subject:
 
     def target_ids(self, X: Any, target_domain: Any = None) -> Array | None:
         """Return each row's target, if the model has several and they are named or X is the fitted target."""
-        if not (names := getattr(self.last, "target_domains_", None)):
+        if not getattr(self.last, "target_domains_", None):
             return None
         if target_domain is None:
             return self.last.target_ids_ if self.was_adapted_to(X) else None
-        return as_sample_domain(ids_of_targets(target_domain, names), X.shape[0], ANY_TARGET)
+        return as_sample_domain(self.last._ids(None, target_domain), X.shape[0], ANY_TARGET)
 
     def probabilities(self, X: Any, ids: Array) -> Array:
         """Return the probabilities of target rows, each by its own target's model if there are several."""
@@ -107,19 +105,35 @@ class Subject:
             ids is getattr(self.last, "target_ids_", None) and self.was_adapted_to(X),
             np.sort(rows),
         )
-        has_given = len(getattr(self.last, "given_rows_", ())) > 0
         parts: list[tuple[Array, ...]] = []
         totals: Array = 0.0
         for block in in_blocks(X, ascending):
             labels, scores = self._predict(X, block, ids, is_fitted)
-            parts.append((labels, scores.max(axis=1), are_certain(scores) & has_given))
+            parts.append((labels, scores.max(axis=1)))
             totals = totals + scores.sum(axis=0)
         order = np.argsort(np.argsort(rows))
-        labels, confidence, is_given = (np.concatenate(values)[order] for values in zip(*parts, strict=True))
+        labels, confidence = (np.concatenate(values)[order] for values in zip(*parts, strict=True))
         labels = _indices(labels, classes)
         if not hasattr(self.last, "target_shares_") or np.shape(totals) != classes.shape:
             totals = np.bincount(labels, minlength=len(classes))
-        return Answers(labels, confidence, is_given, totals / np.sum(totals))
+        return Answers(labels, confidence, self._given(X, ascending)[order], totals / np.sum(totals))
+
+    def _given(self, X: Any, rows: Array) -> Array:
+        """Mark the rows whose label the fit was given. Out of their fitted order, so are their copies."""
+        if not len(positions := getattr(self.last, "given_rows_", ())):
+            return np.zeros(len(rows), bool)
+
+        def by_value(rows: Array) -> Array:
+            return np.concatenate(
+                [self.last._is_given(self._prepared(take(X, b))) for b in in_blocks(X, rows)]
+            )
+
+        has_fitted_length = X.shape[0] == len(self.last.target_labels_)
+        if has_fitted_length and by_value(positions).all():
+            return np.isin(rows, positions)
+        # The fitted rows may also come back rounded, and then only their places tell.
+        found = by_value(rows)
+        return np.isin(rows, positions) if has_fitted_length and not found.any() else found
 
     def _predict(self, X: Any, rows: Array, ids: Array, is_fitted: bool) -> tuple[Array, Array]:
         if is_fitted:
@@ -135,16 +149,16 @@ class Subject:
             return labels, np.asarray(self.model.predict_proba(X))
         return labels, np.ones((len(labels), 1))
 
-    def cross_validation(self, n_rows: int, confidence: Array) -> tuple[float, float]:
+    def cross_validation(self, X: Any, confidence: Array) -> tuple[float, float]:
         """Return how many of the fit's given labels it got right without them, and of how many.
 
         They speak only for the fitted target, which is known in any order by its rows' confidence.
         """
         evidence = getattr(self.last, "evidence_", {})
-        if "labels_checked" not in evidence or len(self.last.target_labels_) != n_rows:
+        if "labels_checked" not in evidence or len(self.last.target_labels_) != X.shape[0]:
             return 0.0, 0.0
         fitted = np.asarray(self.last.target_proba_.max(axis=1))
-        if np.isin(confidence.round(8), fitted.round(8)).mean() < 0.9:
+        if np.isin(confidence.round(6), fitted.round(6)).mean() < 0.9:
             return 0.0, 0.0
         return evidence["labels_right"], evidence["labels_checked"]
 

@@ -1,7 +1,7 @@
 """From measurements to plain words."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from scipy.stats import entropy
@@ -9,6 +9,7 @@ from scipy.stats import entropy
 from ..core.backend import Array
 from ..core.kernels import evenly_spaced
 from .accuracy import SHARES_IN_DOUBT, Estimate
+from .measured import Measured
 from .opinions import Opinions
 
 Verdict = Literal["good", "check", "poor"]
@@ -28,44 +29,51 @@ _ENOUGH_LABELS = 100
 _ENOUGH_ROWS = 30
 _ENOUGH_ROWS_A_CLASS = 3
 _COLLAPSED_BELOW = 0.4
-_MANY_UNFAMILIAR, _MANY_NEW, _MANY_IN_DISPUTE = 0.1, 0.03, 0.25
+_MANY, _MANY_NEW, _MANY_IN_DISPUTE = 0.1, 0.03, 0.25
 
 
 @dataclass(frozen=True)
 class Standing:
     """All that is known of the labels' accuracy, true labels included, beside what else one could answer.
 
-    `plain_lead` is how much more accurate the plain model is, if that is beyond chance, and otherwise 0.
+    `shares` are the target's, of the source's `classes`. `plain_lead` is how much more accurate the plain
+    model is, if that is beyond chance, and otherwise 0.
     """
 
     accuracy: Estimate
-    n_classes: int
-    majority_class: Any
-    majority_share: float
+    classes: Array
+    shares: Array
     plain_lead: float
-    n_measured: int
+    measured: Measured | None = None
+
+    @property
+    def majority_share(self) -> float:
+        return float(self.shares.max())
 
     def warnings(self) -> list[str]:
         found = []
         if not _beats(self.accuracy.accuracy, self.majority_share):
             found.append(
-                f"Always answering {str(self.majority_class)!r} would score about {self.majority_share:.0%}, "
-                f"and these labels about {self.accuracy.accuracy:.0%}. "
+                f"Always answering {str(self.classes[self.shares.argmax()])!r} would score about "
+                f"{self.majority_share:.0%}, and these labels about {self.accuracy.accuracy:.0%}. "
                 "The probabilities may still rank the rows usefully."
             )
         if self.plain_lead:
             found.append(
-                f"A plain model that does not adapt {'is' if self.n_measured else 'looks'} about "
+                f"A plain model that does not adapt {'is' if self.measured else 'looks'} about "
                 f"{100 * self.plain_lead:.0f} points more accurate."
             )
         return found
 
     def verdict(self, has_signs_of_trouble: bool) -> Verdict:
         found = self.accuracy
-        is_useless = found.accuracy < _POOR_BELOW or not _beats(found.accuracy, 1 / self.n_classes)
+        is_useless = found.accuracy < _POOR_BELOW or not _beats(found.accuracy, 1 / len(self.classes))
         if is_useless or found.high < self.majority_share - _LEAST_GAIN_ON_GUESSING / 2:
             return "poor"
-        is_in_doubt = has_signs_of_trouble and self.n_measured < _ENOUGH_LABELS
+        is_in_doubt = has_signs_of_trouble
+        if self.measured:
+            is_in_doubt &= self.measured.rows < _ENOUGH_LABELS
+            is_in_doubt |= self.measured.accuracy < _GOOD_FROM
         return "good" if found.low >= _GOOD_FROM and not (is_in_doubt or self.warnings()) else "check"
 
 
@@ -75,23 +83,20 @@ def _beats(accuracy: float, guess: float) -> bool:
 
 def reasons_for_width(opinions: Opinions) -> list[str]:
     """Say why the estimate's interval is wider than usual."""
+    found = []
+    if (share := opinions.strangeness.mean()) >= _MANY:
+        found.append(f"{share:.0%} of the target rows lie far from every source class, and may be of none.")
     if opinions.shares_in_doubt >= SHARES_IN_DOUBT:
-        return [
+        found.append(
             "The gap between the domains may be a measurement offset or other class shares. The data cannot "
-            f"tell which, and {opinions.shares_in_doubt:.0%} of the rows change class between the two, "
-            "so the interval is wider. A few true labels would settle it."
-        ]
-    if opinions.disagreement >= _MANY_IN_DISPUTE:
-        return [
-            f"Adapting and not adapting disagree on {opinions.disagreement:.0%} of the rows, "
-            "so the interval is wider. A few true labels would settle it."
-        ]
-    return []
+            f"tell which, and {opinions.shares_in_doubt:.0%} of the rows change class between the two."
+        )
+    elif opinions.disagreement >= _MANY_IN_DISPUTE:
+        found.append(f"Adapting and not adapting disagree on {opinions.disagreement:.0%} of the rows.")
+    return [f"{reason} So the interval is wider. A few true labels would settle it." for reason in found]
 
 
-def signs_of_trouble(
-    labels: Array, opinions: Opinions, y: Array, classes: Array, unfamiliar_share: float
-) -> list[str]:
+def signs_of_trouble(labels: Array, opinions: Opinions, y: Array, classes: Array) -> list[str]:
     """`labels` and `y` are the class indices of the opinions' rows and of the source."""
     found, is_known = [], labels <= y.max()
     # Fewer classes than the source has are no trouble where the second opinions find as few.
@@ -99,16 +104,18 @@ def signs_of_trouble(
         has_collapsed(labels[is_known], others) for others in (y, opinions.consensus.argmax(axis=1))
     ):
         found.append(_collapse_warning(labels, y, classes))
-    if (new_share := opinions.newness[is_known].sum() / len(labels)) >= _MANY_NEW and is_known.all():
+    # A model that rejects rows itself is bound to differ a little from the second opinion.
+    if (new_share := opinions.newness[is_known].sum() / len(labels)) >= (
+        _MANY_NEW if is_known.all() else _MANY
+    ):
+        advice = "" if len(classes) > y.max() + 1 else " To label them, pass unknown_label= or --unknown."
         found.append(
-            f"About {new_share:.0%} of the target rows resemble no source class, and seem to be of new "
-            "classes. They count as wrong. To label them as such, pass unknown_label= or --unknown."
+            f"About {new_share:.0%} of the target rows got a source label but resemble no source class, and "
+            f"seem to be of new classes. They count as wrong.{advice}"
         )
-    elif unfamiliar_share > _MANY_UNFAMILIAR and is_known.all():
-        found.append(f"{unfamiliar_share:.0%} of the target rows lie far from every source row.")
     if min(len(labels), len(y)) < _ENOUGH_ROWS or len(y) < _ENOUGH_ROWS_A_CLASS * len(classes):
         found.append(
-            f"With so few rows ({len(y):,} in the source, {len(labels):,} in the target), "
+            f"With so few rows ({len(y):,} in the source, {len(labels):,} to label in the target), "
             "these checks say little and the estimate may be far off."
         )
     return found

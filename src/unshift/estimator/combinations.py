@@ -146,7 +146,7 @@ class WithGivenLabels(_Around):
 
 
 def are_certain(probabilities: Array) -> Array:
-    """Return which rows are exactly one-hot, as a given label is and a learnt prediction is not."""
+    """Return which rows are exactly one-hot, as a given label is."""
     return np.count_nonzero(probabilities, axis=1) == 1
 
 

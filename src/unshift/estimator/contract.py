@@ -138,14 +138,14 @@ class DomainClassifier(
     ) -> Training:
         source, target = self._training_rows(X_source, X_target)
         classes, y = encode_labels(as_labels(y_source, "y_source", len(source)), "y_source")
-        known = None
-        if y_target is not None:
-            given = as_known_or_unknown(as_labels(y_target, "y_target", len(target)), classes, self._unknown)
-            known = encode_known(given, with_unknown(classes, self._unknown))
+        known = None if y_target is None else self._known(y_target, len(target), classes)
         source_ids = as_source_ids(source_domain, len(source))
         return Training(
             source, classes, y, source_ids, target, known, as_target_ids(target_domain, len(target))
         )
+
+    def _known(self, y_target: Any, n_rows: int, classes: Array) -> Array:
+        return encode_known(as_labels(y_target, "y_target", n_rows), classes)
 
     def fit(self, X: Any, y: Any, sample_domain: Any = None) -> Self:
         """Fit on the rows of both domains, in any order. See `stack_domains`.

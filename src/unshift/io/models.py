@@ -105,6 +105,7 @@ def load_saved(path: StrPath) -> SavedModel:
             if description["version"] == 1 and description["method"] == "auto":
                 fitted |= _NEW_IN_FORMAT_2
                 fitted["given_rows_"] = np.flatnonzero(are_certain(fitted["target_proba_"]))
+                fitted["given_keys_"] = np.zeros(0, np.uint64)
             vars(estimator).update(fitted)
             return SavedModel(
                 estimator, *(decode(description[key], array) for key in ("columns", "reference", "command"))

@@ -87,7 +87,7 @@ def predict_file(
             proba = estimator.predict_proba(X, **own) if len(table) else np.empty((0, len(classes)))
             unreadable = result.unreadable if index == 0 else {}
             own_ids = identifiers(block, columns.ids)
-            is_given = are_certain(proba) if len(getattr(estimator, "given_rows_", ())) else None
+            is_given = _given(estimator, X, proba)
             write(prediction_table(own_ids, has_values, classes, proba, unreadable, probabilities, is_given))
             bar.update(len(block))
             if not len(table):
@@ -114,6 +114,13 @@ def predict_file(
         result.measured = Measured.of(truth, labels, confidence, classes)
     result.drift = monitor.result() if monitor else None
     return result
+
+
+def _given(estimator: Any, X: Any, proba: np.ndarray) -> np.ndarray | None:
+    """Mark the rows on which the model repeats a label that it was given. None if it was given none."""
+    if not len(getattr(estimator, "given_rows_", ())):
+        return None
+    return are_certain(proba) & (len(proba) > 0 and estimator._is_given(X))
 
 
 def _bare_columns(estimator: Any) -> Columns:

@@ -102,7 +102,7 @@ def _labels(sheet: Table, column: str, classes: Sequence[str], only_classes: boo
             raise ValueError(
                 f"{cell}: {word!r} may be any of the classes {listing(found)}. Type one exactly."
             )
-        if found or is_gap(word) or word.lower() == "unknown":
+        if found or is_gap(word):
             labels.append(found[0] if found else None)
         elif only_classes:
             raise ValueError(f"{cell}: {word!r} is none of the source's classes, {listing(classes)}.")

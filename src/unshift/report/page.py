@@ -13,8 +13,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import unshift
 from unshift.diagnostics import Diagnosis, diagnose
-from unshift.diagnostics.measured import true_labels
 from unshift.diagnostics.subject import Subject
+from unshift.encoding.labels import true_labels
 from unshift.estimator.labels import as_objects
 from unshift.report.inline import plot_url, thumbnail_url
 from unshift.report.predictions import ConfidenceDisplay, ConfusionDisplay, ConvergenceDisplay
@@ -32,6 +32,7 @@ def render_report(
     X_target: Any,
     *,
     source_domain: Any = None,
+    target_domain: Any = None,
     diagnosis: Diagnosis | None = None,
     y_target: Any = None,
     ids: Any = None,
@@ -43,7 +44,7 @@ def render_report(
 
     Parameters
     ----------
-    model, X_source, y_source, X_target, source_domain : as for `diagnose`
+    model, X_source, y_source, X_target, source_domain, target_domain : as for `diagnose`
     diagnosis : what `diagnose` returned for them, if it is already at hand
     y_target : true labels, None or NaN where unknown. They score the predictions, and count in the verdict.
     ids : a data frame or mapping of identifying columns, with one value a target row
@@ -63,10 +64,18 @@ def render_report(
     d = diagnosis
     # A verdict that has not seen the true labels could contradict them on the same page.
     if d is None or (y_target is not None and d.measured is None):
-        d = diagnose(model, X_source, y_source, X_target, y_target=y_target, source_domain=source_domain)
+        d = diagnose(
+            model,
+            X_source,
+            y_source,
+            X_target,
+            y_target=y_target,
+            source_domain=source_domain,
+            target_domain=target_domain,
+        )
         d = replace(d, shifted_columns=(diagnosis or d).shifted_columns)
 
-    answers = subject.answers(target, np.arange(n_rows), d.classes, subject.target_ids(target))
+    answers = subject.answers(target, np.arange(n_rows), d.classes, subject.target_ids(target, target_domain))
     labels, confidence = d.classes[answers.labels], answers.confidence
     truth = true_labels(y_target, n_rows, d.classes, subject.unknown_label)
     is_scored = ~(pd.isna(truth) | answers.is_given)

@@ -18,7 +18,7 @@ from ..core.neighbors import nearest_others
 from ..core.rows import class_means, squared_distances, unit_rows
 
 _NEIGHBORS = 7
-_ROUNDS = 5
+_ROUNDS, _STARTS = 5, 3
 # More clusters find smaller new classes, and also take more odd rows from the known ones.
 _CLUSTERS = 10
 # The nearest rows set the scale, so up to the rest of the target may be new.
@@ -45,13 +45,15 @@ class Clusters:
     """The target's `rows`, clustered around `centres`. The first centres are the source's classes.
 
     `is_new` marks the centres of new classes, and `newness` is the share of a row's neighbourhood that
-    lies in them. A row beyond the squared distance `limit` from every centre resembles none.
+    lies in them. `is_strange` marks other rows that may be new, on too little evidence. A row beyond the
+    squared distance `limit` from every centre resembles none.
     """
 
     rows: Array
     centres: Array
     is_new: Array
     newness: Array
+    is_strange: Array
     limit: float
 
     def with_new(self, clusters: list[Array]) -> Self:
@@ -118,11 +120,14 @@ class NewClassSearch:
         is_new &= self.are_separated
         if is_new.any():
             is_new &= self._is_unlike_source_rows(centres, labels)
-        is_new &= 0 < is_new[labels].mean() < 1 and self._stand_apart(is_new[labels], distances, neighbors)
+        mixing = self._mixing(is_new[labels], distances, neighbors)
+        is_strange = is_new[labels] & (mixing < 2 * _MOST_MIXING)
+        is_new &= mixing < _MOST_MIXING
         is_new |= self._to_classes(centres).min(axis=1) > _PLAINLY_FAR * limit
         votes = np.bincount(labels, np.where(given == n_classes, 1, -1) * (given >= 0), len(centres))
         is_new[n_classes:] = np.where(votes == 0, is_new, votes > 0)[n_classes:]
-        return Clusters(rows, centres, is_new, _smoothed(is_new[labels], neighbors), limit)
+        is_strange = (is_strange | (nearest > reach) & self.are_separated) & ~is_new[labels]
+        return Clusters(rows, centres, is_new, _smoothed(is_new[labels], neighbors), is_strange, limit)
 
     def _clustered(
         self, rows: Array, neighbors: Array, labels: Array, is_far: Array, seed: int
@@ -131,7 +136,11 @@ class NewClassSearch:
         anchors = self._placed(self.means)
         centres: Array = anchors
         if count := min(_CLUSTERS, int(is_far.sum()) // (_NEIGHBORS - 2)):
-            extra = k_means(rows[is_far], kmeans_plusplus(rows[is_far], count, random_state=seed)[0])
+            far, starts = rows[is_far], np.random.RandomState(seed)
+            found = (
+                k_means(far, kmeans_plusplus(far, count, random_state=starts)[0]) for _ in range(_STARTS)
+            )
+            extra = min(found, key=lambda centres: squared_distances(far, centres).min(axis=1).sum())
             centres = np.concatenate([anchors, self._placed(extra)])
             nearest = _smoothed(squared_distances(rows, centres[len(anchors) :]), neighbors).argmin(axis=1)
             labels = np.where(is_far, len(anchors) + nearest, labels)
@@ -154,21 +163,26 @@ class NewClassSearch:
         known, unknown = np.median(np.sort(by_class[:, used], axis=0)[:2], axis=1)
         return by_class.min(axis=0) > (known * unknown) ** 0.5
 
-    def _stand_apart(self, is_new: Array, distances: Array, neighbors: Array) -> bool:
-        """Whether the new rows cannot be known classes that a shift has moved, or their fringes."""
+    def _mixing(self, is_new: Array, distances: Array, neighbors: Array) -> float:
+        """Return how far the new rows mix with the rest. It is infinite if a shift could explain them."""
+        if is_new.all() or not is_new.any():
+            return np.inf
         nearest, second = np.partition(distances[~is_new], 1, axis=1)[:, :2].T
         unknown = self._unknown_distance(second)
         are_recognised = np.median(nearest) < _RECOGNISED_WITHIN * unknown
         # Rows that are not quite as far as another class would be must stand apart all the more.
-        far = min(unknown, _PLAINLY_FAR * np.median(nearest))
-        farness = min(np.median(distances[is_new].min(axis=1)) / (far or 1.0), 1.0)
+        farness = min(np.median(distances[is_new].min(axis=1)) / (unknown or 1.0), 1.0)
 
         shares = np.bincount(self.y, minlength=len(self.means)) / len(self.y)
         found = np.bincount(distances[~is_new].argmin(axis=1), minlength=len(shares)) / len(nearest)
         missing, new = shares[found < _MISSING_BELOW * shares].sum(), is_new.mean()
 
         mixing = (is_new[neighbors[:, 1:]] != is_new[:, None]).mean() / (2 * new * (1 - new))
-        return bool(are_recognised and missing < _MOST_MISSING * new and mixing < _MOST_MIXING * farness**2)
+        return (
+            float(mixing / farness**2)
+            if are_recognised and missing < _MOST_MISSING * new and farness
+            else np.inf
+        )
 
     def _unknown_distance(self, to_other_classes: Array) -> float:
         # Two classes lie opposite each other, but an unrelated direction is only at a right angle.
