@@ -7,8 +7,6 @@ from .auto import AutoAdapter as AutoAdapter
 from .diagnostics import audit as audit
 from .diagnostics import diagnose as diagnose
 from .estimator.domains import stack_domains as stack_domains
-from .io.models import load as load
-from .io.models import save as save
 from .methods.bda import BDA as BDA
 from .methods.capls import CAPLS as CAPLS
 from .methods.cdda import CDDA as CDDA
@@ -26,5 +24,7 @@ from .methods.spl import SPL as SPL
 from .methods.subspace_alignment import SubspaceAlignment as SubspaceAlignment
 from .methods.tca import TCA as TCA
 from .methods.tsl import TSL as TSL
+from .persistence.models import load as load
+from .persistence.models import save as save
 
 __version__: str

@@ -8,7 +8,7 @@ from sensor_tables import read_output, readings
 
 import unshift
 from unshift.io import ColumnChoices, images, read_task
-from unshift.io.audit_files import with_sheet
+from unshift.workflow.audit_files import with_sheet
 
 SOURCE, TARGET = readings(), readings(200, seed=1, shift=0.45)
 NUMBERS = ["resistance", "slope", "count"]

@@ -11,7 +11,7 @@ from PIL import Image
 
 from unshift.cli import main
 from unshift.io.images import embed_images
-from unshift.io.images_files import read_image
+from unshift.io.pictures import read_image
 
 TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
 TINY_VISION = TINY | {"image_size": 32, "patch_size": 8}

@@ -21,7 +21,7 @@ from sklearn.svm import LinearSVC
 import unshift
 from unshift.catalog import METHODS, make_method
 from unshift.io import load_saved, predict_file
-from unshift.io.models import FORMAT_VERSION
+from unshift.persistence.models import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"
 COLUMNS = ["resistance", "slope", "count"]
@@ -174,5 +174,5 @@ def test_a_format_1_model_learns_which_labels_it_was_given(tmp_path, monkeypatch
     model = unshift.AutoAdapter().adapt(XS, Y, XT, np.where(np.arange(60) % 25 == 0, Y, None))
     assert reloaded(model, tmp_path).given_rows_.tolist() == [0, 25, 50]
     del model.given_rows_
-    monkeypatch.setattr("unshift.io.models.FORMAT_VERSION", 1)
+    monkeypatch.setattr("unshift.persistence.models.FORMAT_VERSION", 1)
     assert reloaded(model, tmp_path).given_rows_.tolist() == [0, 25, 50]

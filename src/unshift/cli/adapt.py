@@ -23,7 +23,7 @@ from unshift.cli.options import (
 from unshift.cli.summary import echo_summary, summarise
 
 if TYPE_CHECKING:
-    from unshift.io import Task
+    from unshift.workflow.task import Task
 
 _OUTPUTS = ("output", "report", "save", "features_out")
 _CHOICES = ("label", "ids", "ignore", "features", "categorical", "text", "domain", "exact_labels")
@@ -92,9 +92,9 @@ def command(
     from unshift import io
     from unshift.io import writers
     from unshift.io.atomic import check_outputs
-    from unshift.io.audit_files import with_sheet
-    from unshift.io.models import holds_training_rows
-    from unshift.io.task import input_paths
+    from unshift.persistence.models import holds_training_rows
+    from unshift.workflow.audit_files import with_sheet
+    from unshift.workflow.task import input_paths
 
     outputs = {"predictions": output, "report": report, "model": save, "features": features_out}
     check_outputs(outputs.values(), input_paths([*files, options["label"], target_labels]))

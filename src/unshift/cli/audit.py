@@ -21,7 +21,7 @@ def command(predictions: str, sheet: str, unknown: str | None, as_json: bool, **
     have 95% intervals. The options for reading a table apply to SHEET.
     """
     from unshift.io import ReadOptions
-    from unshift.io.audit_files import audit_file
+    from unshift.workflow.audit_files import audit_file
 
     result, notes = audit_file(predictions, sheet, unknown, ReadOptions(**reading))
     if as_json:

@@ -22,8 +22,8 @@ def command(predictions: str, rows: int, output: Path, seed: int, as_json: bool)
 
     PREDICTIONS is the output of adapt or predict. The sheet is in random order, so it may be left unfinished.
     """
-    from unshift.io.audit_files import sample_file
     from unshift.io.table import counted
+    from unshift.workflow.audit_files import sample_file
 
     n_drawn, notes = sample_file(predictions, output, rows, seed)
     if as_json:

@@ -1,5 +1,33 @@
-"""Users' files: tables, matrices, images and saved models."""
+"""One file to one table or matrix, and back, whole or not at all.
 
-import lazy_loader
+Users also import the workflows and saved models from here. They load on first use, as they build on this.
+"""
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from unshift.io.table import ReadOptions
+    from unshift.persistence.models import SavedModel, load, load_saved, save
+    from unshift.workflow.plan import ColumnChoices
+    from unshift.workflow.predict import predict_file
+    from unshift.workflow.task import Task, read_task
+
+__all__ = [
+    "ColumnChoices",
+    "ReadOptions",
+    "SavedModel",
+    "Task",
+    "load",
+    "load_saved",
+    "predict_file",
+    "read_task",
+    "save",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for home in ("io.table", "persistence.models", "workflow.task", "workflow.predict") * (name in __all__):
+        if found := getattr(importlib.import_module(f"unshift.{home}"), name, None):
+            return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -17,8 +17,7 @@ from unshift.encoding.text import Vocabulary
 from unshift.encoding.words import word_key
 from unshift.estimator.steps import FillGaps
 from unshift.io import cells
-from unshift.io.roles import is_id_name
-from unshift.io.table import BLOCK_CELLS, Table, counted, listing
+from unshift.io.table import BLOCK_CELLS, Table, counted, is_id_name, listing
 
 
 @dataclass

@@ -18,7 +18,6 @@ import pyarrow.csv as arrow_csv
 
 from unshift.io import cells
 from unshift.io.guards import check_unpacked_size, reading
-from unshift.io.roles import may_identify
 from unshift.io.table import (
     BLOCK_CELLS,
     HEAD_ROWS,
@@ -29,6 +28,7 @@ from unshift.io.table import (
     find_header,
     name_key,
 )
+from unshift.workflow.roles import may_identify
 
 _KIND = "a text table"
 _SCAN_BYTES = 1 << 20

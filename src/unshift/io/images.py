@@ -11,10 +11,10 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from unshift.io.atomic import StrPath, atomic_write
-from unshift.io.images_files import SUFFIXES, list_files, read_image
+from unshift.io.pictures import SUFFIXES, list_files, read_image
 
 if TYPE_CHECKING:
-    from unshift.io.images_backbone import Backbone
+    from unshift.encoding.backbone import Backbone
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 _DECODED_SIDE = 512  # twice what most backbones take, so that their own resizing decides the pixels
@@ -116,7 +116,7 @@ def _locate(backbone: StrPath) -> str:
 
 @lru_cache(maxsize=1)  # a source and its target share one model
 def _load_backbone(name: str, device: str | None) -> "Backbone":
-    from unshift.io.images_backbone import Backbone
+    from unshift.encoding.backbone import Backbone
 
     return Backbone(name, device)
 

@@ -1,6 +1,7 @@
 """What every reader returns, and the settings that the readers share."""
 
 import difflib
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,6 +14,11 @@ import pyarrow as pa
 
 HEAD_ROWS = 50  # the header is looked for in this many rows
 BLOCK_CELLS = 4_000_000  # about this many values are in memory at a time when streaming
+
+_ID_NAME = re.compile(
+    r"(.* )?(id|uid|uuid|guid)|id .*|index|idx|level 0|index level \d+|unnamed 0( \d+)?"
+    r"|(row|line|record|serial) (no|nr|num|number|index)|rownames?"
+)
 
 
 @dataclass(frozen=True)
@@ -128,6 +134,14 @@ class Table:
 def name_key(name: str) -> str:
     """Return the form in which column names are compared."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(words_of(name)))
+
+
+def words_of(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

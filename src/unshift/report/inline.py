@@ -9,7 +9,7 @@ from pathlib import Path
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from unshift.io.images_files import read_image
+from unshift.io.pictures import read_image
 from unshift.report.style import FIGURE_SIZE
 
 _THUMBNAIL_SIDE = 240

@@ -11,8 +11,8 @@ import pyarrow as pa
 from unshift.encoding.encoder import categories_of, vocabulary_of
 from unshift.io import cells
 from unshift.io.columns import Columns, word_column
-from unshift.io.roles import Role, find_roles, is_id_name
-from unshift.io.table import Table, listing
+from unshift.io.table import Table, is_id_name, listing
+from unshift.workflow.roles import Role, find_roles
 
 _ROW_NAMES = (
     "image",

@@ -12,10 +12,10 @@ from unshift.encoding.words import cell_key, possible_classes
 from unshift.io import cells
 from unshift.io.atomic import StrPath, check_outputs
 from unshift.io.readers import locate, read_table
-from unshift.io.sheets import Listing, read_sheet, write_sheet
 from unshift.io.table import ReadOptions, Request, Table, counted, name_key
-from unshift.io.task import Task
 from unshift.io.writers import GIVEN, PROBABILITY, check_format, prediction_table
+from unshift.workflow.sheets import Listing, read_sheet, write_sheet
+from unshift.workflow.task import Task
 
 _RESULTS = ("prediction", "confidence")
 _TOO_MANY_TO_SORT_BY_CHANCE = 12

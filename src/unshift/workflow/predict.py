@@ -18,12 +18,12 @@ from unshift.estimator.steps import ANY_TARGET
 from unshift.io import cells
 from unshift.io.atomic import StrPath, check_outputs
 from unshift.io.columns import Columns, Repairs
-from unshift.io.labels import known_labels
-from unshift.io.models import SavedModel, load_saved
-from unshift.io.plan import identifiers, obvious_ids
 from unshift.io.readers import is_parquet_folder, locate, read_blocks
 from unshift.io.table import ReadOptions, Request, Table, listing
 from unshift.io.writers import check_format, feature_tables, prediction_table, table_writer
+from unshift.persistence.models import SavedModel, load_saved
+from unshift.workflow.labels import known_labels
+from unshift.workflow.plan import identifiers, obvious_ids
 
 
 @dataclass

@@ -17,7 +17,7 @@ from unshift.estimator.combinations import are_certain
 from unshift.io.atomic import StrPath, atomic_write
 from unshift.io.columns import Columns
 from unshift.io.guards import check_archive, reading
-from unshift.io.model_values import decode, encode
+from unshift.persistence.values import decode, encode
 
 FORMAT_VERSION = 2
 # What an AutoAdapter of format 1 lacks: it was fitted on a matrix, and for one target.

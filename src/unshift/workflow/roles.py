@@ -14,16 +14,12 @@ import pyarrow.compute as pc
 
 from unshift.encoding.words import LETTERED_CODE, WORDS_A_SENTENCE, is_gap, word_key
 from unshift.io import cells
-from unshift.io.table import Table
+from unshift.io.table import Table, is_id_name, words_of
 
 _SAMPLE_ROWS = 1000
 _FEW_CATEGORIES = 100
 _FEWEST_LETTERED_CODES = 5
 
-_ID_NAME = re.compile(
-    r"(.* )?(id|uid|uuid|guid)|id .*|index|idx|level 0|index level \d+|unnamed 0( \d+)?"
-    r"|(row|line|record|serial) (no|nr|num|number|index)|rownames?"
-)
 _TIME_NAME = re.compile(r"date|date time|(.* )?(timestamp|time stamp|datetime)( .*)?")
 _TIME = (
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d{4}-[01]\d|\d\d?:\d\d(:[\d.]+)?"
@@ -56,19 +52,9 @@ def find_roles(table: Table, names: list[str], labels: np.ndarray, trusted: set[
     return roles
 
 
-def is_id_name(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(_words_of(name)))
-
-
 def may_identify(name: str) -> bool:
     """Tell whether a column of fractions could turn out to be an identifier, going by its name."""
-    return (
-        bool(_TIME_NAME.fullmatch(_words_of(name))) or "time" in _words_of(name).split() or is_id_name(name)
-    )
-
-
-def _words_of(name: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+    return bool(_TIME_NAME.fullmatch(words_of(name))) or "time" in words_of(name).split() or is_id_name(name)
 
 
 def _role(table: Table, part: Table, name: str, classes: np.ndarray, trusted: bool) -> Role:
@@ -149,7 +135,7 @@ def _text_role(
 
 
 def _number_role(table: Table, name: str, values: np.ndarray, classes: np.ndarray) -> Role:
-    if _TIME_NAME.fullmatch(_words_of(name)):
+    if _TIME_NAME.fullmatch(words_of(name)):
         return Role("identifier", "a date or time")
     whole = bool((values == values.round()).all())
     if whole and is_id_name(name) and np.ptp(values):
@@ -165,7 +151,7 @@ def _number_role(table: Table, name: str, values: np.ndarray, classes: np.ndarra
             return Role("identifier", "a row number")
         if gaps.min() > 0 and len(gaps) > 30 * np.median(gaps):  # measurements this dense would repeat
             return Role("doubtful", "never repeats, like a serial number")
-    if in_order and "time" in _words_of(name).split():
+    if in_order and "time" in words_of(name).split():
         return Role("identifier", "a date or time")
     if in_order:
         return Role("doubtful", "only rises or only falls down the file, like a row number or a time")

@@ -22,11 +22,11 @@ from unshift.encoding.words import word_key
 from unshift.io import cells
 from unshift.io.atomic import StrPath
 from unshift.io.columns import Columns, Repairs
-from unshift.io.labels import check_labels, known_labels
-from unshift.io.plan import ColumnChoices, identifiers, plan_columns
 from unshift.io.readers import locate, read_table
 from unshift.io.table import ReadOptions, Request, Table, counted, listing
 from unshift.io.writers import prediction_table
+from unshift.workflow.labels import check_labels, known_labels
+from unshift.workflow.plan import ColumnChoices, identifiers, plan_columns
 
 
 @dataclass(frozen=True, eq=False)

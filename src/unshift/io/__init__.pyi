@@ -1,9 +1,0 @@
-from .models import SavedModel as SavedModel
-from .models import load as load
-from .models import load_saved as load_saved
-from .models import save as save
-from .plan import ColumnChoices as ColumnChoices
-from .predict import predict_file as predict_file
-from .table import ReadOptions as ReadOptions
-from .task import Task as Task
-from .task import read_task as read_task
