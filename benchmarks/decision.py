@@ -41,6 +41,7 @@ def outcomes(family, name, task):
     settings = Settings("auto", None, None, "auto", None, budget=10_000, seed=0)
     fits = Candidates(training, settings, Rounds("", False))
     names = ("unadapted", "has_like_columns", "finds_shift", "boundaries", "trial", "displacement")
+    names += ("recalibration_undoes_shift",)
     survey = Survey(fits)
     evidence = SimpleNamespace(**{name: getattr(survey, name) for name in names})
     models = {"plain": fits.plain()[0], "recalibrate": fits.recalibrated(None)[0]}

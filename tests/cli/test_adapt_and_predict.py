@@ -13,7 +13,7 @@ from sensor_tables import read_output, readings
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import unshift
-from unshift.io import Task, arrays, delimited, images, parquet
+from unshift.io import Task, arrays, columnar, delimited, images
 
 SOURCE, TARGET = readings(), readings(seed=1, shift=0.3)
 NUMBERS = ["resistance", "slope", "count"]
@@ -150,7 +150,7 @@ def test_predict_in_blocks_repeats_adapt(suffix, monkeypatch):
         target.iloc[:, ::-1].to_csv("data.csv", sep=";", decimal=",", index=False)
     target.to_csv("target.csv", index=False)
     adapted = run(f"{ADAPT} --ignore site --save model --json")
-    for module in (arrays, delimited, parquet):
+    for module in (arrays, columnar, delimited):
         monkeypatch.setattr(module, "BLOCK_CELLS", 300)
     sizes, predict_proba = [], unshift.CDDA.predict_proba
     monkeypatch.setattr(

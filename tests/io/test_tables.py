@@ -10,7 +10,7 @@ import pytest
 import xlsxwriter
 from sensor_tables import readings
 
-from unshift.io import delimited, parquet
+from unshift.io import columnar, delimited
 
 FRAME = readings()
 TEXT = FRAME.to_csv(index=False, lineterminator="\n")
@@ -211,7 +211,7 @@ def test_a_workbook_with_numbers_both_typed_and_as_text(read, clean, tmp_path):
 
 
 def test_large_parquet_is_read_by_column_and_stays_float32(read, tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet, "_WHOLE_CELLS", 0)
+    monkeypatch.setattr(columnar, "_WHOLE_CELLS", 0)
     frame = FRAME.astype({"resistance": "float32", "slope": "float32"})
     frame.to_parquet(tmp_path / "parts", partition_cols=["gas"])
     task = read(tmp_path / "parts")

@@ -54,6 +54,8 @@ class Evidence(Protocol):
     @property
     def finds_shift(self) -> bool: ...
     @property
+    def recalibration_undoes_shift(self) -> bool: ...
+    @property
     def boundaries(self) -> Boundaries: ...
     @property
     def trial(self) -> Trial: ...
@@ -67,6 +69,9 @@ def decide(evidence: Evidence, bars: Bars) -> Verdict:
         return Verdict("plain", "none", "the domains differ no more than chance and class shares explain")
     if is_separated and _finds_clusters(evidence, bars):
         return Verdict("self-train", "measurement", f"the classes are well separated, and {_cuts(evidence)}")
+    if is_separated and evidence.trial.shares_moved < bars.margin and evidence.recalibration_undoes_shift:
+        reason = "the classes are well separated, and once each column is recalibrated no difference is left"
+        return Verdict("recalibrate", "measurement", reason)
     helps_to_learn = lacks_labels and _is_safe(evidence, bars)
     if not (is_separated and helps_to_learn) and _is_offset(found := evidence.displacement, bars):
         reason = (

@@ -75,7 +75,11 @@ class Specialist:
         rows, significance = self.discriminant.problem.distinct(), self.gap.significance
         # Means far closer than chance allows were centred apart, by someone who knew of a shift.
         centred_apart = rows.X.shape[1] > _FEW_COLUMNS and 0 < significance < _TOO_CLOSE
-        return self.gap.is_shift or centred_apart or Mixing.of(rows).is_shift
+        return (
+            self.gap.is_shift
+            or centred_apart
+            or Mixing.of(rows.X, rows.y, rows.n_classes, rows.exact).is_shift
+        )
 
     def adapt(self, rounds: Rounds) -> Adapted:
         reduced, subclasses = self.discriminant.problem, self._subclasses()

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.backend import Array, dense, double, to_numpy
+from ..core.backend import Array, dense, double, single, to_numpy
 from ..core.kernels import evenly_spaced
 from ..estimator.steps import TARGET, apply_steps
-from ..shift.neighbors import overlap
+from ..shift.neighbors import Mixing, overlap
 from ..shift.offsets import gap_anomaly
 from .candidates import Candidates
 from .findings import Boundaries, Displacement, Trial, Unadapted
@@ -39,6 +39,19 @@ class Survey:
     @cached_property
     def finds_shift(self) -> bool:
         return self._candidates.specialist.finds_shift()
+
+    @cached_property
+    def recalibration_undoes_shift(self) -> bool:
+        """Whether the domains' rows lie apart, and mix as in a random split once the columns are moved."""
+        sample, found = self._sample, self._candidates.represented
+        moved = apply_steps(found.steps, sample.target_after(self._candidates.recalibration(None)), TARGET)
+        distinct = np.flatnonzero(~sample.landmarks.target.repeats())
+        some, n_classes = distinct[evenly_spaced(len(distinct), _COMPARED_ROWS)], len(sample.training.classes)
+
+        def mixing(target: Array) -> Mixing:
+            return Mixing.of(np.concatenate([found.source, single(target[some])]), found.y, n_classes)
+
+        return mixing(moved).is_even and mixing(found.target).is_shift
 
     @cached_property
     def boundaries(self) -> Boundaries:

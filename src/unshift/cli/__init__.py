@@ -42,15 +42,20 @@ class _Commands(click.Group):
 
 @contextmanager
 def _termination_as_interrupt() -> Iterator[None]:
-    """Let `kill` unwind as Ctrl-C does, so that half-written files are removed."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """Let `kill` and a closed terminal unwind as Ctrl-C does, so that half-written files are removed."""
+    is_main = threading.current_thread() is threading.main_thread()
+    # Windows has no SIGHUP, and under nohup it is to be ignored.
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if is_main and hasattr(signal, name)]
+    previous = {
+        n: signal.signal(n, signal.default_int_handler)
+        for n in numbers
+        if signal.getsignal(n) == signal.SIG_DFL
+    }
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 def _describe(error: Exception) -> str:

@@ -3,7 +3,6 @@
 import shlex
 import sys
 from collections import Counter
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
     from unshift.workflow.task import Task
 
 _OUTPUTS = ("output", "report", "save", "features_out")
-_CHOICES = ("label", "ids", "ignore", "features", "categorical", "text", "domain", "exact_labels")
+_CHOICES = ("label", "ids", "ignore", "features", "categorical", "text", "domain", "exact_labels", "task")
 
 
 def _column_option(*names: str, help: str) -> Any:
@@ -35,9 +34,13 @@ def _column_option(*names: str, help: str) -> Any:
 
 @click.command("adapt")
 @click.argument("files", nargs=-1, required=True, metavar="SOURCE... TARGET")
-@click.option("--label", metavar="COLUMN", help="The source's labels. For an NPY source, a file of labels.")
+@click.option("--label", metavar="COLUMN", help="The source's labels. Or a file of labels.")
 @click.option(
-    "--output", "-o", required=True, type=OUTPUT_PATH, help="Predictions: .csv, .tsv, .xlsx or .parquet."
+    "--output",
+    "-o",
+    required=True,
+    type=OUTPUT_PATH,
+    help="Predictions: .csv, .tsv, .xlsx, .parquet, .feather, .jsonl or -.",
 )
 @click.option("--report", type=OUTPUT_PATH, help="Also write an HTML report.")
 @click.option("--save", type=OUTPUT_PATH, help="Also save the model, for unshift predict.")
@@ -59,6 +62,9 @@ def _column_option(*names: str, help: str) -> Any:
 @_column_option("--categorical", help="Treat a column's values as categories.")
 @_column_option("--text", help="Learn from a column of sentences.")
 @click.option("--domain", metavar="COLUMN", help="The column that says which domain a row is from.")
+@click.option(
+    "--task", type=click.Choice(["classify"]), help="Take labels that look like a quantity as classes."
+)
 @click.option("--exact-labels", is_flag=True, help="Keep labels such as a and A as separate classes.")
 @click.option(
     "--train-on-target-labels", is_flag=True, help="Learn from the target's labels, not only score."
@@ -85,8 +91,9 @@ def command(
 ) -> None:
     """Label a target from one or more labelled sources.
 
-    Each is a table (CSV, TSV, Excel, Parquet), a file of arrays (NPY, NPZ, MATLAB, svmlight) or a folder of
-    images. Name a sheet or variables after a colon: book.xlsx:March, data.mat:X,y. With --domain, one file
+    Each is a table (CSV, TSV, Excel, Parquet, Feather, JSON Lines, a ZIP of one, or - for standard input),
+    a file of arrays (NPY, NPZ, MATLAB, svmlight) or a folder of images.
+    Name a sheet or variables after a colon: book.xlsx:March, data.mat:X,y. With --domain, one file
     may hold both sides, and TARGET is one or more values of that column. Column options may be repeated.
     """
     from unshift import io
@@ -192,21 +199,19 @@ def _write_outputs(
 ) -> None:
     from unshift import io
     from unshift.diagnostics import DriftReference
-    from unshift.io.atomic import atomic_write
+    from unshift.io.atomic import atomic_writes
     from unshift.io.writers import table_writer, write_features
 
-    with ExitStack() as stack:  # no output appears until all are written
-
-        def draft(kind: str) -> Path:
-            return stack.enter_context(atomic_write(outputs[kind]))
-
-        with table_writer(draft("predictions")) as write:
+    wanted = {kind: path for kind, path in outputs.items() if path}
+    with atomic_writes(wanted.values()) as paths:
+        draft = dict(zip(wanted, paths, strict=True))
+        with table_writer(draft["predictions"]) as write:
             write(task.predictions(model, probabilities))
         if outputs["features"]:
             source, target = task.domains_for(model)
             Z_source = model.transform(source, 1 if task.source_domain is None else task.source_domain)
             Z_target = model.transform(target, getattr(model, "target_ids_", None))
-            write_features(draft("features"), Z_source, task.y_source, Z_target, task.ids)
+            write_features(draft["features"], Z_source, task.y_source, Z_target, task.ids)
         if outputs["model"]:
             again = (
                 *sources,
@@ -215,10 +220,10 @@ def _write_outputs(
             )
             io.save(
                 io.SavedModel(model, task.columns, DriftReference.from_rows(task.X_target), again),
-                draft("model"),
+                draft["model"],
             )
         if outputs["report"]:
-            draft("report").write_text(_report(task, model, diagnosis, truth), encoding="utf-8")
+            draft["report"].write_text(_report(task, model, diagnosis, truth), encoding="utf-8")
 
 
 def _report(task: "Task", model: Any, diagnosis: Any, truth: Any) -> str:

@@ -11,7 +11,7 @@ import click
 from unshift.catalog import METHODS, make_method, short_name
 
 INPUT_PATH = click.Path(exists=True, path_type=Path)
-OUTPUT_PATH = click.Path(dir_okay=False, path_type=Path)
+OUTPUT_PATH = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
 
@@ -64,12 +64,12 @@ def build_method(name: str, settings: dict[str, Any], device: str | None = None)
     return model.set_params(**({"device": device} if device else {}) | settings)
 
 
-def echo_json(result: Any) -> None:
+def echo_json(result: Any, err: bool = False) -> None:
     """Print strict JSON: NumPy values become plain ones, paths text, and NaN null."""
     text = json.dumps(
         result, default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value)
     )
-    click.echo(json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2))
+    click.echo(json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2), err=err)
 
 
 def _parse_delimiter(ctx: click.Context, param: click.Parameter, text: str | None) -> str | None:

@@ -15,7 +15,11 @@ from unshift.cli.summary import echo_summary, summarise
 @click.argument("model", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.argument("data")
 @click.option(
-    "--output", "-o", required=True, type=OUTPUT_PATH, help="Predictions: .csv, .tsv, .xlsx or .parquet."
+    "--output",
+    "-o",
+    required=True,
+    type=OUTPUT_PATH,
+    help="Predictions: .csv, .tsv, .xlsx, .parquet, .feather, .jsonl or -.",
 )
 @click.option("--id", "ids", multiple=True, metavar="COLUMN", help="One more column to copy to the output.")
 @click.option("--features-out", type=OUTPUT_PATH, help="Also write the adapted features, as a table.")

@@ -43,8 +43,9 @@ def echo_summary(summary: dict[str, Any], findings: list[str], as_json: bool) ->
     """Print a summary. `findings` are the sentences that say, in text, what its other fields say in JSON."""
     for name, reason in summary["unreadable"].items():
         click.echo(f"Warning: could not read {name}: {reason}", err=True)
+    is_output_taken = Path("-") in summary["outputs"].values()
     if as_json:
-        echo_json(summary)
+        echo_json(summary, err=is_output_taken)
         return
     counts = [f"{count:,} as {label}" for label, count in summary["predicted"].items()]
     more = f" and {len(counts) - _CLASSES_SHOWN:,} more classes" if len(counts) > _CLASSES_SHOWN else ""
@@ -53,7 +54,7 @@ def echo_summary(summary: dict[str, Any], findings: list[str], as_json: bool) ->
         lines += _measured_lines(summary)
     lines += note_lines(summary["notes"])
     lines += ["", *(f"Wrote the {kind} to {path}" for kind, path in summary["outputs"].items())]
-    click.echo("\n".join(lines))
+    click.echo("\n".join(lines), err=is_output_taken)
 
 
 def note_lines(notes: list[str]) -> list[str]:

@@ -14,7 +14,9 @@ from ..core.backend import Array
 GAP_WORDS = "(?i)^(|n/?a|n[.]a[.]|nan|null|none|missing|<na>|[-\u2013\u2014]+|[?.]|#n/a|#[a-z/0]+[!?])$"
 LETTERED_CODE = r"^[A-Z]{1,2}\d[\d.]*$"
 WORDS_A_SENTENCE = 4
-_FLAGS = {"true": "1", "false": "0"}
+FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), "1") | dict.fromkeys(
+    ("0", "false", "f", "no", "n"), "0"
+)
 _PLAIN_NUMBER = re.compile(r"\+?(-?)0*(\d+)(?:[.,](\d*?)0*)?")
 
 
@@ -38,13 +40,16 @@ def positions_among(words: list[str], categories: tuple[str, ...]) -> Array:
     exact = {category: position for position, category in enumerate(categories)}
     if all(word in exact or not word for word in words):
         return np.array([exact.get(word, -1) for word in words])
-    loose = {_loose(category): position for category, position in exact.items()}
-    return np.array([exact[word] if word in exact else loose.get(_loose(word), -1) for word in words])
+    # F is a spelling of "no" only in a column of nothing but such flags.
+    key = _loose if all(word_key(category) in FLAGS for category in exact if category) else word_key
+    loose = {key(category): position for category, position in exact.items()}
+    return np.array([exact.get(word, loose.get(key(word), -1)) for word in words])
 
 
 def cell_key(word: str) -> str:
     """Return what a word keeps in a spreadsheet, which makes 7 of 007, and perhaps 1,5 of 1.50."""
-    key = _loose(" ".join(word.removeprefix("'").split()))
+    key = word_key(" ".join(word.removeprefix("'").split()))
+    key = FLAGS[key] if key in ("true", "false") else key
     number = _PLAIN_NUMBER.fullmatch(key)
     return f"{number[1]}{number[2]}.{number[3] or ''}".removesuffix(".") if number else key
 
@@ -65,4 +70,4 @@ def _as_word(value: Any) -> str:
 
 def _loose(word: str) -> str:
     key = word_key(word)
-    return _FLAGS.get(key, key)
+    return FLAGS.get(key, key)

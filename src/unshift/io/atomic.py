@@ -3,12 +3,14 @@
 import os
 import secrets
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 StrPath = str | os.PathLike[str]
+STANDARD_STREAM = Path("-")
 
 
 def check_outputs(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath] = ()) -> None:
@@ -16,7 +18,7 @@ def check_outputs(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath] =
 
     `None` stands for an output that was not asked for.
     """
-    taken = [(Path(path), "an input") for path in inputs]
+    taken = [(Path(path), "an input") for path in inputs if Path(path) != STANDARD_STREAM]
     for path in (Path(output) for output in outputs if output is not None):
         for other, role in taken:
             if _same_file(path, other):
@@ -29,27 +31,54 @@ def check_outputs(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath] =
 
 @contextmanager
 def atomic_write(path: StrPath) -> Iterator[Path]:
-    """Yield a draft path with the same suffix, which replaces `path` only if the block finishes.
+    """Yield a draft path with the same suffix, which replaces `path` only if the block finishes."""
+    with atomic_writes([path]) as (draft,):
+        yield draft
 
-    Enter several on one `ExitStack` to publish none of them until all are written.
-    """
-    _check_writable(Path(path))
-    final = Path(path).resolve()  # through a link, so that the link survives
-    draft = final.with_name(f".unshift-{secrets.token_hex(6)}{Path(path).suffix}")
+
+@contextmanager
+def atomic_writes(paths: Iterable[StrPath]) -> Iterator[list[Path]]:
+    """Yield a draft for each path. None is published until all are written, and all can be replaced."""
+    finals = [Path(path) for path in paths]
+    with ExitStack() as stack:
+        drafts = [stack.enter_context(_draft(path)) for path in finals]
+        yield drafts
+        for path, draft in zip(finals, drafts, strict=True):
+            _check_writable(path)  # it may have been opened in a spreadsheet meanwhile
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+        for path, draft in zip(finals, drafts, strict=True):
+            if path == STANDARD_STREAM:
+                with draft.open("rb") as written:
+                    shutil.copyfileobj(written, sys.stdout.buffer)
+                continue
+            if path.exists():
+                shutil.copymode(path, draft)
+            draft.replace(path.resolve())  # through a link, so that the link survives
+
+
+@contextmanager
+def _draft(path: Path) -> Iterator[Path]:
+    _check_writable(path)
+    draft = _draft_name(path)
+    # Others may not read a draft in the shared temporary folder.
+    draft.touch(0o600 if path == STANDARD_STREAM else 0o666)
     try:
         yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        if final.exists():
-            shutil.copymode(final, draft)
-        draft.replace(final)
     except OSError as error:
-        if error.filename is None or str(error.filename) == str(draft):
+        if (error.filename is None and not isinstance(error, BrokenPipeError)) or str(error.filename) == str(
+            draft
+        ):
             cause = os.strerror(error.errno) if error.errno else f"Could not be written ({error})"
             raise OSError(error.errno, cause, str(path)) from error
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _draft_name(path: Path) -> Path:
+    place = Path(tempfile.gettempdir(), "out.csv") if path == STANDARD_STREAM else path
+    return place.resolve().with_name(f".unshift-{secrets.token_hex(6)}{place.suffix}")
 
 
 def _same_file(first: Path, second: Path) -> bool:
@@ -59,14 +88,17 @@ def _same_file(first: Path, second: Path) -> bool:
 
 
 def _check_writable(path: Path) -> None:
-    folder = path.resolve().parent
+    """Try it, since permissions do not tell: on Windows, a file that Excel has open cannot be opened."""
     if path.exists() and not path.is_file():
         raise ValueError(f"Cannot write {path}: it is a folder or a device, not a file.")
-    if path.exists() and not os.access(path, os.W_OK):
-        raise ValueError(f"Cannot write {path}: the file is read-only.")
-    if not folder.is_dir():
+    if not (probe := _draft_name(path)).parent.is_dir():
         raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
     try:
-        tempfile.TemporaryFile(dir=folder).close()
+        probe.touch(exist_ok=False)
+        probe.unlink()
+        if path.exists():
+            path.open("rb+").close()
     except OSError as error:
-        raise ValueError(f"Cannot write {path}: {error.strerror}.") from error
+        raise ValueError(
+            f"Cannot write {path}: {error.strerror}. Is it read-only, or open elsewhere?"
+        ) from error

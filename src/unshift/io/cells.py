@@ -1,14 +1,16 @@
 """Read a column's cells as text or as numbers."""
 
 import contextlib
+import re
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unshift.encoding.words import GAP_WORDS
+from unshift.encoding.words import FLAGS, GAP_WORDS
 from unshift.io.table import Table
 
 _NUMBER = r"^[+-]?(([1-9]\d{{0,2}}({group}\d{{3}})+|\d+)({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?$"
@@ -17,6 +19,7 @@ _FORMS = {
     ",": _NUMBER.format(mark=",", group="[. ']"),
 }
 _SAMPLE_CELLS = 100_000
+_DIGITS, _ROWS_BELOW_UNITS = r"\W*\d[\W\d]*([eE][+-]?\d+)?", 10
 
 
 def is_text(column: pa.ChunkedArray) -> bool:
@@ -28,19 +31,20 @@ def is_number(column: pa.ChunkedArray) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
-def sample(column: pa.ChunkedArray, size: int) -> pa.ChunkedArray:
-    """Return up to `size` filled cells from the start of a column."""
-    head = column.slice(0, size)
-    return column.drop_null().slice(0, size) if head.null_count else head
+def whole_if_possible(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return floats that are all whole as integers, which are written without ".0" or an exponent."""
+    if not pa.types.is_floating(column.type):
+        return column
+    column = column.cast(pa.float64()) if column.type == pa.float16() else column
+    column = pc.if_else(pc.is_nan(column), None, column)
+    with contextlib.suppress(pa.ArrowInvalid):
+        return column.cast(pa.int64())
+    return column
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Return cells as text, exactly as typed. Whole numbers stored as floats lose their ".0"."""
-    if pa.types.is_floating(column.type):
-        column = column.cast(pa.float64()) if column.type == pa.float16() else column
-        column = pc.if_else(pc.is_nan(column), None, column)
-        with contextlib.suppress(pa.ArrowInvalid):
-            column = column.cast(pa.int64())
+    """Return cells as text, exactly as typed."""
+    column = whole_if_possible(column)
     try:
         return column.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -73,20 +77,32 @@ def tidy(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.match_substring_regex(cells, GAP_WORDS), None, cells)
 
 
+def holds_byte(column: pa.ChunkedArray, character: str) -> bool:
+    """Rule out, far faster than a search of each cell could, that a column of text holds a character."""
+    return any(
+        character.encode() in (chunk.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
+        for chunk in column.chunks
+    )
+
+
 def decimal_mark(columns: Iterable[pa.ChunkedArray], point_is_plain: bool = True) -> str | None:
-    """Return the decimal mark that a file's text cells use, or None if, like 1,234, they fit both."""
+    """Return the decimal mark of a file's text cells: None if they show none or, like 1,234, fit both."""
     texts = [column for column in columns if is_text(column)]
     size = max(_SAMPLE_CELLS // max(len(texts), 1), 20)
-    chunks = [chunk for column in texts for chunk in sample(column, size).chunks]
-    cells = pa.chunked_array(chunks, pa.string())
-    suspect = pc.match_substring(cells, ",")
-    if point_is_plain and not pc.any(suspect).as_py():
-        return "."
-    cells = tidy(cells.filter(pc.or_(suspect, pc.match_substring(cells, "."))))
+
+    def having(mark: str, among: Iterable[pa.ChunkedArray]) -> list[pa.Array]:
+        found = (column.filter(pc.match_substring_regex(column, rf"\d\{mark}|\{mark}\d")) for column in among)
+        return [chunk for column in found for chunk in column[:size].chunks]
+
+    with_commas = having(",", (column for column in texts if holds_byte(column, ",")))
+    if point_is_plain and not any(map(len, with_commas)):
+        return "." if any(holds_byte(column, ".") for column in texts) else None
+    with_points = having(".", (column for column in texts if holds_byte(column, ".")))
+    cells = tidy(pa.chunked_array(with_commas + with_points, pa.string()))
     point, comma = matches(cells, _FORMS["."]), matches(cells, _FORMS[","])
     if point.sum() != comma.sum():
         return "." if point.sum() > comma.sum() else ","
-    return None if comma.any() and (not point_is_plain or matches(cells.filter(comma), ",").any()) else "."
+    return "." if point.any() and point_is_plain and not matches(cells.filter(comma), ",").any() else None
 
 
 def numbers(table: Table, name: str) -> np.ndarray:
@@ -108,14 +124,13 @@ def numbers(table: Table, name: str) -> np.ndarray:
 def _parse(table: Table, name: str, typed: pa.ChunkedArray) -> pa.ChunkedArray:
     mark = table.decimal
     with contextlib.suppress(pa.ArrowInvalid):
-        if mark == ".":
-            return typed.cast(pa.float64())
-        if mark == "," and not pc.any(pc.match_substring(typed, ".")).as_py():
-            return pc.replace_substring(typed, ",", ".").cast(pa.float64())
+        if mark == "." or not holds_byte(typed, "."):
+            return (pc.replace_substring(typed, ",", ".") if mark == "," else typed).cast(pa.float64())
 
     cells, divisor = _without_unit(tidy(typed))
-    if pc.all(pc.match_substring_regex(cells, "(?i)^(true|false)$")).as_py():
-        return pc.match_substring(cells, "true", ignore_case=True).cast(pa.float64())
+    flags = pc.index_in(pc.utf8_lower(cells), pa.array(list(FLAGS)))
+    if flags.null_count == cells.null_count:
+        return pc.take(pa.array(FLAGS.values()).cast(pa.float64()), flags)
     forms = [_FORMS[mark]] if mark else list(_FORMS.values())
     readable = np.logical_or.reduce([matches(cells, form) for form in forms])
     if (unreadable := cells.is_valid().to_numpy() & ~readable).any():
@@ -147,11 +162,30 @@ def _without_unit(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, float]:
     return cells, 1.0
 
 
-def filled_rows(columns: Iterable[pa.ChunkedArray], n_rows: int) -> np.ndarray:
-    """Return which rows have anything in them."""
-    filled = np.zeros(n_rows, dtype=bool)
-    for column in columns:
+def without_blank_rows(table: Table) -> Table:
+    filled = np.zeros(len(table), dtype=bool)
+    for column in map(table.column, table.names):
         filled |= matches(column, r"[^\s\p{Z}]") if is_text(column) else column.is_valid().to_numpy()
         if filled.all():
             break
-    return filled
+    return table.take(filled)
+
+
+def without_units(table: Table) -> Table:
+    """Drop a first row that goes on with the header, as one of units does: it has words above the numbers."""
+    n_words = n_others = 0
+    for name in table.names:
+        first, *below = (
+            word or "" for word in tidy(as_text(table.column(name)[:_ROWS_BELOW_UNITS])).to_pylist() or [""]
+        )
+        if not (any(below) and all(re.fullmatch(_DIGITS, word) for word in below if word)):
+            n_others += bool(first)
+        elif re.fullmatch(_DIGITS, first):
+            return table
+        else:
+            n_words += bool(first)
+    # One word among the numbers of a row that has other values is more likely a slip.
+    if n_words < 1 + bool(n_others):
+        return table
+    note = f"{table.name}: row {table.rows[0]} was taken as part of the header, such as its units."
+    return replace(table, notes=(*table.notes, note)).take(np.arange(len(table)) > 0)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,8 @@ from unshift.estimator.steps import FillGaps
 from unshift.io import cells
 from unshift.io.table import BLOCK_CELLS, Table, counted, is_id_name, listing
 
+_PLACEHOLDERS = np.array([-99, -999, -9999, -99999, -99.9, -999.9, -999.25, 999, 9999, 99999, 999999])
+
 
 @dataclass
 class Repairs:
@@ -26,6 +28,7 @@ class Repairs:
 
     filled: Counter[str] = field(default_factory=Counter)
     unseen: Counter[str] = field(default_factory=Counter)
+    placeholders: Counter[str] = field(default_factory=Counter)
     without_values: list[int] = field(default_factory=list)  # row numbers
 
     def notes(self, where: str) -> list[str]:
@@ -34,6 +37,7 @@ class Repairs:
         return [f"{lacking}, starting at row {rows[0]}." for _ in rows[:1]] + [
             f"{where}: {action}: {_counts(counts)}."
             for action, counts in (
+                ("values that stand for a missing one were taken as empty cells", +self.placeholders),
                 ("empty cells were filled with the column's median", +self.filled),
                 ("categories that the source lacks count as none of its categories", +self.unseen),
             )
@@ -60,6 +64,7 @@ class Columns:
     texts: tuple[Vocabulary, ...] = ()
     domain: str | None = None  # the column that tells several targets apart
     order: tuple[str, ...] = ()  # the features as the source has them, which a data frame then has too
+    ranges: np.ndarray | None = None  # the lowest and the highest of each numeric column in the source
 
     @property
     def names(self) -> list[str]:
@@ -87,7 +92,13 @@ class Columns:
         numbers = np.empty((len(table), n_numeric), np.float32 if table.single else np.float64, order="F")
 
         def read(position: int) -> None:
-            numbers[:, position] = cells.numbers(table, names[position])
+            values = numbers[:, position]
+            values[:] = cells.numbers(table, names[position])
+            for value in _placeholders(values, None if self.ranges is None else self.ranges[:, position]):
+                repairs.placeholders[f"{names[position]!r} ({value:g})"] += int(
+                    (found := values == value).sum()
+                )
+                values[found] = np.nan
 
         with ThreadPoolExecutor(min(pa.cpu_count(), 8)) as pool:
             list((pool.map if len(table) > 20_000 else map)(read, range(n_numeric)))
@@ -96,8 +107,15 @@ class Columns:
         frame = pd.concat([pd.DataFrame(numbers, copy=False), *words], axis=1)
         X = encoder(frame.set_axis(self.names or encoder.names, axis=1)[list(encoder.names)], table.name)
         for (name, _), place in zip(self.categorical, encoder.category_columns, strict=True):
-            repairs.unseen[name] += int((X[:, place].sum(axis=1) == 0).sum())
+            repairs.unseen[repr(name)] += int((X[:, place].sum(axis=1) == 0).sum())
         return X
+
+    def with_ranges(self, sources: list[Any]) -> "Columns":
+        """Return these columns with the ranges of the sources, as `with_gaps` returned them."""
+        if not self.numeric:
+            return self
+        ends = [_range(dense(X[:, : len(self.numeric)])) for X in sources]
+        return replace(self, ranges=_range(np.concatenate(ends)))
 
     def has_values(self, X: Any, table: Table, repairs: Repairs) -> np.ndarray:
         """Return which rows of `with_gaps` have any value. Others, such as a row of units, get no label."""
@@ -129,7 +147,7 @@ class Columns:
                     f"{table.where(int(empty.argmax()), name)}: the cell is empty, and this model holds no "
                     "value to fill it with. Fill it in, or adapt again with unshift adapt."
                 )
-            repairs.filled[name] += int(empty.sum())
+            repairs.filled[repr(name)] += int(empty.sum())
         return FillGaps(medians)(X) if len(with_gaps) else X
 
     def _own_names(self, table: Table) -> list[str]:
@@ -184,9 +202,31 @@ def word_column(table: Table, name: str, as_keys: bool = False) -> pd.Series:
     return pd.Series(pd.Categorical.from_codes(codes[index], pd.Index(distinct, dtype=object)))
 
 
+def _placeholders(values: np.ndarray, source_range: np.ndarray | None) -> list[float]:
+    """Return the values, such as -999, that are customary for a gap and lie far from all real ones.
+
+    A positive one that the source has too, such as 999 for "never", is a value that the model has learnt.
+    """
+    ends = _range(values)
+    found = ends[
+        np.isin(ends, _PLACEHOLDERS.astype(values.dtype)) & ((ends < 0) | (source_range is not None))
+    ]
+    if not len(found):
+        return []
+    low, high = _range(values[~np.isin(values, found)]) if source_range is None else source_range
+    return sorted(
+        {value for value in found.tolist() if not 2 * low - high <= value <= 2 * high - low and low <= high}
+    )
+
+
+def _range(values: np.ndarray) -> np.ndarray:
+    """The lowest and the highest value along the first axis, or NaN if there is none."""
+    return np.array([end.reduce(values, initial=np.nan) for end in (np.fmin, np.fmax)])
+
+
 def _counts(counts: Counter[str], most: int = 8) -> str:
     more = f" and {len(counts) - most:,} more columns" if len(counts) > most else ""
-    return ", ".join(f"{count:,} in {name!r}" for name, count in counts.most_common(most)) + more
+    return ", ".join(f"{count:,} in {name}" for name, count in counts.most_common(most)) + more
 
 
 def _refuse_totals(X: np.ndarray, table: Table) -> None:

@@ -1,39 +1,29 @@
-"""CSV and TSV files. Cells are read as text, but for columns that can only be measurements."""
+"""CSV and TSV files. Every cell is read as text, exactly as typed."""
 
 import codecs
-import contextlib
 import csv
 import io
 import itertools
 import re
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import chardet
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from unshift.io import cells
 from unshift.io.guards import check_unpacked_size, reading
-from unshift.io.table import (
-    BLOCK_CELLS,
-    HEAD_ROWS,
-    Request,
-    Table,
-    column_names,
-    counted,
-    find_header,
-    name_key,
-)
-from unshift.workflow.roles import may_identify
+from unshift.io.table import BLOCK_CELLS, HEAD_ROWS, Request, Table, column_names, counted, find_header
 
-_KIND = "a text table"
-_SCAN_BYTES = 1 << 20
-_SNIFFED_CHARACTERS = 100_000
-_LONGEST_LINE = 1 << 24
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+# Where two fit, the later one is more likely to be part of the values.
+_DELIMITERS = ["\t", ";", "|", ",", " "]
+_SCAN_BYTES, _SNIFFED_CHARACTERS, _LONGEST_LINE = 1 << 20, 100_000, 1 << 24
 
 
 @dataclass(frozen=True)
@@ -45,53 +35,67 @@ class _Layout:
     skipped_rows: int
     skipped_lines: int  # differs from the rows when a title or a name holds a line break
     row_bytes: int
-    head: list[list[str]]  # the first rows below the header
+    quotes_text: bool  # as R does, which writes a missing value as a bare NA
 
 
 def read_delimited(request: Request) -> Iterator[Table]:
     """Yield a text table, whole or in blocks."""
-    layout = _find_layout(request)
-    decimal = request.options.decimal
-    notes: tuple[str, ...] = ()
-    if layout.encoding == "cp1252" and not request.options.encoding:
-        notes = (f"{request.path} was read as Windows-1252 text; --encoding sets another.",)
-    if request.stream:
-        blocks = _blocks(layout)
-    else:
-        whole, numbers, mark = _whole(layout, request)
-        blocks, decimal = iter([(whole, numbers)]), decimal or mark
+    path, layout, decimal = request.path, _find_layout(request), request.options.decimal
+    is_guess = layout.encoding == "cp1252" and not request.options.encoding
+    notes = (f"{path} was read as Windows-1252 text; --encoding sets another.",) * is_guess
+    blocks = _blocks(layout)
+    if not request.stream:
+        parts, numbers = zip(*blocks, strict=True)
+        blocks = iter([(pa.concat_tables(parts), np.concatenate(numbers))])
     for index, (block, rows) in enumerate(blocks):
-        _check_last_quote(layout, block, rows)
-        if index == 0 and not decimal:
-            decimal = cells.decimal_mark(block.columns, point_is_plain=layout.delimiter != ";")
+        _refuse_swallowed_rows(layout, block, rows)
+        decimal = decimal or cells.decimal_mark(block.columns, point_is_plain=layout.delimiter != ";")
         columns = dict(zip(layout.names, block.columns, strict=True))
-        table = Table.of(request.path, columns, rows, decimal=decimal, notes=notes)
-        yield table.take(cells.filled_rows(block.columns, len(rows)))
+        table = cells.without_blank_rows(Table.of(path, columns, rows, decimal=decimal, notes=notes))
+        yield table if index else cells.without_units(table)
+
+
+def _open(path: Path) -> pa.NativeFile:
+    return pa.input_stream(pa.OSFile(str(path)), COMPRESSIONS.get(path.suffix.lower()))
+
+
+def _chunks(path: Path) -> Iterator[bytes]:
+    with reading(path, "a text table"), _open(path) as file:
+        yield from iter(lambda: file.read(_SCAN_BYTES), b"")
+
+
+def _find_encoding(path: Path) -> str:
+    """Judge by the first stretch that is not plain ASCII, which may be far into the file."""
+    telling = next((chunk for chunk in _chunks(path) if not chunk.isascii() or b"\0" in chunk), b"")
+    found = chardet.detect(telling, max_bytes=_SCAN_BYTES, include_encodings=_ENCODINGS)["encoding"]
+    encoding = found and codecs.lookup(found).name.removesuffix("-sig")
+    # Any bytes pass for Windows-1252, but no Western word has four accents in a row.
+    if not encoding or (encoding == "cp1252" and re.search(rb"[\x80-\xff]{4}", telling)):
+        raise ValueError(
+            f"{path} is not plain text in UTF-8, UTF-16 or Windows-1252. Check that the name ends as its "
+            "format requires, or pass --encoding, such as cp1251, shift_jis, gbk or utf-16-le."
+        )
+    return encoding
 
 
 def _find_layout(request: Request) -> _Layout:
     path, options = request.path, request.options
+    if path.suffix.lower() in COMPRESSIONS:
+        for size in itertools.accumulate(map(len, _chunks(path))):
+            check_unpacked_size(path, size)
     encoding = options.encoding or _find_encoding(path)
-    try:
-        codecs.lookup(encoding)
-    except LookupError:
-        raise ValueError(f"There is no encoding {encoding!r}. Examples: utf-8, cp1252, shift_jis.") from None
-    with reading(path, f"{encoding} text"), io.TextIOWrapper(pa.input_stream(str(path)), encoding) as file:
-        lines = list(
-            itertools.islice(
-                iter(lambda: file.readline(_LONGEST_LINE), ""), HEAD_ROWS + (options.header_row or 0)
-            )
-        )
-    if not any(line.strip() for line in lines):
-        raise ValueError(f"{path} is empty.")
+    with reading(path, f"{encoding} text"), io.TextIOWrapper(_open(path), encoding) as file:
+        lines = [file.readline(_LONGEST_LINE) for _ in range(HEAD_ROWS + (options.header_row or 0))]
     lines[0] = lines[0].removeprefix("\ufeff")
-    delimiter = options.delimiter or _sniff_delimiter(path, lines)
+    delimiter = options.delimiter or _find_delimiter(lines)
 
-    with reading(path, _KIND):
+    with reading(path, "a text table"):
         reader = csv.reader(lines, delimiter=delimiter)
-        head, line_numbers = zip(*((row, reader.line_num) for row in reader), strict=True)
+        head, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
     at = find_header(head, request)
     header = list(head[at]) if at >= 0 else [str(number + 1) for number in range(max(map(len, head)))]
+    n_lines = ends[at] if at >= 0 else 0
+    quotes_text = at >= 0 and lines[n_lines - 1].count('"') >= 2 * len(header)
     body = [row for row in head[at + 1 :] if row]
     if body and all(len(row) == len(header) + 1 for row in body):
         if not any(row[-1] for row in body):  # a separator ends each row
@@ -99,166 +103,92 @@ def _find_layout(request: Request) -> _Layout:
         elif delimiter != ",":  # R gives its row names no heading; with commas it may be a split number
             header = ["", *header]
     names = column_names(header, f"{path}, row {at + 1}")
-    skipped_lines = line_numbers[at] if at >= 0 else 0
-    body = [row for row in body if len(row) == len(names)]
-    return _Layout(path, encoding, delimiter, names, at + 1, skipped_lines, max(map(len, lines)), body)
+    return _Layout(path, encoding, delimiter, names, at + 1, n_lines, max(map(len, lines)), quotes_text)
 
 
-def _find_encoding(path: Path) -> str:
-    """Judge by the first stretch that is not plain ASCII, which may be far into the file."""
-    telling, size = b"", 0
-    with reading(path, _KIND):
-        file = pa.input_stream(str(path))
-    with file:
-        while True:
-            with reading(path, _KIND):
-                chunk = file.read(_SCAN_BYTES)
-            if not chunk:
-                break
-            check_unpacked_size(path, size := size + len(chunk))
-            if not telling and (not chunk.isascii() or b"\0" in chunk):
-                telling = chunk
-            if telling and path.suffix.lower() not in (".gz", ".bz2", ".zst"):
-                break
+def _find_delimiter(lines: list[str]) -> str:
+    """Judge by the lowest lines, which are no titles, without what is quoted."""
+    bare = re.sub(r'(?<![^\t;|, \n])"(?:[^"]|"")*"(?![^\t;|, \n])', "x", "".join(lines))
+    filled = [line.strip(" ") for line in re.sub("[\"']", "", bare).split("\n") if line.strip()] or [""]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = _DELIMITERS
+    lowest = filled[::-1][: max(8, _SNIFFED_CHARACTERS // (1 + len(filled[-1])))]
+    try:
+        return sniffer.sniff("\n".join(lowest), "".join(_DELIMITERS)).delimiter
+    except csv.Error:  # one column, or uneven rows, which the parser will name
+        return max(_DELIMITERS[:-1], key="".join(filled).count)
 
-    if telling.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if b"\0" in telling:
-        raise ValueError(
-            f"{path} is not plain text: it holds zero bytes. Check that the name ends as its format "
-            "requires or, for UTF-16 text, pass --encoding utf-16-le."
+
+def _blocks(layout: _Layout) -> Iterator[tuple[pa.Table, np.ndarray]]:
+    """Yield the cells below the header, and their rows' numbers as a spreadsheet shows them."""
+    path, last = layout.path, layout.skipped_rows
+    blank: list[int] = []
+    faults: list[str] = []
+
+    def on_uneven_row(row: arrow_csv.InvalidRow) -> str:
+        number = row.number - layout.skipped_lines + layout.skipped_rows
+        if not row.text.strip(layout.delimiter + " \t\x1a"):
+            blank.append(number)
+            return "skip"
+        faults.append(
+            f"{path}, row {number}: {counted(row.actual_columns, 'cell')} where the header has "
+            f"{row.expected_columns}, in {row.text[:60]!r}. If the file was cut short, save it again; "
+            "otherwise correct or delete the row, or pass --delimiter or --header-row."
         )
-    with contextlib.suppress(UnicodeDecodeError):
-        codecs.utf_8_decode(telling)
-        return "utf-8"
+        return "error"
 
-    import charset_normalizer
-
-    # Among code pages its guess is unreliable on a table, so it only says whether the words look Western.
-    odd = dict.fromkeys(cell for cell in re.split(rb"[,;\t\r\n]", telling) if not cell.isascii())
-    if charset_normalizer.from_bytes(b" ".join(cell + b" value" for cell in odd), cp_isolation=["cp1252"]):
-        return "cp1252"
-    raise ValueError(
-        f"{path} is not UTF-8 text, and its encoding is unclear. Save it as UTF-8 or pass --encoding, such "
-        "as cp1252 (Western), cp1250 (Central European), cp1251 (Cyrillic), shift_jis or gbk."
-    )
-
-
-def _sniff_delimiter(path: Path, lines: list[str]) -> str:
-    import duckdb
-
-    filled = [line for line in lines if line.strip()]
-    count = max(8, _SNIFFED_CHARACTERS // max(map(len, filled)))
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
-        head = Path(folder, "head.csv")
-        head.write_text("".join(filled[-count:]), encoding="utf-8")
-        try:
-            query = "SELECT Delimiter FROM sniff_csv(?, ignore_errors = true, max_line_size = ?)"
-            return database.execute(query, [str(head), _LONGEST_LINE]).fetchall()[0][0]
-        except duckdb.Error as error:
-            raise ValueError(f"What separates the columns of {path} is unclear. Pass --delimiter.") from error
-
-
-def _arrow_options(layout: _Layout, on_bad_row: object = None) -> dict[str, object]:
-    return {
-        "read_options": arrow_csv.ReadOptions(
+    options = (
+        arrow_csv.ReadOptions(
             column_names=layout.names,
             skip_rows=layout.skipped_lines,
             encoding=layout.encoding,
             block_size=max(BLOCK_CELLS, 4 * layout.row_bytes * (layout.skipped_lines + 2)),
-            use_threads=on_bad_row is None,  # only a single thread knows row numbers
+            use_threads=False,  # only a single thread knows row numbers
         ),
-        "parse_options": arrow_csv.ParseOptions(
+        arrow_csv.ParseOptions(
             delimiter=layout.delimiter,
             newlines_in_values=True,
             ignore_empty_lines=False,
-            invalid_row_handler=on_bad_row,
+            invalid_row_handler=on_uneven_row,
         ),
-        "convert_options": arrow_csv.ConvertOptions(
-            column_types=dict.fromkeys(layout.names, pa.string()), null_values=[""], strings_can_be_null=True
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(layout.names, pa.string()),
+            null_values=["", "NA"] if layout.quotes_text else [""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=not layout.quotes_text,
         ),
-    }
-
-
-def _plain_fractions(layout: _Layout, request: Request) -> tuple[list[str], str | None]:
-    """Return the columns that start with fractions and cannot be labels or identifiers, and their mark."""
-    head = list(zip(*layout.head, strict=True))
-    mark = request.options.decimal or cells.decimal_mark(
-        [pa.chunked_array([column], "string") for column in head], point_is_plain=layout.delimiter != ";"
-    )
-    if mark is None:
-        return [], None
-    fraction = re.compile(rf"-?\d+{re.escape(mark)}\d*[1-9]")
-    verbatim = set(map(name_key, request.verbatim))
-    names = [
-        name
-        for name, column in zip(layout.names, head, strict=False)
-        if name_key(name) not in verbatim
-        and not may_identify(name)
-        and 2 * sum(map(bool, map(fraction.match, column))) > len(column)
-    ]
-    return names, mark if names else None
-
-
-def _whole(layout: _Layout, request: Request) -> tuple[pa.Table, np.ndarray, str | None]:
-    """Return the cells, their row numbers and, if some columns were read as numbers, the decimal mark."""
-    fractions, mark = _plain_fractions(layout, request)
-    options = _arrow_options(layout)
-    options["convert_options"] = arrow_csv.ConvertOptions(
-        column_types=dict.fromkeys(layout.names, pa.string()) | dict.fromkeys(fractions, pa.float64()),
-        null_values=["", "NA", "N/A", "n/a", "null", "NULL", "#N/A"],  # for the fractions alone
-        decimal_point=mark or ".",
     )
     try:
-        table = arrow_csv.read_csv(str(layout.path), **options)
-    except (pa.ArrowInvalid, UnicodeError):  # the slower way passes over blank lines and names a bad row
-        blocks, rows = zip(*_blocks(layout), strict=True)
-        return pa.concat_tables(blocks), np.concatenate(rows), None
-    columns = [pc.if_else(pc.equal(c, ""), None, c) if cells.is_text(c) else c for c in table.columns]
-    return pa.table(columns, layout.names), np.arange(len(table)) + layout.skipped_rows + 1, mark
-
-
-def _blocks(layout: _Layout) -> Iterator[tuple[pa.Table, np.ndarray]]:
-    blank: list[int] = []
-    ragged: list[str] = []
-    extra_lines = layout.skipped_lines - layout.skipped_rows
-
-    def on_bad_row(row: arrow_csv.InvalidRow) -> str:
-        if not row.text.strip(layout.delimiter + " \t\x1a"):
-            blank.append(row.number - extra_lines)
-            return "skip"
-        ragged.append(
-            f"{layout.path}, row {row.number - extra_lines}: {counted(row.actual_columns, 'cell')} "
-            f"where the header has {row.expected_columns}, in {row.text[:60]!r}. If the file was cut short, "
-            "save it again; otherwise correct or delete the row, or pass --delimiter or --header-row."
-        )
-        return "error"
-
-    last = layout.skipped_rows
-    try:
-        with arrow_csv.open_csv(str(layout.path), **_arrow_options(layout, on_bad_row)) as reader:
-            for batch in reader:
-                if len(batch):
-                    rows = np.setdiff1d(np.arange(len(batch) + len(blank)) + last + 1, blank)[: len(batch)]
-                    last = rows[-1]
-                    yield pa.Table.from_batches([batch]), rows
+        with _open(path) as file, arrow_csv.open_csv(file, *options) as reader:
+            for batch in filter(len, reader):
+                rows = np.setdiff1d(np.arange(len(batch) + len(blank)) + last + 1, blank)[: len(batch)]
+                last = rows[-1]
+                yield pa.Table.from_batches([batch]), rows
     except (pa.ArrowInvalid, UnicodeError) as error:
-        if ragged:
-            raise ValueError(ragged[0]) from error
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
-            raise ValueError(f"{layout.path} is not all {layout.encoding} text. Pass --encoding.") from error
-        if "straddl" in str(error):
-            raise ValueError(f"{layout.path} has a quotation mark that is never closed.") from error
-        if "Empty CSV" not in str(error) and "Could not skip" not in str(error):
-            raise ValueError(f"{layout.path} cannot be read as {_KIND}: {error}") from error
-    if last == layout.skipped_rows:
-        raise ValueError(f"{layout.path} has no rows below its header.")
+            faults.append(f"{path} is not all {layout.encoding} text. Pass --encoding.")
+        elif "straddl" in str(error):
+            faults.append(f"{path} has a quotation mark that is never closed.")
+        elif "Empty CSV" not in str(error) and "Could not skip" not in str(error):
+            faults.append(f"{path} cannot be read as a text table: {error}")
+    if faults or last == layout.skipped_rows:
+        raise ValueError(faults[0] if faults else f"{path} has no rows below its header.")
 
 
-def _check_last_quote(layout: _Layout, block: pa.Table, rows: np.ndarray) -> None:
-    """A quotation mark left open in the last column swallows the rows below it without an error."""
-    cell = str(block.columns[-1][-1].as_py()) if len(block) else ""
-    if "\n" in cell and (cell.endswith("\n") or cell.count(layout.delimiter) >= len(layout.names) - 1):
-        raise ValueError(
-            f"{layout.path}, row {rows[-1]}, column {layout.names[-1]!r}: a quotation mark is never closed."
-        )
+def _refuse_swallowed_rows(layout: _Layout, block: pa.Table, rows: np.ndarray) -> None:
+    """A stray quotation mark makes one cell of the rows up to the next, or to the end, without an error."""
+    n_gaps = len(layout.names) - 1
+
+    def is_rows(cell: str, position: int) -> bool:
+        counts = [line.count(layout.delimiter) for line in cell.splitlines()]
+        has_whole_rows = len(counts) > 1 and set(counts[1:-1]) <= {0, n_gaps} and sum(counts) >= n_gaps > 0
+        return has_whole_rows and counts[0] == n_gaps - position and counts[-1] in (position, n_gaps)
+
+    for position, column in enumerate(block.columns):
+        found = np.flatnonzero(cells.holds_byte(column, "\n") and cells.matches(column, "\n"))
+        # Real text of several lines would not have a row's number of separators on each, every time.
+        if len(found) and all(is_rows(cell, position) for cell in column.take(found).to_pylist()):
+            raise ValueError(
+                f"{layout.path}, row {rows[found[0]]}, column {layout.names[position]!r}: a quotation mark "
+                "is never closed, or only rows later. Remove it, or double it and quote the whole cell."
+            )

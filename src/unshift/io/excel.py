@@ -37,14 +37,11 @@ def read_workbook(request: Request) -> Iterator[Table]:
     body = sheets[sheet][at + 1 :]
     if not body:
         raise ValueError(f"{name} has no rows below its header.")
-    columns = dict(zip(names, map(_column, zip(*body, strict=True)), strict=True))
-    decimal = request.options.decimal or cells.decimal_mark(columns.values())
-    if decimal != ".":
-        columns = dict(
-            zip(names, (_column(values, decimal) for values in zip(*body, strict=True)), strict=True)
-        )
+    values = list(zip(*body, strict=True))
+    decimal = request.options.decimal or cells.decimal_mark(map(_column, values))
+    columns = {name: _column(own, decimal) for name, own in zip(names, values, strict=True)}
     table = Table.of(name, columns, np.arange(len(body)) + at + 2, decimal=decimal)
-    yield table.take(cells.filled_rows(columns.values(), len(body)))
+    yield cells.without_units(cells.without_blank_rows(table))
 
 
 def _read_sheets(request: Request) -> dict[str, list[list[Any]]]:
@@ -79,7 +76,7 @@ def _column(values: Sequence[Any], decimal: str | None = ".") -> pa.ChunkedArray
     """Keep a column of numbers as numbers. Any other becomes text, its numbers spelled as its text is."""
     filled = [None if value == "" else value for value in values]
     if set(map(type, filled)) <= {int, float, type(None)}:
-        return pa.chunked_array([pa.array(np.array(filled, dtype=float), from_pandas=True)])
+        return cells.whole_if_possible(pa.chunked_array([np.array(filled, dtype=float)]))
     return pa.chunked_array(
         [[None if value is None else _text(value, decimal) for value in filled]], "string"
     )

@@ -3,27 +3,36 @@
 import itertools
 import os
 import re
+import shutil
+import sys
+import tempfile
+import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
-from unshift.io.atomic import StrPath
+from unshift.io import columnar
+from unshift.io.atomic import STANDARD_STREAM, StrPath
+from unshift.io.delimited import COMPRESSIONS, read_delimited
+from unshift.io.guards import check_archive, reading
 from unshift.io.table import Request, Table, listing
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _ARRAYS = (".npy", ".npz", ".mat")
 _PARQUET = (".parquet", ".pq")
+_FEATHER = (".feather", ".arrow", ".ipc")
+_JSON_LINES = (".jsonl", ".ndjson")
 _SVMLIGHT = (".svm", ".svmlight", ".libsvm")
 _TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", "")
-_COMPRESSED = (".gz", ".bz2", ".zst")
 
 
 def locate(name: StrPath) -> tuple[Path, str | None]:
     """Split `book.xlsx:Sheet2` or `data.mat:X,y` into the path and what follows the colon."""
     file, _, part = os.fspath(name).rpartition(":")
-    if Path(name).exists():
+    if Path(name).exists() or Path(name) == STANDARD_STREAM:
         return Path(name), None
-    if Path(file).suffix.lower() in _WORKBOOKS + _ARRAYS and Path(file).is_file():
+    if Path(file).suffix.lower() in (*_WORKBOOKS, *_ARRAYS, ".zip") and Path(file).is_file():
         return Path(file), part
     raise ValueError(f"There is no file or folder {name}.")
 
@@ -45,27 +54,24 @@ def read_blocks(request: Request) -> Iterator[Table]:
 
 
 def is_parquet_folder(path: Path) -> bool:
-    files = (file for file in path.rglob("[!._]*") if file.is_file())
-    first = next(files, None) if path.is_dir() else None
-    return first is not None and all(
-        file.suffix.lower() in _PARQUET for file in itertools.chain([first], files)
-    )
+    suffixes = (file.suffix.lower() for file in columnar.parts_of(path)) if path.is_dir() else iter([])
+    return all(suffix in _PARQUET for suffix in itertools.chain([next(suffixes, "")], suffixes))
 
 
 def _reader(request: Request) -> Iterator[Table]:
-    # Each format's library is imported only for a file of that format.
     path = request.path
     suffix = path.suffix.lower()
-    if is_parquet_folder(path) or (suffix in _PARQUET and path.is_file()):
-        from unshift.io.parquet import read_parquet
-
-        return read_parquet(request)
+    if path == STANDARD_STREAM:
+        return _read_copy(request, sys.stdin.buffer, "standard input", ".csv")
     if path.is_dir():
-        return _read_images(request)
+        return (columnar.read_parquet if is_parquet_folder(path) else _read_images)(request)
     if not path.is_file():
-        raise ValueError(f"{path} is a pipe or a device. Save the data to a file first.")
+        raise ValueError(
+            f"{path} is a pipe or a device. Give - to read standard input, or save it to a file."
+        )
     if not path.stat().st_size:
         raise ValueError(f"{path} is empty.")
+    # The slower libraries are imported only for a file of their format.
     if suffix in _WORKBOOKS:
         from unshift.io.excel import read_workbook
 
@@ -74,14 +80,55 @@ def _reader(request: Request) -> Iterator[Table]:
         from unshift.io.arrays import read_arrays, read_svmlight
 
         return read_arrays(request) if suffix in _ARRAYS else read_svmlight(request)
-    if (Path(path.stem).suffix.lower() if suffix in _COMPRESSED else suffix) in _TEXT:
-        from unshift.io.delimited import read_delimited
-
-        return read_delimited(request)
+    for suffixes, reader in {
+        _TEXT: read_delimited,
+        _PARQUET: columnar.read_parquet,
+        _FEATHER: columnar.read_feather,
+        _JSON_LINES: columnar.read_json_lines,
+        (".zip",): _read_zipped,
+    }.items():
+        if suffix in suffixes or (
+            suffixes is _TEXT and suffix in COMPRESSIONS and Path(path.stem).suffix.lower() in _TEXT
+        ):
+            return reader(request)
     raise ValueError(
-        f"Cannot read {path}: {suffix} is not a known format. Use CSV, TSV, Excel, Parquet, NPY, NPZ, "
-        "MATLAB, svmlight or a folder of images."
+        f"Cannot read {path}: {suffix} is not a known format. Use CSV, TSV, Excel, Parquet, Feather, "
+        "JSON Lines, NPY, NPZ, MATLAB, svmlight or a folder of images."
     )
+
+
+def _read_zipped(request: Request) -> Iterator[Table]:
+    path = request.path
+    check_archive(path, "a ZIP file")
+    with zipfile.ZipFile(path) as archive:
+        members = (Path(member.filename) for member in archive.infolist() if not member.is_dir())
+        tables = [
+            m.as_posix()
+            for m in members
+            if m.suffix.lower() in _TEXT + _JSON_LINES + _WORKBOOKS and m.name[0] != "."
+        ]
+        if len(found := [name for name in tables if request.part in (None, name)]) != 1:
+            raise ValueError(
+                f"{path} holds {listing(tables) or 'no text table or workbook'}. It should hold one, or name "
+                f"one after a colon, as in '{path}:data.csv'."
+            )
+        with reading(path, "a ZIP file"):
+            member = archive.open(found[0])
+        yield from _read_copy(request, member, f"{path}:{found[0]}", Path(found[0]).suffix)
+
+
+def _read_copy(request: Request, stream: IO[bytes], name: str, suffix: str) -> Iterator[Table]:
+    """Read what can be read only once from a copy on disk, under its own name."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, f"copy{suffix}")
+        with reading(request.path, "a file"), copy.open("wb") as file:
+            shutil.copyfileobj(stream, file)
+        try:
+            for table in read_blocks(replace(request, path=copy, part=None)):
+                notes = tuple(note.replace(str(copy), name) for note in table.notes)
+                yield replace(table, name=name, notes=notes)
+        except ValueError as error:
+            raise ValueError(str(error).replace(str(copy), name)) from error
 
 
 def _looks_like_svmlight(path: Path) -> bool:

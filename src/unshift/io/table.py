@@ -1,5 +1,6 @@
 """What every reader returns, and the settings that the readers share."""
 
+import codecs
 import difflib
 import re
 import unicodedata
@@ -37,6 +38,12 @@ class ReadOptions:
     device: str | None = None
     verbose: bool = False
 
+    def __post_init__(self) -> None:
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f"There is no encoding {self.encoding!r}. Examples: utf-8, cp1252.") from None
+
 
 @dataclass(frozen=True)
 class Request:
@@ -48,7 +55,6 @@ class Request:
     is_source: bool = False
     label: str | None = None
     expected: tuple[str, ...] = ()  # names that the header should have
-    verbatim: tuple[str, ...] = ()  # columns that must stay as typed, even if they hold numbers
     width: int | None = None  # the number of features that a matrix should have
     stream: bool = False  # in blocks rather than whole
 
@@ -67,6 +73,7 @@ class Table:
     decimal: str | None = "."  # None when the file's numbers can be read either way
     single: bool = False  # the columns are stored as float32
     numbered: bool = False  # svmlight: columns are numbered, and those never mentioned are zero
+    index: tuple[str, ...] = ()  # the columns that the file itself marks as its index
     backbone: str | None = None
     folder: Path | None = None  # of the images in the column "image"
     unreadable: Mapping[str, str] = field(default_factory=dict)

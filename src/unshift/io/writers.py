@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -12,13 +13,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
+import pyarrow.parquet
 import scipy.sparse
 
 from unshift.io import cells
-from unshift.io.atomic import StrPath, atomic_write
+from unshift.io.atomic import STANDARD_STREAM, StrPath, atomic_write
 from unshift.io.table import BLOCK_CELLS
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".feather", ".jsonl")
 FEATURE_SUFFIXES = (*TABLE_SUFFIXES, ".npz", ".npy", ".mat")
 GIVEN, PROBABILITY = "label_given", "probability_"
 
@@ -31,7 +33,7 @@ _HARMLESS = r"^\s*([+-]+|[+-]?[\d.,]+([eE][+-]?\d+)?)\s*$"
 
 def check_format(path: StrPath | None, suffixes: tuple[str, ...] = TABLE_SUFFIXES, n_rows: int = 0) -> None:
     """Refuse an output whose name gives no format that can hold it."""
-    suffix = Path(path or "").suffix.lower()
+    suffix = ".csv" if path and Path(path) == STANDARD_STREAM else Path(path or "").suffix.lower()
     if path is not None and suffix not in suffixes:
         raise ValueError(f"Cannot write {path}: end the name in one of {', '.join(suffixes)}.")
     if suffix == ".xlsx" and n_rows > _SHEET_ROWS:
@@ -138,14 +140,21 @@ def table_writer(path: StrPath) -> Iterator[Write]:
     """Yield a function that appends rows. The file appears only when the block ends without an error."""
     check_format(path)
     suffix = Path(path).suffix.lower()
-    writer = {".xlsx": _workbook_writer, ".parquet": _parquet_writer}.get(suffix, _text_writer)
+    writers = {
+        ".xlsx": _workbook_writer,
+        ".parquet": _typed_writer,
+        ".feather": _typed_writer,
+        ".jsonl": _json_writer,
+    }
+    writer = writers.get(suffix, _text_writer)
     with atomic_write(path) as draft, writer(draft) as write:
         yield write
 
 
 def _beside(ids: Mapping[str, Any], results: Mapping[str, Any]) -> pa.Table:
     taken = {*results, "problem", GIVEN}
-    names = {"Unnamed: 0": "index", "__index_level_0__": "index"} if "index" not in ids else {}
+    unnamed = ("Unnamed: 0", "__index_level_0__", "__null_dask_index__")
+    names = {} if "index" in ids else dict.fromkeys([name for name in ids if name in unnamed][:1], "index")
     own = {
         f"{name} (input)" if name in taken else names.get(name, name): column for name, column in ids.items()
     }
@@ -164,7 +173,7 @@ def _text_writer(path: Path) -> Iterator[Write]:
                 csv.writer(header, delimiter=delimiter).writerow(names)
                 file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
             columns = [
-                column if cells.is_number(column) else _defuse(cells.as_text(column))
+                cells.whole_if_possible(column) if cells.is_number(column) else _defuse(cells.as_text(column))
                 for column in table.columns
             ]
             # Semicolons and tabs are quoted too: some spreadsheets split on them.
@@ -190,18 +199,23 @@ def _defuse(text: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 @contextmanager
-def _parquet_writer(path: Path) -> Iterator[Write]:
-    import pyarrow.parquet
-
-    with ExitStack() as stack:
-        writers: list[Any] = []
+def _typed_writer(path: Path) -> Iterator[Write]:
+    start = pyarrow.parquet.ParquetWriter if path.suffix.lower() == ".parquet" else pa.ipc.new_file
+    writers: list[Any] = []
+    with path.open("wb") as file, ExitStack() as stack:
 
         def write(table: pa.Table) -> None:
             if not writers:
-                writers.append(stack.enter_context(pyarrow.parquet.ParquetWriter(path, table.schema)))
+                writers.append(stack.enter_context(start(file, table.schema)))
             writers[0].write_table(table)
 
         yield write
+
+
+@contextmanager
+def _json_writer(path: Path) -> Iterator[Write]:
+    with path.open("w", encoding="utf-8") as file:
+        yield lambda table: file.writelines(f"{json.dumps(row, default=str)}\n" for row in table.to_pylist())
 
 
 @contextmanager

@@ -8,7 +8,6 @@ from ..core.backend import Array, double, group_counts
 from ..core.kernels import evenly_spaced
 from ..core.neighbors import nearest, nearest_in_both_domains
 from ..core.rows import reciprocal
-from ..estimator.problem import Problem
 
 _NEIGHBORS = 3
 _PROBES, _REFERENCES = 500, 4000
@@ -23,11 +22,12 @@ class Mixing:
     shortfall_in_deviations: float
 
     @classmethod
-    def of(cls, problem: Problem) -> "Mixing":
-        n_source, y = problem.n_source, problem.y
-        _, neighbors, nearest_source = nearest_in_both_domains(problem.X, n_source, _NEIGHBORS, problem.exact)
+    def of(cls, rows: Array, y: Array, n_classes: int, exact: bool = True) -> "Mixing":
+        """`rows` are the source's, of the classes `y`, and then the target's. None is a copy of another."""
+        n_source = len(y)
+        _, neighbors, nearest_source = nearest_in_both_domains(rows, n_source, _NEIGHBORS, exact)
         labels = y[nearest_source]
-        source, target = group_counts(y, problem.n_classes), group_counts(labels, problem.n_classes)
+        source, target = group_counts(y, n_classes), group_counts(labels, n_classes)
         expected = (source * reciprocal(source + target - 1))[labels]
         observed = double(neighbors[n_source:] < n_source).mean(axis=1)
         deviation = float((expected * (1 - expected)).sum() / 2) ** 0.5 + 1e-9
@@ -35,7 +35,11 @@ class Mixing:
 
     @property
     def is_shift(self) -> bool:
-        return self.ratio < 0.92 and self.shortfall_in_deviations > 3
+        return not self.is_even and self.shortfall_in_deviations > 3
+
+    @property
+    def is_even(self) -> bool:
+        return self.ratio >= 0.92
 
 
 def overlap(source: Array, target: Array) -> float:

@@ -162,9 +162,7 @@ def _read_predictions(name: StrPath, unknown_label: str | None = None) -> _Predi
 
 
 def _read_results(path: Path, part: str | None) -> Table:
-    table = (
-        None if path.is_dir() else read_table(Request(path, part, expected=_RESULTS, verbatim=_RESULTS[:1]))
-    )
+    table = None if path.is_dir() else read_table(Request(path, part, expected=_RESULTS))
     if table is None or None in table.find_all(_RESULTS):
         raise ValueError(
             f"{path} lacks the columns 'prediction' and 'confidence'. Give the file that unshift adapt or "

@@ -9,18 +9,23 @@ import numpy as np
 from unshift.encoding.words import is_gap, word_key
 from unshift.io import cells
 from unshift.io.table import Table
+from unshift.workflow.plan import ColumnChoices
 
-_MOST_NUMBER_CLASSES = 20
+# Half-star ratings have five classes with a fraction.
+_MOST_FRACTIONS = 10
 
 
-def check_labels(tables: Sequence[Table], labels: Sequence[np.ndarray], column: str, exact: bool) -> None:
-    """Refuse measurements given as labels and, unless `exact`, one class spelled in two ways."""
+def check_labels(
+    tables: Sequence[Table], labels: Sequence[np.ndarray], column: str, choices: ColumnChoices
+) -> list[str]:
+    """Refuse measurements given as labels, and one class spelled in two ways. Return notes."""
     classes, counts = np.unique(np.concatenate(labels), return_counts=True)
+    exact = choices.exact_labels or tables[0].backbone is not None
     fractions = [label for label in classes.tolist() if re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", label)]
-    if len(fractions) > _MOST_NUMBER_CLASSES and len(classes) > counts.sum() / 5:
+    if len(fractions) > _MOST_FRACTIONS and choices.task is None:
         raise ValueError(
             f"{tables[0].name}: the labels in {column!r} are continuous values, such as {fractions[0]}. "
-            "Name a column of classes with --label."
+            "Name a column of classes with --label or, if these are classes, pass --task classify."
         )
     spellings = defaultdict(list)
     for position in np.argsort(-counts, kind="stable"):
@@ -32,6 +37,11 @@ def check_labels(tables: Sequence[Table], labels: Sequence[np.ndarray], column: 
                     f"{table.where(int(found.argmax()), column)}: the label {others[0]!r} is spelled "
                     f"{usual!r} elsewhere. Correct it, or pass --exact-labels if these are two classes."
                 )
+    return [
+        f"{label!r} in {column!r} was taken as a class. If it marks a missing label, empty those cells."
+        for label in classes.tolist()
+        if is_gap(label)
+    ]
 
 
 def known_labels(table: Table, label: str | None, classes: Sequence[object]) -> np.ndarray | None:

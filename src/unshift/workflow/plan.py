@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from unshift.encoding.encoder import categories_of, vocabulary_of
+from unshift.encoding.words import positions_among
 from unshift.io import cells
 from unshift.io.columns import Columns, word_column
 from unshift.io.table import Table, is_id_name, listing
@@ -42,6 +43,7 @@ class ColumnChoices:
     domain: str | None = None
     exact_labels: bool = False
     text: tuple[str, ...] = ()
+    task: str | None = None
 
 
 def plan_columns(
@@ -81,7 +83,12 @@ def plan_columns(
         categories = categories_of([word_column(table, name, as_keys=True) for table in sources])
         if len(categories) < 2:
             roles[name] = Role("empty", "the same on every source row")
-        elif target.find(name) and not word_column(target, name, as_keys=True).isin(categories).any():
+        elif (
+            target.find(name)
+            and (
+                positions_among(cells.distinct_words(target.column(target.require(name)))[0], categories) < 0
+            ).all()
+        ):
             roles[name] = Role("empty", "no value in common between source and target")
         else:
             categorical.append((name, categories))
@@ -113,11 +120,11 @@ def plan_columns(
 
 
 def obvious_ids(table: Table) -> list[str]:
-    """Return the columns whose names alone mark them as identifiers."""
+    """Return the file's index, and the columns whose names alone mark them as identifiers."""
     named = (
         name for name in table.names if is_id_name(name) or (table.matrix is not None and name in _ROW_NAMES)
     )
-    return [name for name in named if not (_is_unnamed(name) and _is_counter(table, name))]
+    return [*table.index, *(name for name in named if not (_is_unnamed(name) and _is_counter(table, name)))]
 
 
 def identifiers(table: Table, names: Sequence[str]) -> dict[str, pa.ChunkedArray]:
@@ -178,7 +185,7 @@ def _source_roles(
 
 
 def _is_unnamed(name: str) -> bool:
-    return name.startswith(("Unnamed: ", "__index_level_"))
+    return name.startswith(("Unnamed: ", "__index_level_", "__null_dask_index"))
 
 
 def _is_counter(table: Table, name: str) -> bool:

@@ -60,9 +60,8 @@ def predict_file(
     if path.is_dir() and not columns.backbone and not options.backbone and not is_parquet_folder(path):
         raise ValueError(f"{path} is a folder, but this model was not adapted on images.")
     options = replace(options, backbone=options.backbone or columns.backbone)
-    as_typed = (*columns.names[len(columns.numeric) :], *filter(None, [columns.domain]))
     request = Request(
-        path, part, options, False, columns.label, tuple(columns.names), as_typed, columns.width, stream=True
+        path, part, options, False, columns.label, tuple(columns.names), columns.width, stream=True
     )
 
     result, repairs = Predicted(), Repairs()

@@ -52,13 +52,10 @@ def find_roles(table: Table, names: list[str], labels: np.ndarray, trusted: set[
     return roles
 
 
-def may_identify(name: str) -> bool:
-    """Tell whether a column of fractions could turn out to be an identifier, going by its name."""
-    return bool(_TIME_NAME.fullmatch(words_of(name))) or "time" in words_of(name).split() or is_id_name(name)
-
-
 def _role(table: Table, part: Table, name: str, classes: np.ndarray, trusted: bool) -> Role:
     column = part.column(name)
+    if name in table.index and not trusted:
+        return Role("identifier", "the file's index")
     if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
         return Role("doubtful", "holds lists or other objects")
     if not cells.is_number(column):

@@ -64,7 +64,7 @@ def read_sheet(
 ) -> tuple[np.ndarray, list[str]]:
     """Return a label for each of `rows`, spelled as `classes` are and None where there is none, and notes."""
     names = (*_OWN, *rows.sheet_ids)
-    sheet = read_table(Request(*locate(name), options or ReadOptions(), expected=names, verbatim=names))
+    sheet = read_table(Request(*locate(name), options or ReadOptions(), expected=names))
     column = sheet.require(_LABEL)
     labels = _labels(sheet, column, classes, only_classes)
     is_filled = np.array([label is not None for label in labels])

@@ -137,11 +137,16 @@ def read_task(
         sources[position] = table.take(labelled)
         labels.append(words[labelled])
     label = sources[0].label or sources[0].find(choices.label or "")
-    check_labels(sources, labels, label or "labels", choices.exact_labels or sources[0].backbone is not None)
+    notes += check_labels(sources, labels, label or "labels", choices)
     y_source = np.concatenate(labels)
 
     columns = plan_columns(sources, labels, target_table, replace(choices, label=label), notes)
-    parts = [columns.with_gaps(table, Repairs()) for table in sources]
+    source_repairs = [Repairs() for _ in sources]
+    parts = [columns.with_gaps(table, own) for table, own in zip(sources, source_repairs, strict=True)]
+    columns = columns.with_ranges(parts)
+    notes += [
+        note for table, own in zip(sources, source_repairs, strict=True) for note in own.notes(table.name)
+    ]
     X_source, source_medians = _filled_sources(parts, sources, columns, notes)
     target_gaps = columns.with_gaps(target_table, repairs := Repairs())
     has_values = columns.has_values(target_gaps, target_table, repairs)
@@ -200,7 +205,7 @@ def _read_domains(
     )
     sources = []
     for path, part in located:
-        sources.append(read_table(Request(path, part, options, True, choices.label, named, named)))
+        sources.append(read_table(Request(path, part, options, True, choices.label, named)))
         options = replace(options, backbone=options.backbone or sources[0].backbone)
     first = sources[0]
 
@@ -216,7 +221,7 @@ def _read_domains(
         raise ValueError(one_file)
     # In a file that holds both domains, the variable named as the labels is the source's alone.
     label = None if first.variable and target_place[0] == located[0][0] else first.label or choices.label
-    target_table = read_table(Request(*target_place, options, False, label, first.names, named, width))
+    target_table = read_table(Request(*target_place, options, False, label, first.names, width))
     if target is None and first.variable == target_table.variable:
         raise ValueError(one_file)
     return sources, target_table
@@ -251,7 +256,7 @@ def _domains(table: Table, name: str) -> np.ndarray:
 def _source_labels(table: Table, label: str | None) -> np.ndarray:
     if table.label:
         return cells.words(table.column(table.label))
-    if label and table.matrix is not None and Path(label).is_file():
+    if label and not table.find(label) and Path(label).is_file():
         from unshift.io.arrays import read_labels
 
         labels = read_labels(Path(label))
