@@ -1,11 +1,17 @@
+import struct
+from pathlib import Path
+
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.io
 import scipy.sparse
+from click.testing import CliRunner
 from sklearn.datasets import dump_svmlight_file
 
-from unshift.io import ColumnChoices, read_task
+from unshift.cli import main
+from unshift.io import ColumnChoices, arrays, predict_file, read_task
 
 RANDOM = np.random.default_rng(0)
 XS, XT = RANDOM.random((12, 5)), RANDOM.random((9, 5))
@@ -180,7 +186,8 @@ def test_files_that_unpack_past_the_limit_are_refused(tmp_path, monkeypatch):
     monkeypatch.setenv("UNSHIFT_MAX_UNPACKED_GB", "0.001")
     np.savez_compressed(tmp_path / "huge.npz", X=np.zeros((1000, 1000)))
     scipy.io.savemat(tmp_path / "huge.mat", {"X": np.zeros((1000, 1000))}, do_compression=True)
-    for name in ("huge.npz", "huge.mat"):
+    scipy.io.savemat(tmp_path / "struct.mat", {"set": {"X": np.zeros((1000, 1000))}}, do_compression=True)
+    for name in ("huge.npz", "huge.mat", "struct.mat"):
         with pytest.raises(ValueError, match=f"{name} unpacks to"):
             read_task(tmp_path / name, tmp_path / name)
 
@@ -218,3 +225,156 @@ def test_the_sources_labels_never_score_a_target_of_the_same_length(tmp_path):
     path = tmp_path / "pair.npz"
     np.savez(path, old=XS, new=XS + 1, kind=YS)
     assert read_task(f"{path}:old", f"{path}:new", ColumnChoices("kind")).y_target is None
+
+
+def patterned(kind, rows, seed):
+    """Return rows whose class shows in whether the odd or the even columns are larger."""
+    random, y = np.random.default_rng(seed), np.arange(rows) % 2
+    X = random.random((rows, 20)) + 5 * (np.arange(20) % 2 == y[:, None])
+    shares = {
+        "dense": 1,
+        "sparse": 0.4,
+        "words": np.tile([0.1, 0.9, 0.8, 0.1, 0.3], 4),
+        "blank edges": np.r_[0, np.tile([0.1, 0.9, 0.8], 6), 0],
+    }
+    return X * (random.random(X.shape) < shares[kind]), y
+
+
+def svmlight(path, X, y, zero_based, **options):
+    dump_svmlight_file(X, y, str(path), zero_based=zero_based, **options)
+    return path
+
+
+def adapted(tmp_path, kind, zero_based):
+    files = [svmlight(tmp_path / f"{seed}.svm", *patterned(kind, 200, seed), zero_based) for seed in (0, 1)]
+    arguments = ["adapt", *files, "--method", "nn", "-o", tmp_path / "p.csv", "--save", tmp_path / "model"]
+    result = CliRunner().invoke(main, list(map(str, arguments)))
+    assert result.exit_code == 0, result.output
+
+    def predict(X, y, zero_based, **options):
+        data = svmlight(tmp_path / "new.svm", X, y, zero_based, **options)
+        predict_file(tmp_path / "model", data, tmp_path / "new.csv")
+        return pd.read_csv(tmp_path / "new.csv").prediction.tolist()
+
+    return predict
+
+
+@pytest.mark.parametrize("zero_based", [True, False])
+@pytest.mark.parametrize("kind", ["dense", "sparse", "words"])
+def test_predict_reads_svmlight_that_counts_the_other_way(kind, zero_based, tmp_path):
+    predict, (X, y) = adapted(tmp_path, kind, zero_based), patterned(kind, 200, 2)
+    alike = predict(X, y, zero_based)
+    assert (alike == y).mean() > 0.9
+    assert predict(X, y, not zero_based) == alike
+
+
+@pytest.mark.parametrize("zero_based", [True, False])
+def test_svmlight_is_not_shifted_when_no_file_uses_its_edge_columns(zero_based, tmp_path):
+    predict, (X, y) = adapted(tmp_path, "blank edges", zero_based), patterned("blank edges", 200, 2)
+    assert (predict(X, y, zero_based) == y).mean() > 0.9
+    with pytest.raises(ValueError, match="may count its columns differently"):
+        predict(X, y, not zero_based)
+    with pytest.raises(ValueError, match="from 0 and some from 1"):
+        read_task(tmp_path / "0.svm", tmp_path / "new.svm")
+
+
+def test_svmlight_that_fits_either_way_needs_a_comment(tmp_path):
+    predict, (X, y) = adapted(tmp_path, "dense", True), patterned("dense", 50, 2)
+    X[:, [0, -1]] = 0
+    for zero_based in (True, False):
+        with pytest.raises(ValueError, match="# Column indices are zero-based"):
+            predict(X, y, zero_based)
+        assert predict(X, y, zero_based, comment="made up") == y.tolist()
+
+
+def test_all_blocks_of_an_svmlight_file_count_alike(tmp_path, monkeypatch):
+    predict, (X, y) = adapted(tmp_path, "dense", True), patterned("dense", 50, 2)
+    monkeypatch.setattr(arrays, "BLOCK_CELLS", 100)
+    assert predict(X * ((np.arange(50) < 10)[:, None] | (np.arange(20) < 19)), y, False) == y.tolist()
+    X[:-1, 0] = 0
+    assert predict(X, y, True, comment="long " * 1000) == y.tolist()
+    assert predict(X, y, True) == y.tolist()
+
+
+@pytest.mark.parametrize("head", ["# a\n\n# b\n", "  # a\r\n", "\n", "# at 0:30" * 1000 + "\n", "2\n"])
+def test_svmlight_is_recognised_below_comments(head, tmp_path):
+    path = tmp_path / "data.txt"
+    path.write_text(head + "1 1:0.5# first\n2 2:1.5 # at 0:30\n")
+    np.testing.assert_array_equal(dense(read_task(path, path).X_source)[-2:], [[0.5, 0], [0, 1.5]])
+
+
+def matlab_object(name, kind):
+    """Return a variable as MATLAB's versions 5 to 7 store a string, a table or a datetime."""
+
+    def element(code, content):
+        return struct.pack("=II", code, len(content)) + content + bytes(-len(content) % 8)
+
+    def flags(matlab_class):
+        return element(6, struct.pack("=II", matlab_class, 0))
+
+    reference = flags(13) + element(5, struct.pack("=ii", 6, 1)) + element(1, b"") + element(6, bytes(24))
+    texts = b"".join(element(1, text.encode()) for text in (name, "MCOS", kind))
+    return element(14, flags(17) + texts + element(14, reference))
+
+
+def test_matlab_objects_are_passed_over_unless_they_are_the_labels(tmp_path):
+    path = tmp_path / "objects.mat"
+    scipy.io.savemat(path, {"X": XS, "b": YS}, do_compression=True)
+    path.write_bytes(path.read_bytes() + matlab_object("when", "datetime") + matlab_object("T", "table"))
+    assert read_task(path, path).y_source.tolist() == WORDS
+    path.write_bytes(path.read_bytes() + matlab_object("labels", "string"))
+    with pytest.raises(ValueError, match=r"labels \(unreadable objects\).*cellstr"):
+        read_task(path, path)
+
+
+@pytest.mark.parametrize("name", ["parabola", "some_functions", "sqr", "testobject_7.4_GLNX86"])
+def test_functions_and_objects_that_matlab_wrote_are_passed_over(name, tmp_path):
+    written, path = Path(scipy.io.matlab.__file__).parent / f"tests/data/{name}.mat", tmp_path / "a.mat"
+    if not written.exists():
+        pytest.skip("SciPy was installed without its test data")
+    scipy.io.savemat(path, {"X": XS, "y": YS})
+    path.write_bytes(path.read_bytes() + written.read_bytes()[128:])
+    np.testing.assert_array_equal(read_task(path, path).X_source, XS)
+
+
+def test_nested_cells_are_passed_over_in_version_7_3(tmp_path):
+    path = tmp_path / "nested.mat"
+    save_hdf5(path, {"X": XS, "y": np.array(WORDS, dtype=object), "matrix": XT[:, :, None] * XT[0]})
+    with h5py.File(path, "r+") as file:
+        cells = {"inner": file["matrix"], "outer": "inner", "structs": file.create_group("#refs#/struct")}
+        for name, cell in cells.items():
+            reference = (file[cell] if isinstance(cell, str) else cell).ref
+            file.create_dataset(name, data=[[reference]], dtype=h5py.ref_dtype)
+            file[name].attrs["MATLAB_class"] = np.bytes_("cell")
+    assert read_task(path, path).y_source.tolist() == WORDS
+
+
+CUBE, ONE_HOT = RANDOM.random((12, 4, 5)), np.eye(3)[np.arange(12) % 3]
+
+
+@pytest.mark.parametrize(
+    ("variables", "in_numpy", "in_matlab"),
+    [
+        ({"X": CUBE, "y": YS}, "X.reshape(len(X), -1)", "reshape(X, size(X, 1), [])"),
+        ({"X": CUBE, "y": YS, "other": XS}, "X.reshape(len(X), -1)", "reshape(X, size(X, 1), [])"),
+        ({"A": CUBE, "B": ONE_HOT}, "A.reshape(len(A), -1)", "reshape(A, size(A, 1), [])"),
+        ({"X": XS, "y": ONE_HOT, "fold": YS}, "y.argmax(axis=1)", "[~, y] = max(y, [], 2)"),
+        ({"A": XS.T, "B": ONE_HOT.T}, "B.argmax(axis=0)", "[~, B] = max(B, [], 1)"),
+    ],
+)
+def test_cubes_and_one_hot_labels_are_refused_with_the_remedy(variables, in_numpy, in_matlab, tmp_path):
+    np.savez(tmp_path / "a.npz", **variables)
+    scipy.io.savemat(tmp_path / "a.mat", variables)
+    for name, remedy in (("a.npz", in_numpy), ("a.mat", in_matlab)):
+        with pytest.raises(ValueError) as error:
+            read_task(tmp_path / name, tmp_path / name)
+        assert str(error.value).endswith(remedy)
+
+
+def test_npy_cubes_and_one_hot_labels_are_refused_with_the_remedy(tmp_path):
+    path, labels = tmp_path / "X.npy", tmp_path / "y.npy"
+    np.save(labels, ONE_HOT)
+    for X, remedy in ((CUBE, r"X\.reshape\(len\(X\), -1\)"), (XS, r"y\.argmax\(axis=1\)")):
+        np.save(path, X)
+        with pytest.raises(ValueError, match=remedy):
+            read_task(path, path, ColumnChoices(str(labels)))

@@ -1,8 +1,11 @@
 import json
 import os
 import shutil
+import struct
 import subprocess
 import sys
+import zlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +13,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from unshift.cli import main
+from unshift.io import load_saved, read_task
 from unshift.io.images import embed_images
 from unshift.io.pictures import read_image
 
@@ -81,6 +85,42 @@ def test_deep_grey_keeps_its_contrast(tmp_path, dtype, step):
     ramp = np.arange(256).reshape(16, 16)
     deep = Image.fromarray((ramp * step).astype(dtype))
     assert np.array_equal(saved_and_read(deep, tmp_path / "a.tif")[..., 0], ramp)
+
+
+def deep_png(path, values):
+    """Write 16 bits a channel, which Pillow cannot."""
+    height, width, channels = values.shape
+    header = struct.pack(">IIBBBBB", width, height, 16, {2: 4, 3: 2, 4: 6}[channels], 0, 0, 0)
+    rows = zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in values))
+    chunks = (b"IHDR" + header, b"IDAT" + rows, b"IEND")
+    framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+    return path
+
+
+@pytest.mark.parametrize("step", [4, 16, 64, 257])
+@pytest.mark.parametrize(("colours", "alphas"), [(3, 0), (3, 1), (1, 1)])
+def test_deep_colour_keeps_its_contrast(tmp_path, step, colours, alphas):
+    picture = np.asarray(noise(), dtype=int)[..., :colours]
+    values = np.dstack([picture * step, np.full((40, 60, alphas), 65535)])
+    assert (np.asarray(read_image(deep_png(tmp_path / "a.png", values), 512)) == picture).all()
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("compression", [1, 8])
+def test_deep_colour_in_a_tiff(tmp_path, order, compression):
+    pixels = (np.asarray(noise(), dtype=int) * 16).astype(f"{order}u2").tobytes()
+    pixels = zlib.compress(pixels) if compression == 8 else pixels
+    tags = {256: 60, 257: 40, 258: 16, 259: compression, 262: 2, 273: 110, 277: 3, 279: len(pixels)}
+    entries = b"".join(struct.pack(f"{order}HHIHH", tag, 3, 1, value, 0) for tag, value in tags.items())
+    header = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HIH", 42, 8, len(tags))
+    (tmp_path / "a.tif").write_bytes(header + entries + bytes(4) + pixels)
+    assert np.array_equal(read_image(tmp_path / "a.tif", 512), noise())
+
+
+def test_colour_that_uses_all_16_bits_is_not_stretched(tmp_path):
+    pale = np.asarray(noise(), dtype=int) // 2 + 50
+    assert np.array_equal(read_image(deep_png(tmp_path / "a.png", pale * 257), 512), pale)
 
 
 def test_large_jpegs_are_decoded_small_but_not_too_small(tmp_path):
@@ -187,6 +227,17 @@ def test_other_architectures_repeat_their_features(kind, transformers, photos, t
     assert np.array_equal(first, second)
 
 
+@pytest.mark.parametrize("kind", ["IJepa", "Aimv2Vision", "ViTMSN"])
+def test_without_a_class_token_the_patches_are_averaged(kind, transformers, tmp_path):
+    config = getattr(transformers, f"{kind}Config")(**TINY_VISION, use_head=False)
+    model = getattr(transformers, f"{kind}Model")(config).eval()
+    folder = save_backbone(model, tmp_path / "model")
+    processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil")
+    tokens = model(**processor(noise(), return_tensors="pt")).last_hidden_state[0].detach()
+    X = embed_images(fill(tmp_path / "photos", "a.png"), folder).X
+    np.testing.assert_allclose(X[0], tokens[0] if kind == "ViTMSN" else tokens.mean(dim=0), atol=1e-5)
+
+
 def test_models_that_give_no_steady_image_features_are_refused(transformers, photos, tmp_path):
     masking = transformers.ViTMAEModel(transformers.ViTMAEConfig(**TINY_VISION))
     with pytest.raises(ValueError, match="different features each time"):
@@ -224,8 +275,94 @@ def test_a_models_own_code_is_not_run(photos, backbone, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_kernel_from_another_repository_is_not_loaded(photos, hub):
+    folder = hub("a" * 40)
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"attn_implementation": "other/kernel"}))
+    assert embed_images(photos, "some/model").X.shape == (5, 16)
+
+
+@pytest.fixture
+def hub(transformers, tmp_path, monkeypatch):
+    """Publish revisions of some/model to an offline copy of the Hub's cache."""
+    from huggingface_hub import constants
+
+    from unshift.encoding.backbone import _cached_backbone
+
+    _cached_backbone.cache_clear()
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    repository = tmp_path / "hub/models--some--model"
+    (repository / "refs").mkdir(parents=True)
+
+    def publish(commit):
+        (repository / "refs/main").write_text(commit)
+        model = transformers.Dinov2Model(transformers.Dinov2Config(**TINY_VISION))
+        return save_backbone(model, repository / "snapshots" / commit)
+
+    return publish
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)))
+
+
+def test_a_model_and_its_embeddings_keep_to_their_revision(photos, hub, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    hub("a" * 40)
+    old = embed_images(photos, "some/model")
+    old.save("old.npz")
+    hub("b" * 40)
+    new = embed_images(photos, "some/model")
+    new.save("new.npz")
+    assert (old.revision, new.revision) == ("a" * 40, "b" * 40) and not np.allclose(old.X, new.X)
+    np.testing.assert_array_equal(read_task("old.npz", photos).X_target, old.X)
+
+    run("adapt", "old.npz", photos, "--method", "nn", "-o", "first.csv", "--save", "model")
+    assert load_saved("model").columns.backbone == "some/model@" + "a" * 40
+    run("predict", "model", "old.npz", "-o", "p.csv", "--features-out", "expected.csv")
+    for options in ([], ["--backbone", "some/model"]):
+        result = run("predict", "model", photos, "-o", "p.csv", "--features-out", "found.csv", *options)
+        assert result.exit_code == 0, result.output
+        assert (tmp_path / "found.csv").read_text() == (tmp_path / "expected.csv").read_text()
+    assert f"--backbone some/model@{'a' * 40}" in run("predict", "model", "new.npz", "-o", "p.csv").stderr
+
+    replace(old, revision=None).save("unmarked.npz")
+    assert read_task("unmarked.npz", "new.npz").X_target.shape == (5, 16)
+    for sources in (["old.npz"], ["unmarked.npz", "old.npz"]):
+        with pytest.raises(ValueError, match=r"come from some/model@b+ and the source's from some/model@a+"):
+            read_task(sources, "new.npz")
+
+
+def test_a_backbone_folder_may_move_but_not_change(photos, backbone, transformers, tmp_path):
+    folder = shutil.copytree(backbone, tmp_path / "copy")
+    embed_images(photos, backbone).save(tmp_path / "original.npz")
+    (before := embed_images(photos, folder)).save(tmp_path / "copy.npz")
+    read_task(tmp_path / "original.npz", tmp_path / "copy.npz")
+    save_backbone(transformers.Dinov2Model(transformers.Dinov2Config(**TINY_VISION)), folder)
+    assert not np.allclose(embed_images(photos, folder).X, before.X)
+    with pytest.raises(ValueError, match="has changed since revision"):
+        read_task(tmp_path / "copy.npz", photos)
+
+
+def test_no_conversion_service_is_asked_for_safetensors(photos, hub, transformers, monkeypatch):
+    (hub("a" * 40) / "model.safetensors").unlink()
+    load, seen = transformers.AutoModel.from_pretrained, []
+
+    def spy(name, **options):
+        seen.append((os.environ.get("DISABLE_SAFETENSORS_CONVERSION"), options["revision"]))
+        return load(name, **options)
+
+    monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION", raising=False)
+    monkeypatch.setattr(transformers.AutoModel, "from_pretrained", spy)
+    with pytest.raises(ValueError, match="safetensors"):
+        embed_images(photos, "some/model")
+    assert seen == [("1", "a" * 40)]
+    assert "DISABLE_SAFETENSORS_CONVERSION" not in os.environ
+
+
 def embed(*arguments):
-    return CliRunner().invoke(main, ["embed", *map(str, arguments)])
+    return run("embed", *arguments)
 
 
 def test_the_command_writes_features_and_accounts_for_every_file(photos, backbone, tmp_path):
@@ -247,7 +384,7 @@ def test_a_flat_folder_is_saved_without_labels(tmp_path, backbone):
     )
     assert "2 images" in result.stdout
     with np.load(tmp_path / "out.npz") as saved:
-        assert set(saved) == {"X", "image", "backbone"}
+        assert set(saved) == {"X", "image", "backbone", "revision"}
 
 
 @pytest.mark.parametrize(("output", "words"), [("loose.bmp", ".npz"), ("nowhere/a.npz", "no folder")])
@@ -257,7 +394,7 @@ def test_a_bad_output_is_refused_first(photos, output, words):
 
 
 def test_without_the_extra_the_command_says_how_to_install_it(photos, tmp_path):
-    script = "import sys; sys.modules['torch'] = None; from unshift.cli import main; main()"
+    script = "import sys; sys.modules['transformers'] = None; from unshift.cli import main; main()"
     command = [sys.executable, "-c", script, "embed", photos, "-o", tmp_path / "a.npz", "--backbone", photos]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 1

@@ -52,6 +52,7 @@ def command(
             {
                 "output": output,
                 "backbone": features.backbone,
+                "revision": features.revision,
                 "images": n_images,
                 "features": n_features,
                 "classes": classes,

@@ -2,10 +2,12 @@
 
 import codecs
 import io
-import math
+import re
+import struct
 import warnings
-from collections.abc import Iterator
-from dataclasses import replace
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +17,11 @@ import scipy.sparse
 
 from unshift.io.guards import check_archive, check_unpacked_size, reading
 from unshift.io.table import BLOCK_CELLS, Request, Table
-from unshift.io.variables import choose_variables
+from unshift.io.variables import choose_variables, refuse_one_hot
 
 _MATLAB = "a MATLAB file"
+_MATLAB_COMPRESSED = 15  # the type of a data element that is a zlib stream
+_CLEARLY_BETTER = 1.5  # lower, chance decides how a file counts columns; higher, few rows never tell
 
 
 def read_arrays(request: Request) -> Iterator[Table]:
@@ -41,25 +45,81 @@ def read_arrays(request: Request) -> Iterator[Table]:
         yield replace(table, column=columns.__getitem__, rows=table.rows[rows], matrix=table.matrix[rows])
 
 
+@dataclass(frozen=True)
+class SvmlightTable(Table):
+    """The matrix has a column for each index from 0. The file may count its features from 0 or from 1."""
+
+    first_index: int | None = None  # where the file has an index 0, or says so in a comment
+    mentions: Any = None  # how often each index occurs in the file's first block, so that blocks agree
+    streamed: bool = False  # for a saved model, rather than beside the source
+
+    def best_first_index(self, mentions: np.ndarray | None) -> int | None:
+        """Return the first index at which this file uses columns clearly most like another's `mentions`.
+
+        It is 2 if this file counts from 1, and the other from 0 without ever using its first column.
+        """
+        if mentions is None or not (mentions.any() and self.mentions.any()):
+            return None
+        own, other = (np.sqrt(counts / counts.sum()) for counts in (self.mentions, mentions))
+        overlaps = np.array([own[start:][: len(other)] @ other[: len(own[start:])] for start in range(3)])
+        odds = overlaps / (1 + 1e-6 - overlaps)
+        return int(odds.argmax()) if odds.max() > _CLEARLY_BETTER * np.median(odds) else None
+
+    def features(self, width: int, first_index: int, mentions: np.ndarray | None) -> Any:
+        """Return the columns of a model whose files began at `first_index` and had these `mentions`."""
+        start = first_index
+        if self.streamed:
+            best = self.best_first_index(mentions)
+            ends_at_width = len(self.mentions) == width + 1
+            start = self.first_index if self.first_index is not None else 1 if ends_at_width else first_index
+            # The format counts from 1, so a model that counts from 0 needs a sign from the file.
+            is_plausible = start == 1 if first_index else self.first_index is not None
+            if best != start and not (best is None and is_plausible):
+                raise ValueError(
+                    f"{self.name} may count its columns differently from the model's files, which would "
+                    "shift every feature. Save it counting as they did, and say how in its first line: "
+                    "'# Column indices are zero-based' or '# Column indices are one-based'."
+                )
+        X = self.matrix[:, start:]
+        if X.shape[1] > width and X.nnz > 0.9 * X.shape[0] * X.shape[1]:  # new words are fine in sparse data
+            raise ValueError(f"{self.name} has columns that the model lacks, or counts them differently.")
+        X.resize((X.shape[0], width))
+        return X
+
+
 def read_svmlight(request: Request) -> Iterator[Table]:
     """Yield a file of lines such as `2 1:0.5 7:1.25`."""
     from sklearn.datasets import load_svmlight_file
 
-    path, start = request.path, 1
+    path, start, mentions = request.path, 1, None
+    known = {"numbered": True, "first_index": _stated_first_index(path), "streamed": request.stream}
     with path.open("rb") as file:
         while content := file.read(8 * BLOCK_CELLS if request.stream else -1) + file.readline():
             with reading(path, "svmlight text"):
-                # Whether columns count from 0 or from 1 is settled once, for all the files together.
                 X, y = load_svmlight_file(io.BytesIO(content.removeprefix(codecs.BOM_UTF8)), zero_based=True)
             rows, matrix = np.arange(len(y)) + start, scipy.sparse.csr_array(X)
+            mentions = np.bincount(X.indices, minlength=X.shape[1]) if start == 1 else mentions
             start += len(y)
-            yield Table.of(path, {"label": y}, rows, matrix=matrix, label="label", numbered=True)
+            yield SvmlightTable.of(
+                path, {"label": y}, rows, matrix=matrix, label="label", mentions=mentions, **known
+            )
+
+
+def _stated_first_index(path: Path) -> int | None:
+    with path.open("rb") as file:
+        comment = re.search(rb"# Column indices are (zero|one)-based", file.read(4096))  # scikit-learn's
+        file.seek(0)
+        if any(b" 0:" in line.partition(b"#")[0].replace(b"\t", b" ") for line in file):
+            return 0
+    return int(comment[1] == b"one") if comment else None
 
 
 def read_labels(path: Path) -> np.ndarray:
     """Return the labels in an NPY file, or in a text file of one label a line."""
     if path.suffix.lower() == ".npy":
-        return np.atleast_1d(np.squeeze(_load_npy(path)["X"]))
+        labels = np.atleast_1d(np.squeeze(_load_npy(path)["X"]))
+        refuse_one_hot(labels, "y", path)
+        return labels
     with reading(path, "UTF-8 text"):
         return np.array(path.read_text(encoding="utf-8-sig").rstrip().splitlines())
 
@@ -87,32 +147,46 @@ def _load_npz(path: Path) -> dict[str, Any]:
 
 def _load_mat(path: Path) -> dict[str, Any]:
     with reading(path, _MATLAB):
-        is_hdf5 = scipy.io.matlab.matfile_version(str(path))[0] == 2
-        listed = [] if is_hdf5 else scipy.io.whosmat(str(path))
-    if is_hdf5:
+        version = scipy.io.matlab.matfile_version(str(path))[0]  # 0 for MATLAB's 4, 1 for 5 to 7, 2 for 7.3
+        size = sum(_compressed_variable_sizes(path)) if version == 1 else 0
+    if version == 2:
         return _load_mat_hdf5(path)
-    sizes = {"double": 8, "single": 4, "sparse": 0}
-    check_unpacked_size(path, sum(math.prod(shape) * sizes.get(kind, 1) for _, shape, kind in listed))
+    check_unpacked_size(path, size)
     with reading(path, _MATLAB), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of objects that are passed over anyway
         stored = scipy.io.loadmat(str(path), spmatrix=False)
-    variables: dict[str, Any] = {}
+    return dict(_matlab_variables({name: stored[name] for name in stored if not name.startswith("__")}))
+
+
+def _compressed_variable_sizes(path: Path) -> Iterator[int]:
+    """Yield the unpacked sizes from the variables' tags. `whosmat` fails on objects and skips structs."""
+    with path.open("rb") as file:
+        tag = struct.Struct("<II" if file.read(128).endswith(b"IM") else ">II")
+        while header := file.read(tag.size):
+            kind, length = tag.unpack(header)
+            end = file.tell() + length
+            if kind == _MATLAB_COMPRESSED:
+                yield tag.unpack(zlib.decompressobj().decompress(file.read(4096), tag.size))[1]
+            file.seek(end)
+
+
+def _matlab_variables(stored: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     for name, value in stored.items():
-        if not name.startswith("__"):
-            _add_matlab_value(variables, name, value)
-    return variables
+        if isinstance(value, scipy.io.matlab.MatlabOpaque) and name == "None":  # string, table, datetime
+            yield value.item(0)[0].decode("latin-1"), None
+        elif type(value) is not np.ndarray:
+            yield name, value if scipy.sparse.issparse(value) else None
+        elif value.dtype.names and value.size == 1:  # a struct
+            yield from _matlab_variables({f"{name}.{key}": value[key].item() for key in value.dtype.names})
+        else:
+            yield name, _cell_texts(list(value.flat), value.shape) if value.dtype.kind in "OV" else value
 
 
-def _add_matlab_value(variables: dict[str, Any], name: str, value: Any) -> None:
-    if value.dtype.names and value.size == 1:  # a struct
-        for field in value.dtype.names:
-            _add_matlab_value(variables, f"{name}.{field}", value[field].item())
-    elif value.dtype.kind in "OV":  # a cell array is of use only as a list of labels or names
-        simple = value.dtype.kind == "O" and all(np.size(cell) <= 1 for cell in value.flat)
-        texts = [str(np.ravel(cell)[0]) if np.size(cell) else "" for cell in value.flat] if simple else None
-        variables[name] = None if texts is None else np.array(texts).reshape(value.shape)
-    else:
-        variables[name] = value
+def _cell_texts(cells: list[Any], shape: tuple[int, ...]) -> np.ndarray | None:
+    """A cell array is of use only as a list of labels or names."""
+    if not all(type(cell) is np.ndarray and cell.size <= 1 and not cell.dtype.hasobject for cell in cells):
+        return None
+    return np.array([str(cell.flat[0]) if cell.size else "" for cell in cells]).reshape(shape)
 
 
 def _load_mat_hdf5(path: Path) -> dict[str, Any]:
@@ -139,19 +213,21 @@ def _load_mat_hdf5(path: Path) -> dict[str, Any]:
             }
 
 
-def _hdf5_value(node: Any) -> Any:
+def _hdf5_value(node: Any, in_cell: bool = False) -> Any:
     if "MATLAB_sparse" in node.attrs:
         starts = node["jc"][()].astype(np.int64)
         values, rows = (node[part][()] if part in node else np.empty(0) for part in ("data", "ir"))
         shape = (int(node.attrs["MATLAB_sparse"]), len(starts) - 1)
         return scipy.sparse.csc_array((values, rows.astype(np.int64), starts), shape)
-    kind = node.attrs.get("MATLAB_class", b"double")
-    kind = kind.decode() if isinstance(kind, bytes) else kind
+    if not hasattr(node, "dtype") or node.dtype.names or "MATLAB_object_decode" in node.attrs:
+        return None  # a struct or a function in a cell, complex numbers, or an object
     if node.attrs.get("MATLAB_empty"):
         return np.array([""])
-    if kind == "char":
+    if node.attrs.get("MATLAB_class") in ("char", b"char"):
         return np.array([row.astype("<u2").tobytes().decode("utf-16-le") for row in node[()].T])
-    if kind == "cell":
-        cells = [_hdf5_value(node.file[reference]) for reference in node[()].flat]
-        return np.array([str(cell.item()) for cell in cells]) if all(np.size(c) == 1 for c in cells) else None
-    return None if "MATLAB_object_decode" in node.attrs else np.asarray(node[()]).T
+    values = np.asarray(node[()]).T
+    if not values.dtype.hasobject:
+        return values
+    if in_cell:
+        return None
+    return _cell_texts([_hdf5_value(node.file[cell], in_cell=True) for cell in values.flat], values.shape)

@@ -13,10 +13,12 @@ import scipy.sparse
 
 from unshift.core.backend import dense
 from unshift.encoding import Encoder
+from unshift.encoding.revisions import give_same_features
 from unshift.encoding.text import Vocabulary
 from unshift.encoding.words import word_key
 from unshift.estimator.steps import FillGaps
 from unshift.io import cells
+from unshift.io.arrays import SvmlightTable
 from unshift.io.table import BLOCK_CELLS, Table, counted, is_id_name, listing
 
 
@@ -60,6 +62,7 @@ class Columns:
     texts: tuple[Vocabulary, ...] = ()
     domain: str | None = None  # the column that tells several targets apart
     order: tuple[str, ...] = ()  # the features as the source has them, which a data frame then has too
+    mentions: np.ndarray | None = None  # how often the svmlight files had each feature
 
     @property
     def names(self) -> list[str]:
@@ -153,21 +156,13 @@ class Columns:
             raise ValueError(
                 f"{table.name} is a bare matrix, but the source is a table with categories or text."
             )
-        if table.backbone and self.backbone and table.backbone != self.backbone:
+        if table.backbone and self.backbone and not give_same_features(table.backbone, self.backbone):
             raise ValueError(
                 f"The features of {table.name} come from {table.backbone} and the source's from "
-                f"{self.backbone}. Embed both with one --backbone."
+                f"{self.backbone}. Embed both with --backbone {self.backbone}."
             )
-        if table.numbered:
-            is_full = X.nnz > 0.9 * X.shape[0] * (X.shape[1] - 1)
-            if (self.first_index and X[:, :1].nnz) or (
-                is_full and X.shape[1] > self.width + self.first_index
-            ):
-                raise ValueError(
-                    f"{table.name} has columns that the model lacks, or counts them differently."
-                )
-            X = X[:, self.first_index :]
-            X.resize((X.shape[0], self.width))
+        if isinstance(table, SvmlightTable):
+            X = table.features(self.width, self.first_index, self.mentions)
         self._check_width(table, X.shape[1])
         _refuse_non_finite(X, table)
         return X

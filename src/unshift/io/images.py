@@ -1,15 +1,15 @@
 """Turn a folder of images into one row of features an image."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from tqdm.auto import tqdm
 
+from unshift.encoding.revisions import split_revision
 from unshift.io.atomic import StrPath, atomic_write
 from unshift.io.pictures import SUFFIXES, list_files, read_image
 
@@ -26,7 +26,7 @@ class ImageFeatures:
 
     `image` holds paths relative to `folder`, and `y` their first part: the class folder, or "" for an
     image directly in `folder`. `unreadable` maps each image that has no row to the reason, and `ignored`
-    lists the files whose names are not those of images.
+    lists the files whose names are not those of images. `revision` tells the backbone's versions apart.
     """
 
     folder: Path
@@ -36,10 +36,13 @@ class ImageFeatures:
     image: np.ndarray
     unreadable: dict[str, str]
     ignored: tuple[str, ...] = ()
+    revision: str | None = None
 
     def save(self, path: StrPath) -> None:
-        """Write an NPZ file with `X`, `image`, `backbone` and, if there are any, `y` and `unreadable`."""
+        """Write an NPZ file with `X`, `image`, `backbone` and any of `revision`, `y` and `unreadable`."""
         arrays = {"X": self.X, "image": self.image, "backbone": np.array(self.backbone)}
+        if self.revision:
+            arrays["revision"] = np.array(self.revision)
         if (self.y != "").any():
             arrays["y"] = self.y
         if self.unreadable:
@@ -61,7 +64,7 @@ def embed_images(
 
     Parameters
     ----------
-    backbone : a Hugging Face model name, or a folder that holds such a model.
+    backbone : a Hugging Face model name, or a folder that holds such a model. `NAME@REVISION` pins it.
     labelled : require a folder for each class, as a source needs.
     batch_size : images at a time; by default 8 on a CPU and 64 on a GPU.
     device : a PyTorch device; by default a GPU when there is one.
@@ -76,14 +79,17 @@ def embed_images(
             f"{folder} needs a folder of images for each class, such as {folder / 'cat'} and "
             f"{folder / 'dog'}, and at least two classes."
         )
+    backbone, revision = split_revision(os.fspath(backbone))
     backbone = _locate(backbone)
-    model = _load_backbone(backbone, device)
+    from unshift.encoding.backbone import load_backbone  # slow to import, so after the checks
+
+    model = load_backbone(backbone, revision, device)
     batch_size = batch_size or (8 if model.device.type == "cpu" else 64)  # a few images stay in a CPU's cache
     X, unreadable = _embed_files(model, folder, names, batch_size, verbose)
     readable = [name for name in names if name not in unreadable]
     y = np.array([_class_of(name) for name in readable])
     unreadable = {_printable(name): reason for name, reason in unreadable.items()}
-    return ImageFeatures(folder, backbone, X, y, np.array(readable), unreadable, ignored)
+    return ImageFeatures(folder, backbone, X, y, np.array(readable), unreadable, ignored, model.revision)
 
 
 def _find_images(folder: Path) -> tuple[list[str], tuple[str, ...]]:
@@ -104,21 +110,14 @@ def _printable(name: str) -> str:
     return name.encode(errors="backslashreplace").decode()
 
 
-def _locate(backbone: StrPath) -> str:
+def _locate(name: str) -> str:
     """Return a name that means the same model from any working folder."""
-    name, local = os.fspath(backbone), Path(backbone).expanduser()
+    local = Path(name).expanduser()
     if local.is_dir():
         return str(local.resolve())
     if local.is_absolute() or local.exists() or name.startswith("."):
         raise ValueError(f"Cannot load the backbone: there is no folder {name}.")
     return name
-
-
-@lru_cache(maxsize=1)  # a source and its target share one model
-def _load_backbone(name: str, device: str | None) -> "Backbone":
-    from unshift.encoding.backbone import Backbone
-
-    return Backbone(name, device)
 
 
 def _embed_files(
@@ -134,13 +133,11 @@ def _embed_files(
         ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool,
         tqdm(total=len(names), desc=f"Embedding {folder.name}", unit="image", disable=not verbose) as bar,
     ):
-        ahead = {name: pool.submit(prepare, name) for name in names[:batch_size]}
-        for stop in range(batch_size, len(names) + batch_size, batch_size):
+        ahead: dict[str, Future[np.ndarray]] = {}
+        for start in range(0, len(names) + batch_size, batch_size):
             # The next batch is decoded while the model works on this one.
-            batch, ahead = (
-                ahead,
-                {name: pool.submit(prepare, name) for name in names[stop : stop + batch_size]},
-            )
+            batch = ahead
+            ahead = {name: pool.submit(prepare, name) for name in names[start : start + batch_size]}
             prepared = []
             for name, future in batch.items():
                 try:

@@ -86,12 +86,13 @@ def _reader(request: Request) -> Iterator[Table]:
 
 def _looks_like_svmlight(path: Path) -> bool:
     with path.open("rb") as file:
-        return bool(
-            re.match(rb"(\xef\xbb\xbf)?(#.*\n)*[-+.\d]+[ \t]+(qid:\d+ )?\d+:[-+.\deE]+\s", file.read(4096))
-        )
+        head = re.sub(rb"\A\xef\xbb\xbf|#.*", b"", file.read(1 << 20))
+    # A row of zeros has only its label.
+    return bool(re.match(rb"\s*([-+.\d]+[ \t\r]*\n\s*)*[-+.\d]+[ \t]+(qid:\d+ )?\d+:[-+.\deE]+\s", head))
 
 
 def _read_images(request: Request) -> Iterator[Table]:
+    from unshift.encoding.revisions import with_revision
     from unshift.io.images import DEFAULT_BACKBONE, embed_images
 
     path, options = request.path, request.options
@@ -112,7 +113,7 @@ def _read_images(request: Request) -> Iterator[Table]:
         {"image": found.image, "y": found.y},
         matrix=found.X,
         label="y",
-        backbone=found.backbone,
+        backbone=with_revision(found.backbone, found.revision),
         folder=path,
         unreadable=found.unreadable,
         notes=notes,

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
+from unshift.encoding.revisions import with_revision
 from unshift.io.table import Request, Table
 
 _LABELS = r"(y|labels?|gnd|class(es)?|targets?)"
@@ -21,56 +23,31 @@ def choose_variables(variables: Mapping[str, Any], request: Request) -> Table:
     A variable is None when it is of a type that cannot be read. `FILE:X,y` names the two outright, and
     `FILE:X.T,y` says that X has a row for each feature.
     """
+    path = request.path
     arrays = {name: _squeeze(value) for name, value in variables.items() if value is not None}
     vectors = {name: vector for name, value in arrays.items() if (vector := _vector(value)) is not None}
-
-    def ask(problem: str) -> ValueError:
-        listed = ", ".join(
-            f"{name} ({'unreadable objects' if value is None else ' x '.join(map(str, value.shape)) or 1})"
-            for name, value in variables.items()
-        )
-        if request.path.suffix.lower() == ".npy":
-            return ValueError(f"{request.path}: {problem}. It holds one array, {listed}.")
-        return ValueError(
-            f"{request.path}: {problem}. It holds {listed or 'nothing'}. Name the features and the labels "
-            f"after a colon, as in '{request.path}:X,y', with X.T for a matrix stored as features by rows."
-        )
-
     given, _, label = (part.strip() for part in (request.part or "").partition(","))
     transposed = given.endswith(".T") and given not in variables
-    features = given.removesuffix(".T") if transposed else given
-    matrices = [name for name, value in arrays.items() if value.ndim == 2 and value.dtype.kind in "biuf"]
-    if not features:
-        roomy = [name for name in matrices if name not in vectors]
-        found = _narrow(roomy or [n for n in matrices if arrays[n].size == request.width], _FEATURES, request)
-        if len(found) != 1:
-            raise ask(
-                "it is unclear which variable holds the features"
-                if found
-                else "there is no matrix of numbers"
+    try:
+        features = _find_features(given.removesuffix(".T") if transposed else given, arrays, vectors, request)
+        X = arrays[features]
+        vectors = {name: v for name, v in vectors.items() if name != features and len(v) in X.shape}
+        if not label and request.label in (variables if request.is_source else vectors):
+            label = request.label or ""
+        if len(variables) > 1 or label:
+            label = _find_labels(label, features, variables, vectors, request)
+        if X.shape[0] == X.shape[1] and not given and path.suffix.lower() == ".mat":
+            raise _Unclear(
+                f"{features!r} is square, so it may have a row for each sample or for each feature"
             )
-        features = found[0]
-    elif features not in matrices:
-        raise ask(f"there is no matrix of numbers named {features!r}")
-    X = arrays[features]
+        if label and transposed and len(vectors[label]) != X.shape[1]:
+            raise _Unclear(f"{label!r} does not have one label for each row of {given!r}")
+    except _Unclear as problem:
+        raise ValueError(f"{path}: {problem}. {_describe(variables, path)}") from None
 
-    vectors = {name: value for name, value in vectors.items() if name != features and len(value) in X.shape}
-    if not label and request.label and request.label in (variables if request.is_source else vectors):
-        label = request.label
-    if label and label not in vectors:
-        raise ask(f"{label!r} is not a list of numbers or text with one label for each row of {features!r}")
-    if label not in vectors:
-        unnamed = [name for name in vectors if not re.fullmatch(_IDS, name, re.IGNORECASE)]
-        found = _narrow(unnamed, _LABELS, request, by_name=not request.is_source)
-        label = found[0] if len(found) == 1 else ""
-        if request.is_source and not label and len(variables) > 1 and not request.label:
-            raise ask("it is unclear which variable holds the labels" if found else "there are no labels")
-
-    if X.shape[0] == X.shape[1] and not given and request.path.suffix.lower() == ".mat":
-        raise ask(f"{features!r} is square, so it may have a row for each sample or for each feature")
     if not transposed and label:
         transposed = len(vectors[label]) != X.shape[0]
-    elif not transposed and request.width and request.path.suffix.lower() != ".npy":
+    elif not transposed and path.suffix.lower() != ".npy":
         transposed = X.shape[0] == request.width != X.shape[1]
     X = X.T if transposed else X
     if scipy.sparse.issparse(X):
@@ -80,23 +57,113 @@ def choose_variables(variables: Mapping[str, Any], request: Request) -> Table:
     columns = {
         name: value
         for name, value in vectors.items()
-        if len(value) == X.shape[0] and not _other_side(name, request)
-    } | ({label: vectors[label]} if label else {})
-    if label and len(vectors[label]) != X.shape[0]:
-        raise ask(f"{label!r} does not have one label for each row of {given!r}")
-    found_text = f"the features are {features!r}" + (", stored as features by rows" if transposed else "")
-    found_text += f"; the labels are {label!r}" if label else ""
-    backbone = arrays.get("backbone")
+        if name == label or (len(value) == X.shape[0] and not _other_side(name, request))
+    }
+    found = f"the features are {features!r}" + (", stored as features by rows" if transposed else "")
+    found += f"; the labels are {label!r}" if label else ""
+    backbone, revision = (str(np.squeeze(arrays.get(key, ""))) for key in ("backbone", "revision"))
     return Table.of(
-        request.path,
+        path,
         columns,
         matrix=X,
         variable=features,
         label=label or None,
-        backbone=str(backbone.item()) if backbone is not None and backbone.size == 1 else None,
+        backbone=with_revision(backbone, revision) if backbone else None,
         unreadable=dict.fromkeys(map(str, np.ravel(arrays.get("unreadable", []))), "unreadable image"),
-        notes=(f"{request.path}: {found_text}.",) if len(variables) > 1 else (),
+        notes=(f"{path}: {found}.",) if len(variables) > 1 else (),
     )
+
+
+def refuse_one_hot(labels: Any, name: str, path: Path) -> None:
+    if (axis := _one_hot_axis(labels)) is not None:
+        in_matlab = path.suffix.lower() == ".mat"
+        remedy = f"[~, {name}] = max({name}, [], {axis + 1})" if in_matlab else f"{name}.argmax(axis={axis})"
+        raise ValueError(f"{path}: the labels are one-hot. Save one label for each row: {remedy}")
+
+
+class _Unclear(Exception):
+    """A problem that naming the variables may settle."""
+
+
+def _find_features(
+    given: str, arrays: Mapping[str, Any], vectors: Mapping[str, Any], request: Request
+) -> str:
+    numeric = [name for name, value in arrays.items() if value.ndim >= 2 and value.dtype.kind in "biuf"]
+    roomy = [name for name in numeric if name not in vectors]
+    found = _narrow(
+        roomy or [name for name in numeric if arrays[name].size == request.width], _FEATURES, request
+    )
+    if given:
+        found = [given] if given in numeric else []
+    elif len(found) > 1:
+        found = [name for name in found if _one_hot_axis(arrays[name]) is None] or found
+        found = [name for name in found if arrays[name].ndim == 2] or found
+    if not found:
+        raise _Unclear("there is no matrix of numbers" + (f" named {given!r}" if given else ""))
+    if len(found) > 1:
+        raise _Unclear("it is unclear which variable holds the features")
+    name, path = found[0], request.path
+    if arrays[name].ndim > 2:
+        in_matlab = path.suffix.lower() == ".mat"
+        remedy = f"reshape({name}, size({name}, 1), [])" if in_matlab else f"{name}.reshape(len({name}), -1)"
+        raise ValueError(
+            f"{path}: the features have the shape {arrays[name].shape}. With the samples on the first axis, "
+            f"save one row for each: {remedy}"
+        )
+    return name
+
+
+def _find_labels(
+    given: str, features: str, variables: Mapping[str, Any], vectors: Mapping[str, Any], request: Request
+) -> str:
+    """Return the name of the labels, or "" where there need be none."""
+    if given:
+        found = [given]
+    else:
+        needed = request.is_source and not request.label
+        names = [name for name in vectors if not re.fullmatch(_IDS, name, re.IGNORECASE)]
+        # Labels in a form that cannot be used must not give way to a vector of something else.
+        others = {name: value for name, value in variables.items() if needed and name != features}
+        one_hot = [name for name, value in others.items() if _one_hot_axis(value) is not None]
+        unreadable = [name for name, value in others.items() if value is None]
+        found = (
+            _narrow(names, _LABELS, request, by_name=True)
+            or _narrow(one_hot + unreadable, _LABELS, request, by_name=True)
+            or _narrow(names or one_hot, _LABELS, request, by_name=not request.is_source)
+        )
+        if len(found) != 1 and needed:
+            raise _Unclear(
+                "it is unclear which variable holds the labels" if found else "there are no labels"
+            )
+    if len(found) != 1:
+        return ""
+    if (name := found[0]) not in vectors:
+        refuse_one_hot(variables.get(name), name, request.path)
+        raise _Unclear(
+            f"{name!r} is not a list of numbers or text with one label for each row of {features!r}"
+        )
+    return name
+
+
+def _describe(variables: Mapping[str, Any], path: Path) -> str:
+    listed = ", ".join(
+        f"{name} ({'unreadable objects' if value is None else ' x '.join(map(str, value.shape)) or 1})"
+        for name, value in variables.items()
+    )
+    if path.suffix.lower() == ".npy":
+        return f"It holds one array, {listed}."
+    has_objects = path.suffix.lower() == ".mat" and any(value is None for value in variables.values())
+    return (
+        f"It holds {listed or 'nothing'}. Name the features and the labels after a colon, as in "
+        f"'{path}:X,y', with X.T for a matrix stored as features by rows."
+    ) + (" In MATLAB, cellstr and table2array make strings and tables readable." if has_objects else "")
+
+
+def _one_hot_axis(value: Any) -> int | None:
+    """Return the axis along which a matrix has a single 1 among zeros, if there is one."""
+    if np.ndim(value) != 2 or min(value.shape) < 2 or value.dtype.kind not in "biuf" or value.max() != 1:
+        return None
+    return next((axis for axis in (1, 0) if ((value != 0).sum(axis=axis) == 1).all()), None)
 
 
 def _narrow(names: list[str], pattern: str, request: Request, by_name: bool = False) -> list[str]:

@@ -3,13 +3,16 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
 
 from unshift.encoding.encoder import categories_of, vocabulary_of
+from unshift.encoding.revisions import pinned
 from unshift.io import cells
+from unshift.io.arrays import SvmlightTable
 from unshift.io.columns import Columns, word_column
 from unshift.io.table import Table, is_id_name, listing
 from unshift.workflow.roles import Role, find_roles
@@ -69,10 +72,8 @@ def plan_columns(
         return tuple(name for name in target.names if name in found)
 
     if first.matrix is not None:
-        first_index, width = _matrix_shape(tables)
-        return Columns(
-            width, ids=ids([]), label=choices.label, first_index=first_index, backbone=first.backbone
-        )
+        backbone = reduce(pinned, (table.backbone for table in tables))
+        return replace(_matrix_shape(tables), ids=ids([]), label=choices.label, backbone=backbone)
 
     roles = _source_roles(sources, labels, choices)
     numeric = [name for name, role in roles.items() if role.use == "number"]
@@ -125,16 +126,24 @@ def identifiers(table: Table, names: Sequence[str]) -> dict[str, pa.ChunkedArray
     return {own: table.column(own) for own in table.find_all(names) if own is not None}
 
 
-def _matrix_shape(tables: Sequence[Table]) -> tuple[int, int]:
-    """Return the number of the first column in svmlight files, and the width that the matrices share."""
-    numbered = [table.matrix for table in tables if table.numbered]
-    from_zero = [X for X in numbered if X[:, :1].nnz]
-    if from_zero and any(X.shape[1] == from_zero[0].shape[1] + 1 and not X[:, :1].nnz for X in numbered):
-        raise ValueError("Some of the svmlight files count columns from 0 and some from 1. Save them alike.")
-    first_index = 0 if from_zero else 1
-    if tables[0].numbered:
-        return first_index, max(X.shape[1] for X in numbered) - first_index
-    return first_index, tables[0].matrix.shape[1]
+def _matrix_shape(tables: Sequence[Table]) -> Columns:
+    """Return the width that the matrices share, and how the svmlight files among them number it."""
+    numbered = [table for table in tables if isinstance(table, SvmlightTable)]
+    if not numbered:
+        return Columns(tables[0].matrix.shape[1])
+    from_zero = [table for table in numbered if table.first_index == 0]
+    first_index, reference = (0, from_zero[0].mentions) if from_zero else (1, numbered[0].mentions)
+    for table in (table for table in numbered if table.first_index != 0):
+        seems_from_one = table.first_index == 1 or len(table.mentions) == len(reference) + 1
+        is_shifted = table.best_first_index(reference[first_index:]) not in (None, first_index)
+        if is_shifted or (from_zero and seems_from_one):
+            raise ValueError(
+                "Some of the svmlight files count columns from 0 and some from 1. Save them alike."
+            )
+    end = max(len(table.mentions) for table in numbered)
+    mentions = np.sum([np.pad(table.mentions, (0, end - len(table.mentions))) for table in numbered], axis=0)
+    width = end - first_index if tables[0].numbered else tables[0].matrix.shape[1]
+    return Columns(width, first_index=first_index, mentions=mentions[first_index:])
 
 
 def _source_roles(

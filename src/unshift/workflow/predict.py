@@ -12,6 +12,7 @@ from tqdm.auto import tqdm
 from unshift.auto.targets import ids_of_targets
 from unshift.diagnostics.drift import Drift, DriftMonitor
 from unshift.diagnostics.measured import Measured
+from unshift.encoding.revisions import pinned
 from unshift.estimator.combinations import are_certain
 from unshift.estimator.labels import as_known_or_unknown
 from unshift.estimator.steps import ANY_TARGET
@@ -59,7 +60,7 @@ def predict_file(
     options = options or ReadOptions()
     if path.is_dir() and not columns.backbone and not options.backbone and not is_parquet_folder(path):
         raise ValueError(f"{path} is a folder, but this model was not adapted on images.")
-    options = replace(options, backbone=options.backbone or columns.backbone)
+    options = replace(options, backbone=pinned(options.backbone, columns.backbone))
     as_typed = (*columns.names[len(columns.numeric) :], *filter(None, [columns.domain]))
     request = Request(
         path, part, options, False, columns.label, tuple(columns.names), as_typed, columns.width, stream=True

@@ -18,6 +18,7 @@ from unshift.diagnostics import Diagnosis, diagnose
 from unshift.diagnostics.columns import shifted_columns_of
 from unshift.encoding import Encoded
 from unshift.encoding.gaps import medians, spaced_positions
+from unshift.encoding.revisions import pinned
 from unshift.encoding.words import word_key
 from unshift.io import cells
 from unshift.io.atomic import StrPath
@@ -201,7 +202,7 @@ def _read_domains(
     sources = []
     for path, part in located:
         sources.append(read_table(Request(path, part, options, True, choices.label, named, named)))
-        options = replace(options, backbone=options.backbone or sources[0].backbone)
+        options = replace(options, backbone=pinned(options.backbone, sources[-1].backbone))
     first = sources[0]
 
     if choices.domain and len(sources) == 1 and target_place == located[0]:
