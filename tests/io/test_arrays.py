@@ -12,6 +12,9 @@ from sklearn.datasets import dump_svmlight_file
 
 from unshift.cli import main
 from unshift.io import ColumnChoices, arrays, predict_file, read_task
+from unshift.io.columns import Repairs
+from unshift.io.readers import read_blocks
+from unshift.io.table import Request
 
 RANDOM = np.random.default_rng(0)
 XS, XT = RANDOM.random((12, 5)), RANDOM.random((9, 5))
@@ -276,6 +279,16 @@ def test_svmlight_is_not_shifted_when_no_file_uses_its_edge_columns(zero_based, 
         predict(X, y, not zero_based)
     with pytest.raises(ValueError, match="from 0 and some from 1"):
         read_task(tmp_path / "0.svm", tmp_path / "new.svm")
+
+
+def test_svmlight_is_compared_with_the_target_when_the_source_differs(tmp_path):
+    bump = np.exp(-(((np.arange(20) - 10) / 2.5) ** 2)) * (np.arange(20) > 0)
+    rows = [(np.random.default_rng(seed).random((200, 20)) < bump) * 1.0 for seed in (0, 1)]
+    source = svmlight(tmp_path / "source.svm", *patterned("dense", 2000, 0), False)
+    columns = read_task(source, svmlight(tmp_path / "target.svm", rows[0], np.ones(200), False)).columns
+    (block,) = read_blocks(Request(svmlight(tmp_path / "new.svm", rows[1], np.ones(200), True), stream=True))
+    with pytest.raises(ValueError, match="may count its columns differently"):
+        columns.with_gaps(block, Repairs())
 
 
 def test_svmlight_that_fits_either_way_needs_a_comment(tmp_path):

@@ -345,20 +345,24 @@ def test_a_backbone_folder_may_move_but_not_change(photos, backbone, transformer
         read_task(tmp_path / "copy.npz", photos)
 
 
-def test_no_conversion_service_is_asked_for_safetensors(photos, hub, transformers, monkeypatch):
+def test_neither_the_conversion_service_nor_telemetry_is_used(photos, hub, transformers, monkeypatch):
+    from huggingface_hub import constants
+
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", False)
     (hub("a" * 40) / "model.safetensors").unlink()
     load, seen = transformers.AutoModel.from_pretrained, []
 
     def spy(name, **options):
         seen.append((os.environ.get("DISABLE_SAFETENSORS_CONVERSION"), options["revision"]))
+        seen.append(constants.HF_HUB_DISABLE_TELEMETRY)
         return load(name, **options)
 
     monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION", raising=False)
     monkeypatch.setattr(transformers.AutoModel, "from_pretrained", spy)
     with pytest.raises(ValueError, match="safetensors"):
         embed_images(photos, "some/model")
-    assert seen == [("1", "a" * 40)]
-    assert "DISABLE_SAFETENSORS_CONVERSION" not in os.environ
+    assert seen == [("1", "a" * 40), True]
+    assert "DISABLE_SAFETENSORS_CONVERSION" not in os.environ and not constants.HF_HUB_DISABLE_TELEMETRY
 
 
 def embed(*arguments):

@@ -14,6 +14,7 @@ from PIL import Image
 try:
     import torch
     import transformers
+    from huggingface_hub import constants as hub_settings
 except ImportError as error:
     raise ImportError(
         'Images need the "images" extra. In a clone of unshift, run: pip install ".[images]"'
@@ -130,8 +131,8 @@ def _loading(name: str) -> Iterator[None]:
     hook = transformers.logging.set_tqdm_hook(
         lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True})
     )
-    conversion = os.environ.get(_NO_CONVERSION)
-    os.environ[_NO_CONVERSION] = "1"
+    conversion, telemetry = os.environ.get(_NO_CONVERSION), hub_settings.HF_HUB_DISABLE_TELEMETRY
+    os.environ[_NO_CONVERSION], hub_settings.HF_HUB_DISABLE_TELEMETRY = "1", True
     try:
         yield
     except Exception as error:  # transformers, the Hub client and safetensors share no base class
@@ -144,6 +145,7 @@ def _loading(name: str) -> Iterator[None]:
     finally:
         transformers.logging.set_verbosity(level)
         transformers.logging.set_tqdm_hook(hook)
+        hub_settings.HF_HUB_DISABLE_TELEMETRY = telemetry
         os.environ.pop(_NO_CONVERSION, None)
         if conversion is not None:
             os.environ[_NO_CONVERSION] = conversion

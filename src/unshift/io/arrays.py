@@ -54,14 +54,20 @@ class SvmlightTable(Table):
     streamed: bool = False  # for a saved model, rather than beside the source
 
     def best_first_index(self, mentions: np.ndarray | None) -> int | None:
-        """Return the first index at which this file uses columns clearly most like another's `mentions`.
+        """Return the first index at which this file clearly uses columns like a file of `mentions`, if any.
 
-        It is 2 if this file counts from 1, and the other from 0 without ever using its first column.
+        `mentions` has a row for each file. The result is 2 if this file counts from 1, and those from 0
+        without ever using their first column.
         """
-        if mentions is None or not (mentions.any() and self.mentions.any()):
+        if mentions is None:
             return None
-        own, other = (np.sqrt(counts / counts.sum()) for counts in (self.mentions, mentions))
-        overlaps = np.array([own[start:][: len(other)] @ other[: len(own[start:])] for start in range(3)])
+        own, others = (
+            np.sqrt(counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1))
+            for counts in (self.mentions, np.atleast_2d(mentions))
+        )
+        width = others.shape[1]
+        own = np.pad(own, (0, width + 2))
+        overlaps = np.array([(others @ own[start : start + width]).max() for start in range(3)])
         odds = overlaps / (1 + 1e-6 - overlaps)
         return int(odds.argmax()) if odds.max() > _CLEARLY_BETTER * np.median(odds) else None
 

@@ -62,7 +62,7 @@ class Columns:
     texts: tuple[Vocabulary, ...] = ()
     domain: str | None = None  # the column that tells several targets apart
     order: tuple[str, ...] = ()  # the features as the source has them, which a data frame then has too
-    mentions: np.ndarray | None = None  # how often the svmlight files had each feature
+    mentions: np.ndarray | None = None  # svmlight files x features: how often each file had each
 
     @property
     def names(self) -> list[str]:

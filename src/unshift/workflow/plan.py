@@ -141,9 +141,9 @@ def _matrix_shape(tables: Sequence[Table]) -> Columns:
                 "Some of the svmlight files count columns from 0 and some from 1. Save them alike."
             )
     end = max(len(table.mentions) for table in numbered)
-    mentions = np.sum([np.pad(table.mentions, (0, end - len(table.mentions))) for table in numbered], axis=0)
+    mentions = np.array([np.pad(table.mentions, (0, end - len(table.mentions))) for table in numbered])
     width = end - first_index if tables[0].numbered else tables[0].matrix.shape[1]
-    return Columns(width, first_index=first_index, mentions=mentions[first_index:])
+    return Columns(width, first_index=first_index, mentions=mentions[:, first_index:])
 
 
 def _source_roles(
