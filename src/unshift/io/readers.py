@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -16,15 +15,20 @@ from unshift.io import columnar
 from unshift.io.atomic import STANDARD_STREAM, StrPath
 from unshift.io.delimited import COMPRESSIONS, read_delimited
 from unshift.io.guards import check_archive, reading
+from unshift.io.svmlight import looks_like_svmlight, read_svmlight
 from unshift.io.table import Request, Table, listing
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _ARRAYS = (".npy", ".npz", ".mat")
 _PARQUET = (".parquet", ".pq")
-_FEATHER = (".feather", ".arrow", ".ipc")
 _JSON_LINES = (".jsonl", ".ndjson")
 _SVMLIGHT = (".svm", ".svmlight", ".libsvm")
 _TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", "")
+_COLUMNAR = {
+    **dict.fromkeys(_PARQUET, columnar.read_parquet),
+    **dict.fromkeys((".feather", ".arrow", ".ipc"), columnar.read_feather),
+    **dict.fromkeys(_JSON_LINES, columnar.read_json_lines),
+}
 
 
 def locate(name: StrPath) -> tuple[Path, str | None]:
@@ -76,21 +80,16 @@ def _reader(request: Request) -> Iterator[Table]:
         from unshift.io.excel import read_workbook
 
         return read_workbook(request)
-    if suffix in _ARRAYS + _SVMLIGHT or (suffix in _TEXT and _looks_like_svmlight(path)):
-        from unshift.io.arrays import read_arrays, read_svmlight
+    if suffix in _ARRAYS:
+        from unshift.io.arrays import read_arrays
 
-        return read_arrays(request) if suffix in _ARRAYS else read_svmlight(request)
-    for suffixes, reader in {
-        _TEXT: read_delimited,
-        _PARQUET: columnar.read_parquet,
-        _FEATHER: columnar.read_feather,
-        _JSON_LINES: columnar.read_json_lines,
-        (".zip",): _read_zipped,
-    }.items():
-        if suffix in suffixes or (
-            suffixes is _TEXT and suffix in COMPRESSIONS and Path(path.stem).suffix.lower() in _TEXT
-        ):
-            return reader(request)
+        return read_arrays(request)
+    if suffix in _SVMLIGHT or (suffix in _TEXT and looks_like_svmlight(path)):
+        return read_svmlight(request)
+    if (Path(path.stem).suffix.lower() if suffix in COMPRESSIONS else suffix) in _TEXT:
+        return read_delimited(request)
+    if reader := (_COLUMNAR | {".zip": _read_zipped}).get(suffix):
+        return reader(request)
     raise ValueError(
         f"Cannot read {path}: {suffix} is not a known format. Use CSV, TSV, Excel, Parquet, Feather, "
         "JSON Lines, NPY, NPZ, MATLAB, svmlight or a folder of images."
@@ -131,14 +130,8 @@ def _read_copy(request: Request, stream: IO[bytes], name: str, suffix: str) -> I
             raise ValueError(str(error).replace(str(copy), name)) from error
 
 
-def _looks_like_svmlight(path: Path) -> bool:
-    with path.open("rb") as file:
-        return bool(
-            re.match(rb"(\xef\xbb\xbf)?(#.*\n)*[-+.\d]+[ \t]+(qid:\d+ )?\d+:[-+.\deE]+\s", file.read(4096))
-        )
-
-
 def _read_images(request: Request) -> Iterator[Table]:
+    from unshift.encoding.revisions import with_revision
     from unshift.io.images import DEFAULT_BACKBONE, embed_images
 
     path, options = request.path, request.options
@@ -159,7 +152,7 @@ def _read_images(request: Request) -> Iterator[Table]:
         {"image": found.image, "y": found.y},
         matrix=found.X,
         label="y",
-        backbone=found.backbone,
+        backbone=with_revision(found.backbone, found.revision),
         folder=path,
         unreadable=found.unreadable,
         notes=notes,
