@@ -8,6 +8,7 @@ import scipy.sparse
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
@@ -199,6 +200,60 @@ def test_a_pipeline_that_encodes_text_and_fills_gaps():
     assert d.distance_after < 0.3 < d.distance_before
 
 
+def blobs_with_gaps():
+    """The target has gaps in column 2, and its column 1 is higher. Column 0 holds codes."""
+    Xs, ys, Xt, yt = blobs(width=5, shift=np.eye(5)[1] * 4)
+    Xs[:, 0], Xt[:, 0] = np.arange(300) % 3, np.arange(300) % 3
+    Xs[::50, 2], Xt[::2, 2] = np.nan, np.nan
+    return Xs, ys, Xt, yt
+
+
+def with_words(X):
+    return np.column_stack([np.array(["x", "y", "z"], object)[X[:, 0].astype(int)], X[:, 1:]])
+
+
+class AcceptsSparseGaps(HistGradientBoostingClassifier):
+    def fit(self, X, y):
+        return super().fit(X.toarray(), y)
+
+    def predict(self, X):
+        return super().predict(X.toarray())
+
+    def predict_proba(self, X):
+        return super().predict_proba(X.toarray())
+
+
+BOOSTING = HistGradientBoostingClassifier(max_iter=10, categorical_features=[0])
+
+
+@pytest.mark.parametrize(
+    ("model", "layout", "names"),
+    [
+        (BOOSTING, np.asarray, {"column 1", "gaps in column 2"}),
+        (BOOSTING, with_words, {"column 1", "gaps in column 2"}),
+        (BOOSTING, lambda X: pd.DataFrame(X).astype({0: "category"}), {"1", "gaps in 2"}),
+        (RandomForestClassifier(10, random_state=0), np.float32, {"column 1", "gaps in column 2"}),
+        (
+            make_pipeline(StandardScaler(), HistGradientBoostingClassifier(max_iter=10)),
+            np.asarray,
+            {"x1", "gaps in x2"},
+        ),
+        (make_pipeline(SimpleImputer(), LogisticRegression()), np.asarray, {"x1", "gaps in column 2"}),
+        (
+            make_pipeline(SimpleImputer(), LogisticRegression()),
+            lambda X: pd.DataFrame(X, columns=list("abcde")),
+            {"b", "gaps in c"},
+        ),
+        (AcceptsSparseGaps(max_iter=10), scipy.sparse.csr_array, {"column 1", "gaps in column 2"}),
+    ],
+)
+def test_gaps_and_categories_that_the_model_accepts_are_described(model, layout, names):
+    Xs, ys, Xt, yt = blobs_with_gaps()
+    d = diagnosis_of(model, layout(Xs), ys, layout(Xt))
+    assert names <= {shift.name for shift in d.shifted_columns}
+    assert d.accuracy == pytest.approx(np.mean(model.predict(layout(Xt)) == yt), abs=0.05)
+
+
 def test_a_pipeline_on_numbers_is_described_in_the_columns_given():
     Xs, ys, Xt, _ = blobs(shift=np.eye(12)[4] * 20)
     d = diagnosis_of(
@@ -255,6 +310,8 @@ def test_bad_input_is_named():
         ((model, Xs, ys, gap), {}, "X_target contains NaN at row 5, column 2"),
         ((model, Xs, ys, Xt[:, :5]), {}, "same columns"),
         ((model, Xs, ys, Xt[:0]), {}, "X_target should have rows"),
+        ((model, Xs, ys, Xt.reshape(40, 3, 4)), {}, "Flatten each sample"),
+        ((LogisticRegression().fit(Xs, ys), Xs, ys, gap), {}, "contains NaN"),
         ((model, Xs, ys[:5], Xt), {}, "5 labels for 40 rows"),
         ((model, Xs, ys + 10, Xt), {}, "not a source label"),
         ((model, Xs, ys, Xt), {"feature_names": ["a"]}, "1 names for 12 columns"),

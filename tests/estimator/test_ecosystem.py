@@ -3,16 +3,24 @@
 import importlib.util
 
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse
 import sklearn
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
+from sklearn.semi_supervised import SelfTrainingClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from synthetic import blobs, quick
 
-from unshift import stack_domains
+from unshift import CORAL, JDA, NearestNeighbor, diagnose, stack_domains
+from unshift.benchmark.contenders import BASELINES
 from unshift.catalog import METHODS
+from unshift.io import ColumnChoices, read_task
+from unshift.report import render_report
 
 NAMES = [name for name in METHODS if name not in ("dan", "jan") or importlib.util.find_spec("torch")]
 
@@ -27,6 +35,7 @@ def test_scikit_learn_checks(estimator, check):
 def skada():
     # Importing skada switches metadata routing on for the whole process.
     with sklearn.config_context(enable_metadata_routing=True):
+        pytest.importorskip("skada")
         import skada.metrics
         import skada.model_selection
 
@@ -68,3 +77,63 @@ def test_in_skada_pipelines_and_searches(skada, name, scorer):
     ).fit(X, y, sample_domain=domain)
     assert np.isfinite(search.cv_results_["mean_test_score"]).all()
     assert np.mean(search.predict(Xt) == yt) > 0.9
+
+
+@pytest.mark.parametrize("classes", [[0, 1, 2], [-1, 0, 1], ["a", "b", "c"]])
+@pytest.mark.parametrize(
+    ("steps", "remedy"),
+    [
+        ((CORAL(), LogisticRegression()), r"CORAL\(classifier=LogisticRegression"),
+        ((JDA(), StandardScaler(), LogisticRegression()), "Make JDA the last step"),
+        ((make_union(CORAL(), PCA(2)), GridSearchCV(LogisticRegression(), {})), "classifier=GridSearchCV"),
+    ],
+)
+def test_a_later_step_may_not_learn_the_placeholder(steps, remedy, classes, tmp_path):
+    Xs, ys, Xt, _ = blobs()
+    X, y, domain = stack_domains(Xs, np.array(classes)[ys], Xt)
+    for cache in (None, str(tmp_path)):
+        with sklearn.config_context(enable_metadata_routing=True), pytest.raises(ValueError, match=remedy):
+            make_pipeline(*steps, memory=cache).fit(X, y, sample_domain=domain)
+
+
+@pytest.mark.parametrize("last", [JDA(), SelfTrainingClassifier(LogisticRegression())], ids=repr)
+def test_a_later_step_that_knows_unlabelled_rows_is_welcome(last):
+    Xs, ys, Xt, yt = blobs()
+    X, y, domain = stack_domains(Xs, ys, Xt)
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(CORAL(), last).fit(X, y, sample_domain=domain)
+        assert pipeline.classes_.tolist() == [0, 1, 2] and np.mean(pipeline.predict(Xt) == yt) > 0.9
+        assert make_pipeline(CORAL(), PCA(2)).fit_transform(X, y, sample_domain=domain).shape == (180, 2)
+    assert CORAL().fit_transform(X, y, domain).shape == X.shape
+
+
+def test_skadas_pipeline_takes_a_classifier_after_an_adapter(skada):
+    Xs, ys, Xt, yt = blobs()
+    X, y, domain = stack_domains(Xs, ys, Xt)
+    pipeline = skada.make_da_pipeline(CORAL(), LogisticRegression()).fit(X, y, sample_domain=domain)
+    assert pipeline.predict_proba(Xt).shape[1] == 3 and np.mean(pipeline.predict(Xt) == yt) > 0.9
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_pandas_output_changes_only_the_container(name):
+    Xs, ys, Xt, _ = blobs()
+    usual = quick(name).adapt(Xs, ys, Xt)
+    with sklearn.config_context(transform_output="pandas"):
+        model = quick(name).adapt(Xs, ys, Xt)
+        features, diagnosis = model.transform(Xt), diagnose(model, Xs, ys, Xt)
+    assert isinstance(features, pd.DataFrame) and np.array_equal(features, usual.transform(Xt))
+    assert diagnosis.to_dict() == diagnose(usual, Xs, ys, Xt).to_dict()
+
+
+def test_pandas_output_with_sparse_rows_files_and_the_report(tmp_path):
+    Xs, ys, Xt, yt = blobs()
+    source, target = (scipy.sparse.csr_array(X * (X > 1)) for X in (Xs, Xt))
+    for name, X, labels in [("source", Xs, {"grade": ys}), ("target", Xt, {})]:
+        table = pd.DataFrame(X[:, :3], columns=list("abc")).assign(site=["x", "y"] * 45, **labels)
+        table.mask(table == X[0, 0]).to_csv(tmp_path / f"{name}.csv", index=False)
+    with sklearn.config_context(transform_output="pandas"):
+        model = NearestNeighbor().adapt(source, ys, target)
+        assert "<html" in render_report(model, source, ys, target)
+        assert BASELINES["source-nn"]().fit(source, ys).score(target, yt) > 0.9
+        task = read_task(tmp_path / "source.csv", tmp_path / "target.csv", ColumnChoices(label="grade"))
+    assert task.X_source.shape == task.X_target.shape == (90, 5)

@@ -26,7 +26,9 @@ def _as_dense_float64(X: Any) -> Any:
 
 
 def _source_nn() -> Any:
-    return make_pipeline(FunctionTransformer(_as_float64), Normalizer(), KNeighborsClassifier(1))
+    pipeline = make_pipeline(FunctionTransformer(_as_float64), Normalizer(), KNeighborsClassifier(1))
+    # Sparse rows cannot become the frames that scikit-learn may be set to give.
+    return pipeline.set_output(transform="default")
 
 
 def _source_logistic() -> Any:

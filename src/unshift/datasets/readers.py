@@ -42,7 +42,9 @@ def read_matlab(path: Path, features: str, labels: str, samples_are_columns: boo
 def read_surf(path: Path) -> Rows:
     """Read word counts and prepare them as is customary: frequencies, standardised within the domain."""
     X, y = read_matlab(path, "fts", "labels")
-    return StandardScaler().fit_transform(normalize(X.astype(np.float64), norm="l1")), y
+    return StandardScaler().set_output(transform="default").fit_transform(
+        normalize(X.astype(np.float64), norm="l1")
+    ), y
 
 
 def read_gas(path: Path) -> Rows:

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from itertools import compress
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 
 from ..core.backend import Array, dense, double, is_sparse
 from ..core.rows import reciprocal
 from ..encoding import Encoder
-from ..estimator.inputs import Rows
+from ..encoding.frames import as_pandas, is_frame
+from ..estimator.inputs import Rows, column_labels
 from ..estimator.scaling import column_moments
 from .diagnosis import ColumnShift
 from .samples import SAMPLE_ROWS, Sampler
@@ -49,6 +52,16 @@ def shifted_columns(
         ColumnShift(names[j], float(sizes[j]), _direction(moved[j], widened[j]))
         for j in largest[sizes[largest] > 0]
     )
+
+
+def with_shifted_gaps(shifts: tuple[ColumnShift, ...], source: Any, target: Any) -> tuple[ColumnShift, ...]:
+    """Add the changes in each column's share of gaps, from rows that a pipeline has yet to fill."""
+    if is_sparse(source) or is_sparse(target):
+        return shifts
+    names = column_labels(source) or [f"column {j}" for j in range(source.shape[1])]
+    flags = (np.asarray(pd.isna(as_pandas(X, "X") if is_frame(X) else X), float) for X in (source, target))
+    gaps = shifted_columns(next(flags), next(flags), [f"gaps in {name}" for name in names])
+    return tuple(sorted((*shifts, *gaps), key=lambda shift: -shift.size)[:_LISTED])
 
 
 def shifted_columns_of(source: Rows, target: Rows, names: Sequence[str] | None) -> tuple[ColumnShift, ...]:

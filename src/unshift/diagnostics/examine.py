@@ -12,7 +12,7 @@ from ..encoding.labels import true_labels
 from ..estimator.domains import as_source_ids
 from ..estimator.labels import as_labels, encode_labels, with_unknown
 from .assessment import Assessment
-from .columns import shifted_columns
+from .columns import shifted_columns, with_shifted_gaps
 from .comparison import Comparison
 from .diagnosis import Diagnosis, Picture
 from .rows import rows_to_label, unfamiliar_rows
@@ -76,6 +76,10 @@ def diagnose(
     trouble = signs_of_trouble(found.labels, found.opinions, y, classes)
     verdict = standing.verdict(has_signs_of_trouble=bool(trouble))
     doubts = [] if verdict == "good" or standing.measured else reasons_for_width(found.opinions)
+    shifts = shifted_columns(comparison.source.values, comparison.target.values, names, source.encoder)
+    if subject.has_earlier_steps and not any(shift.name.startswith("gaps ") for shift in shifts):
+        given = take(X_source, comparison.source.rows), take(X_target, comparison.target.rows)
+        shifts = with_shifted_gaps(shifts, *given)
     return Diagnosis(
         verdict=verdict,
         warnings=(*trouble, *standing.warnings(), *(score.doubts if score else ()), *doubts),
@@ -89,9 +93,7 @@ def diagnose(
         plain_measured_accuracy=score.plain_accuracy if score else None,
         distance_before=domain_distance(*before),
         distance_after=after and domain_distance(*after),
-        shifted_columns=shifted_columns(
-            comparison.source.values, comparison.target.values, names, source.encoder
-        ),
+        shifted_columns=shifts,
         classes=classes,
         source_shares=np.bincount(y, minlength=len(classes)) / len(y),
         target_shares=found.answers.shares,

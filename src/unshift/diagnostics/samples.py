@@ -11,7 +11,7 @@ from sklearn.utils import _safe_indexing
 from ..core.backend import Array, dense, double, is_sparse, row_blocks, to_numpy
 from ..core.kernels import evenly_spaced
 from ..core.landmarks import choose_landmarks, sampling_fractions
-from ..estimator.inputs import Rows, as_matrix, column_names, is_dask
+from ..estimator.inputs import Rows, as_matrix, column_names, is_dask, not_a_matrix
 from ..estimator.sampling import Training
 from ..estimator.steps import TARGET
 
@@ -30,7 +30,7 @@ def indexable(X: Any, name: str) -> Any:
     elif not hasattr(X, "shape"):
         X = np.asarray(X)
     if len(X.shape) != 2 or not X.shape[0]:
-        raise ValueError(f"{name} should have rows and columns, but has shape {tuple(X.shape)}.")
+        raise not_a_matrix(name, X.shape)
     return X
 
 

@@ -1,18 +1,22 @@
 """One way to question any fitted classifier: bare, at the end of a pipeline, or the winner of a search."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ..auto.tables import encoded_domains
-from ..core.backend import Array, double
+from ..core.backend import Array, double, is_sparse, to_numpy
+from ..core.rows import column_means
+from ..encoding import Encoded, Encoder
 from ..encoding.frames import is_frame
 from ..estimator.contract import DomainClassifier
 from ..estimator.domains import as_sample_domain
-from ..estimator.inputs import Rows, as_matrix, paired_rows
+from ..estimator.inputs import Rows, as_matrix, check_paired_columns, is_dask, paired_rows
 from ..estimator.labels import class_positions
 from ..estimator.steps import ANY_TARGET, FillGaps
 from .samples import in_blocks, indexable, random_rows, take
@@ -62,16 +66,25 @@ class Subject:
         if isinstance(source, Rows):
             fill = FillGaps(np.zeros(source.width))
             return replace(source, repair=fill), replace(target, repair=fill)
-        is_raw = (bool(self._front) or is_frame(source)) and not all(
-            map(_is_complete_numbers, (source, target))
-        )
-        if is_raw and self._front:
-            source, target = self._prepared(source), self._prepared(target)
-        if is_raw and is_frame(source) and is_frame(target):
-            source, target = encoded_domains(source, target)
-            return source, target
-        source, target = paired_rows(source, target)
-        return replace(source, columns=self._prepared_names()) if is_raw else source, target
+        # unshift's own estimators refuse gaps in arrays. Another model answers for itself.
+        takes_gaps = not isinstance(self.last, DomainClassifier) and not (is_dask(source) or is_dask(target))
+        may_be_raw = bool(self._front) or is_frame(source) or takes_gaps
+        if not may_be_raw or _are_complete_numbers(source, target):
+            return paired_rows(source, target)
+        names = None
+        if self._front:
+            source, target, names = self._prepared(source), self._prepared(target), self._prepared_names()
+        if not (is_frame(source) and is_frame(target)):
+            if not takes_gaps or _are_complete_numbers(source, target):
+                source, target = paired_rows(source, target)
+                return replace(source, columns=names), target
+            source, target = _for_encoding(source, target, names)
+        source, target = encoded_domains(source, target)
+        return source, target
+
+    @property
+    def has_earlier_steps(self) -> bool:
+        return bool(self._front)
 
     def _prepared_names(self) -> Array | None:
         try:
@@ -83,7 +96,8 @@ class Subject:
         """Return the adapted features, or None for a model that makes none."""
         if not isinstance(self.last, DomainClassifier):
             return None
-        return double(as_matrix(self.last.transform(self._prepared(X), sample_domain=domain), "features"))
+        # Not `transform`, whose container follows scikit-learn's settings, and may refuse sparse rows.
+        return double(as_matrix(self.last._for_new_rows("features", self._prepared(X), domain), "features"))
 
     def target_ids(self, X: Any, target_domain: Any = None) -> Array | None:
         """Return each row's target, if the model has several and they are named or X is the fitted target."""
@@ -185,12 +199,23 @@ def _steps(model: Any) -> list[Any]:
     return [inner for _, step in model.steps if step not in (None, "passthrough") for inner in _steps(step)]
 
 
-def _is_complete_numbers(X: Any) -> bool:
+def _are_complete_numbers(*domains: Any) -> bool:
     try:
-        numbers = as_matrix(X, "X")
+        return all(math.isfinite(column_means(as_matrix(X, "X")).sum()) for X in domains)
     except (ValueError, TypeError):
         return False
-    return bool(np.isfinite(numbers.sum(dtype=np.float64)))
+
+
+def _for_encoding(source: Any, target: Any, names: Array | None) -> tuple[Any, Any]:
+    """Return matrices that hold gaps or words in a form that `encoded_domains` takes."""
+    check_paired_columns(source, target, (source.shape[1], target.shape[1]))
+    columns = tuple(f"column {j}" for j in range(source.shape[1])) if names is None else tuple(names)
+    if is_sparse(source) or is_sparse(target):
+        return Encoded(source, Encoder(columns, numeric=columns)), target
+    source, target = (
+        pd.DataFrame(np.asarray(to_numpy(X)), columns=columns, copy=False) for X in (source, target)
+    )
+    return source, target
 
 
 def _indices(labels: Array, classes: Array) -> Array:

@@ -20,6 +20,7 @@ from .labels import (
     as_known_or_unknown,
     as_labels,
     as_objects,
+    class_positions,
     encode_known,
     encode_labels,
     placeholder,
@@ -27,6 +28,7 @@ from .labels import (
 )
 from .model import Predictor
 from .parameters import check_parameters
+from .pipelines import refuse_later_learner
 from .rounds import Rounds
 from .sampling import Training
 from .steps import ANY_TARGET
@@ -248,7 +250,13 @@ class DomainClassifier(
 
     def fit_transform(self, X: Any, y: Any = None, sample_domain: Any = None) -> Array:
         """Fit, and return the adapted features of every row, each mapped as its own domain."""
-        return self.fit(X, y, sample_domain).transform(X, sample_domain)
+        self.fit(X, y, sample_domain)
+        if len(self.target_labels_):
+            labels = as_labels(y, "y", len(self.target_labels_) + int(self.source_counts_.sum()))
+            of_targets = labels[as_sample_domain(sample_domain, len(labels), default=1) < 0]
+            if (class_positions(of_targets, self.classes_) < 0).all():
+                refuse_later_learner(self)
+        return self.transform(X, sample_domain)
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, sample_domain: Any = None, allow_source: bool = True

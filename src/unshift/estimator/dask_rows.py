@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 
 from ..core.backend import Array, dense, stack_rows
-from .inputs import ModelOutput, Rows, as_matrix, column_names
+from .inputs import ModelOutput, Rows, as_matrix, column_names, not_a_matrix
 from .model import Predictor
 
 
@@ -21,7 +21,7 @@ class DaskRows(Rows):
     def of(cls, X: Any, name: str) -> "DaskRows":
         matrix = X.to_dask_array() if hasattr(X, "columns") else X
         if matrix.ndim != 2:
-            raise ValueError(f"{name} should have rows and columns, but has {matrix.ndim} dimensions.")
+            raise not_a_matrix(name, matrix.shape)
         if hasattr(X, "columns"):
             as_matrix(X._meta_nonempty, name)
         if np.isnan(matrix.shape).any():

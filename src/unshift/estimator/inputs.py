@@ -47,12 +47,18 @@ def _not_numbers(name: str, columns: list[Any]) -> ValueError:
     return ValueError(f"{name} has columns that are not numbers: {columns}. Encode or drop them.")
 
 
+def not_a_matrix(name: str, shape: tuple[int, ...]) -> ValueError:
+    remedy = f" Flatten each sample with {name}.reshape(len({name}), -1)." if len(shape) > 2 else ""
+    return ValueError(f"{name} should have rows and columns, but has shape {tuple(shape)}.{remedy}")
+
+
 def as_matrix(X: Any, name: str) -> Array:
     """Return an array, CSR array or tensor, of whatever numeric type X has."""
     if is_torch_array(X):
         if X.ndim != 2 or X.shape[1] == 0:
-            raise ValueError(f"{name} should have rows and columns, but has shape {tuple(X.shape)}.")
-        return X.detach()
+            raise not_a_matrix(name, X.shape)
+        # Apple's GPUs have no float64, which the sums and decompositions need.
+        return X.detach().cpu() if X.device.type == "mps" else X.detach()
     if hasattr(X, "collect_schema"):
         if not hasattr(X, "shape"):
             raise ValueError(f"{name} is a lazy frame. Collect it first.")
@@ -66,7 +72,9 @@ def as_matrix(X: Any, name: str) -> Array:
     if (len(getattr(X, "shape", ())) == 2 and X.shape[0] == 0) or (isinstance(X, list) and not X):
         raise ValueError(f"{name} is empty: it has 0 rows.")
     try:
-        matrix = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name=name)
+        matrix = check_array(X, accept_sparse="csr", ensure_all_finite=False, allow_nd=True, input_name=name)
+        if matrix.ndim > 2:
+            raise not_a_matrix(name, matrix.shape)
         if not is_sparse(matrix):
             return matrix if matrix.dtype.kind in "fiub" else matrix.astype(np.float64, casting="same_kind")
     except (ValueError, TypeError) as error:

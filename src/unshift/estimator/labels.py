@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from ..core.backend import Array, to_numpy
+from ..core.backend import Array, dense, to_numpy
 
 _TEXT_PLACEHOLDER = "<unlabelled>"
 
@@ -20,12 +20,15 @@ def as_labels(y: Any, name: str, n_rows: int) -> Array:
         y = np.where(np.ma.getmaskarray(y), np.array(None), y.data)
     # NumPy would turn a list such as ["cat", None] or ["cat", nan] into text throughout.
     mixed = isinstance(y, list | tuple) and len(set(map(type, y))) > 1
-    labels = np.asarray(to_numpy(y), dtype=object if mixed else None)
+    labels = np.asarray(dense(to_numpy(y)), dtype=object if mixed else None)
     if labels.ndim == 2 and labels.shape[1] == 1:
         column_or_1d(np.zeros(labels.shape), warn=True)
         labels = labels[:, 0]
     if labels.ndim != 1:
-        raise ValueError(f"{name} should be a 1d array with one label a row, but has shape {labels.shape}.")
+        remedy = f" If it is one-hot, pass np.argmax({name}, axis=1)." if labels.ndim == 2 else ""
+        raise ValueError(
+            f"{name} should be a 1d array with one label a row, but has shape {labels.shape}.{remedy}"
+        )
     if len(labels) != n_rows:
         raise ValueError(f"{name} has {len(labels):,} labels for {n_rows:,} rows.")
     return labels
