@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -6,7 +7,14 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from unshift.core.parallel import map_blocks, product
+from unshift.core.parallel import map_blocks, one_blas_thread, product
+
+
+@pytest.fixture(autouse=True)
+def without_threads_of_earlier_tests(monkeypatch):
+    every_thread = threading.enumerate
+    earlier = set(every_thread()) - {threading.main_thread()}
+    monkeypatch.setattr(threading, "enumerate", lambda: [t for t in every_thread() if t not in earlier])
 
 
 def blas_threads():
@@ -43,3 +51,19 @@ def test_nested_blocks():
             lambda outer: map_blocks(lambda inner: outer.start, blocks, np.ones(1)), blocks, np.ones(1)
         )
         assert nested == [[start] * 9 for start in range(9)] and threadpool_info() == before
+
+
+@pytest.mark.parametrize("in_worker", ["ours", "callers"])
+def test_a_callers_limit_that_overlaps_ours_is_undone(in_worker):
+    with threadpool_limits(2), ThreadPoolExecutor(1) as worker:
+        before = worker.submit(blas_threads).result()
+
+        def run(side, function, *arguments):
+            return worker.submit(function, *arguments).result() if side == in_worker else function(*arguments)
+
+        ours = one_blas_thread()
+        run("ours", ours.__enter__)
+        callers = run("callers", threadpool_limits, 1, "blas")
+        run("ours", ours.__exit__, None, None, None)
+        run("callers", callers.restore_original_limits)
+        assert blas_threads() == before

@@ -12,8 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from synthetic import EVERY_METHOD, blobs, quick
 
-from unshift import CDDA, JDA, NearestNeighbor, stack_domains
+from unshift import CDDA, JDA, TCA, NearestNeighbor, diagnose, stack_domains
 from unshift.core.landmarks import choose_landmarks
+from unshift.methods import tca
 
 
 @pytest.mark.parametrize("name", ["auto", "cdda", "jda", "fglsf", "spl"])
@@ -109,6 +110,57 @@ def test_tensors_never_mix_with_host_arrays(name, n_columns, shift, monkeypatch)
     with torch.device("cpu" if name in ("dan", "jan") else "meta"), NoHostOperands():
         model = quick(name).adapt(source, np.append(ys, ys[:3]), target, **known)
     assert model.target_proba_.shape == (93, 3)
+
+
+@pytest.mark.parametrize("name", ["dan", "jan"])
+@pytest.mark.parametrize("mode", ["inference_mode", "no_grad"])
+@pytest.mark.parametrize("as_tensors", [False, True])
+def test_heads_train_where_the_caller_switched_gradients_off(name, mode, as_tensors):
+    torch = pytest.importorskip("torch")
+    Xs, ys, Xt, _ = blobs()
+    convert = torch.tensor if as_tensors else np.asarray
+    expected = quick(name).adapt(convert(Xs), convert(ys), convert(Xt)).target_proba_
+    with getattr(torch, mode)():
+        model = quick(name).adapt(convert(Xs), convert(ys), convert(Xt))
+        assert not torch.is_grad_enabled()
+    assert_array_equal(model.target_proba_, expected)
+
+
+@pytest.mark.parametrize("name", ["auto", "cdda", "dan"])
+def test_tensors_on_apples_gpu_are_computed_on_the_host(name):
+    torch = pytest.importorskip("torch")
+
+    class OnApplesGpu(torch.Tensor):
+        """Names that device, and like it holds no float64."""
+
+        device = torch.device("mps")
+
+        def cpu(self):
+            return self.as_subclass(torch.Tensor)
+
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            result = super().__torch_function__(function, types, args, kwargs)
+            assert not (isinstance(result, cls) and result.dtype == torch.float64)
+            return result
+
+    Xs, ys, Xt, yt = blobs()
+    source, target = (torch.tensor(X).float().as_subclass(OnApplesGpu) for X in (Xs, Xt))
+    model = quick(name).adapt(source, ys, target)
+    assert model.score(target, yt) > 0.9 and diagnose(model, source, ys, target).accuracy > 0.8
+
+
+@pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array])
+def test_kernel_tca_never_holds_the_kernel_of_all_its_landmarks(monkeypatch, layout):
+    monkeypatch.setattr(tca, "_KERNEL_ROWS_A_DOMAIN", 500)
+    Xs, ys, Xt, yt = blobs(n_rows=15_000, n_columns=20)
+    source, target = (layout(X * (X > 0.8)) for X in (Xs, Xt))
+    tracemalloc.start()
+    model = TCA(kernel="rbf", n_anchors=400, n_components=10).adapt(source, ys, target)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 30_000 * 400
+    assert len(model.model_.rule.rows) > 10_000 and np.mean(model.target_labels_ == yt) > 0.9
 
 
 def test_a_missing_gpu_stops_a_fit_but_not_a_fitted_model():

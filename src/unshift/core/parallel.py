@@ -16,27 +16,28 @@ Result = TypeVar("Result")
 
 _COLUMNS_A_BLOCK = 128
 
-# BLAS's thread count belongs to the process, so only one caller at a time may lower it.
-_in_use = threading.Lock()
-
 
 @cache
 def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _is_only_working_thread() -> bool:
+    """Daemon threads, such as those of a notebook or a progress bar, are taken to do no linear algebra."""
+    return [thread for thread in threading.enumerate() if not thread.daemon] == [threading.current_thread()]
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[int]:
-    """Keep BLAS to one thread meanwhile, and yield how many it had: 1 if another caller holds them."""
-    if not _in_use.acquire(blocking=False):
-        yield 1
-        return
-    try:
-        n_threads = min((library["num_threads"] for library in _blas().info()), default=1)
-        with _blas().limit(limits=1) if n_threads > 1 else nullcontext():
-            yield n_threads
-    finally:
-        _in_use.release()
+    """Keep BLAS to one thread meanwhile, and yield how many it had. Beside other threads, only yield 1.
+
+    The limit belongs to the process. Another thread's `threadpool_limits` would take it for the usual
+    one, and restore it for good.
+    """
+    libraries = _blas().info() if _is_only_working_thread() else []
+    n_threads = min((library["num_threads"] for library in libraries), default=1)
+    with _blas().limit(limits=1) if n_threads > 1 else nullcontext():
+        yield n_threads
 
 
 def map_blocks(

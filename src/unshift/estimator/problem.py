@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.backend import Array, is_sparse, like, namespace, one_hot, stack_rows, to_numpy
+from ..core.backend import Array, is_sparse, like, namespace, one_hot, row_blocks, stack_rows, to_numpy
 from ..core.kernels import evenly_spaced
 from ..core.memory import require_memory
 from ..core.neighbors import nearest
@@ -86,14 +86,25 @@ class Problem:
         """Return the problem with one copy of each repeated row."""
         if not self.repeats.any():
             return self
-        first = ~self.repeats
-        source, target = first[: self.n_source], first[self.n_source :]
+        return self._subset(~self.repeats)
+
+    def thinned(self, most: int) -> "Problem":
+        """Return the problem with at most that many evenly spaced rows of each domain."""
+        if max(self.n_source, self.n_target) <= most:
+            return self
+        is_kept = np.zeros(self.X.shape[0], bool)
+        is_kept[evenly_spaced(self.n_source, most)] = True
+        is_kept[self.n_source + evenly_spaced(self.n_target, most)] = True
+        return replace(self, repeats=self.repeats & False)._subset(like(is_kept, self.y))
+
+    def _subset(self, is_kept: Array) -> "Problem":
+        source, target = is_kept[: self.n_source], is_kept[self.n_source :]
         kept = {
             "y": self.y[source],
             "source_ids": self.source_ids[to_numpy(source)],
             "known": self.known[target],
         }
-        return replace(self, X=self.X[first], repeats=self.repeats[first], **kept)
+        return replace(self, X=self.X[is_kept], repeats=self.repeats[is_kept], **kept)
 
     def mapped(self, *steps: Step | ByDomain, result: Array = None) -> "Problem":
         """Return the problem after `steps`. Pass `result` when the mapped rows are already at hand."""
@@ -103,6 +114,11 @@ class Problem:
         elif result is None:
             result = apply_steps(steps, self.X, TARGET)
         return replace(self, X=result, steps=self.steps + steps)
+
+    def mapped_in_blocks(self, *steps: Step | ByDomain, width: int) -> "Problem":
+        """As `mapped`, for steps that treat the domains alike and make rows of `width` values on the way."""
+        blocks = row_blocks(self.X.shape[0], width, self.X)
+        return self.mapped(*steps, result=stack_rows([apply_steps(steps, self.X[b], TARGET) for b in blocks]))
 
     def normalized(self, wanted: bool = True) -> "Problem":
         """Return the problem with unit rows."""
@@ -124,7 +140,7 @@ class Problem:
         step = KernelRows(self.X[like(evenly_spaced(n_rows, n_anchors or n_rows), self.X)], gamma)
         what = f"A kernel of {n_rows:,} by {step.anchors.shape[0]:,} rows"
         require_memory(48 * n_rows * step.anchors.shape[0], what, "Lower n_anchors or max_rows.", self.X)
-        return self.mapped(step), step
+        return self.mapped_in_blocks(step, width=step.anchors.shape[0]), step
 
     def nearest_labels(self) -> Array:
         """Return the class of each target row's nearest source row."""

@@ -72,7 +72,13 @@ class TrainedHead(Adapter):
 
     def _fit(self, problem: Problem, rounds: Rounds) -> Model:
         torch = import_torch(type(self).__name__)
-        problem = problem.densified(1024)
+        # The caller may have switched gradients off, as around a network that makes the features.
+        with torch.inference_mode(False), torch.enable_grad():
+            return self._train_head(problem.densified(1024), rounds)
+
+    def _train_head(self, problem: Problem, rounds: Rounds) -> Model:
+        import torch
+
         factor = _ROW_LENGTH / (float(squared_norms(problem.X).mean()) ** 0.5 or 1.0)
         X, y = torch.as_tensor(single(problem.X * factor)), torch.as_tensor(problem.y)
         size, n_source, rng = self.batch_size, problem.n_source, problem.rng
@@ -95,11 +101,10 @@ class TrainedHead(Adapter):
             rows = like(np.stack([np.concatenate(next(batches)) for _ in range(self.n_steps)]), X)
             kept = like(rng.integers(2, size=(*rows.shape, self.n_components), dtype=bool), X)
             for batch, mask in zip(rows, kept, strict=True):
-                with torch.enable_grad():
-                    hidden = 2 * mask * (X[batch] @ W1 + b1).relu()
-                    logits = hidden @ W2 + b2
-                    loss = torch.nn.functional.cross_entropy(logits[:size], y[batch[:size]])
-                    loss = loss + self.discrepancy_weight * (Q * self._kernel(hidden, logits)).sum()
+                hidden = 2 * mask * (X[batch] @ W1 + b1).relu()
+                logits = hidden @ W2 + b2
+                loss = torch.nn.functional.cross_entropy(logits[:size], y[batch[:size]])
+                loss = loss + self.discrepancy_weight * (Q * self._kernel(hidden, logits)).sum()
                 optimizer.zero_grad()
                 loss.backward()
                 optimizer.step()

@@ -49,7 +49,7 @@ def _linear_kernel_axes(X: Array, n_axes: int | Literal["auto"] | None) -> Princ
     """With X = U s V', the kernel XX' has the geometry of the rows X V s, which are no wider than X."""
     singular = principal_axes(X, n_axes, centre=False)
     lengths = singular.values**0.5
-    inner = with_mean_axis(principal_axes(double(singular.coordinates()) * lengths))
+    inner = with_mean_axis(principal_axes(singular.coordinates() * lengths))
 
     def lift(coefficients: Array) -> Array:
         return singular.lift(lengths[:, None] * inner.lift(coefficients))

@@ -9,6 +9,9 @@ from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ._mean_matching import MeanMatching
 
+# A row of kernel values takes 16 kB at the default anchors, and the decomposition holds several copies.
+_KERNEL_ROWS_A_DOMAIN = 5_000
+
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class TCA(MeanMatching):
@@ -31,8 +34,14 @@ class TCA(MeanMatching):
     _landmarks: ClassVar[int] = 50_000
 
     def _fit(self, problem: Problem, rounds: Rounds) -> Model:
-        space = self._space(problem)
-        projected = space.problem.mapped(
-            space.step(space.directions(None, mmd.marginal, self.reg, self.n_components))
-        )
-        return projected.normalized(self.normalize_output).classified(self.classifier)
+        return self._projected(problem).normalized(self.normalize_output).classified(self.classifier)
+
+    def _projected(self, problem: Problem) -> Problem:
+        is_thinned = self.kernel == "rbf" and self.max_rows == "auto"
+        sample = problem.thinned(_KERNEL_ROWS_A_DOMAIN) if is_thinned else problem
+        space = self._space(sample)
+        step = space.step(space.directions(None, mmd.marginal, self.reg, self.n_components))
+        if sample is problem:
+            return space.problem.mapped(step)
+        steps = (*space.problem.steps[len(problem.steps) :], step)
+        return problem.mapped_in_blocks(*steps, width=space.problem.X.shape[1])
