@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from unshift.benchmark.results import strict_mean
+
 Titles = Mapping[str, str]
 
 _MARKERS = "osD^vP<>X*"
@@ -21,7 +23,7 @@ def plot_by_task(cells: pd.DataFrame, titles: Titles, heading: str) -> Figure:
     figure, panels = _figure(heading, widths, 0.36 * sum(widths) + 1.5, height=5.5)
     for axes, (name, suite) in zip(panels, suites, strict=True):
         for index, (method, rows) in enumerate(suite.groupby("method", sort=False)):
-            means = rows.groupby("task", sort=False)["accuracy"].mean(skipna=False)
+            means = strict_mean(rows.groupby("task", sort=False)["accuracy"])
             _line(axes, means.index, means, method, index)
         axes.set_xlim(-0.5, suite["task"].nunique() - 0.5)
         axes.tick_params(axis="x", rotation=90)
@@ -56,7 +58,7 @@ def plot_sweep(cells: pd.DataFrame, titles: Titles, heading: str, symbol: str) -
     figure, panels = _figure(heading, [1] * len(tasks), 4.5 * len(tasks))
     for axes, ((suite, task), rows) in zip(panels, tasks, strict=True):
         for index, (series, fits) in enumerate(rows.groupby("series", sort=False)):
-            means = fits.groupby("value")["accuracy"].mean(skipna=False)
+            means = strict_mean(fits.groupby("value")["accuracy"])
             _line(axes, [f"{value:g}" for value in means.index], means, series, index)
         axes.set_xlabel(symbol)
         axes.set_title(f"{task}, {_title(suite, titles)}", fontsize="medium")

@@ -111,13 +111,18 @@ class Results:
         return self.titles.get(suite, suite)
 
 
+def strict_mean(groups: Any) -> Any:
+    """Return each group's mean, or NaN where a value is missing. pandas 2 has no `skipna` for groups."""
+    return groups.mean().where(groups.count().eq(groups.size(), axis=0))
+
+
 def _summarise(cells: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Average over tasks within each seed, then over seeds, so the deviation is that of the mean shown."""
     values = [name for name in ("accuracy", "auc", "hos", "seconds", "published") if name in cells]
-    by_seed = cells.groupby([*keys, "seed"], sort=False, dropna=False)[values].mean(skipna=False)
+    by_seed = strict_mean(cells.groupby([*keys, "seed"], sort=False, dropna=False)[values])
     seeds = by_seed.groupby(keys, sort=False)
-    summary = seeds.mean(skipna=False)
-    summary.insert(1, "deviation", seeds["accuracy"].std(skipna=False))
+    summary = strict_mean(seeds)
+    summary.insert(1, "deviation", seeds["accuracy"].std().where(summary["accuracy"].notna()))
     return summary.reset_index()
 
 
