@@ -1,5 +1,7 @@
+import os
+import subprocess
+import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from unshift.core.parallel import map_blocks, one_blas_thread, product
+from unshift.core.parallel import map_blocks, product
 
 
 @pytest.fixture(autouse=True)
@@ -53,17 +55,27 @@ def test_nested_blocks():
         assert nested == [[start] * 9 for start in range(9)] and threadpool_info() == before
 
 
+OVERLAP = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from threadpoolctl import threadpool_info, threadpool_limits
+from unshift.core.parallel import one_blas_thread
+
+def run(side, function, *arguments):
+    return worker.submit(function, *arguments).result() if side == sys.argv[1] else function(*arguments)
+
+with ThreadPoolExecutor(1) as worker:
+    before, ours = worker.submit(threadpool_info).result(), one_blas_thread()
+    run("ours", ours.__enter__)
+    callers = run("callers", lambda: threadpool_limits(1, "blas").__enter__())
+    run("ours", ours.__exit__, None, None, None)
+    run("callers", callers.__exit__, None, None, None)
+assert threadpool_info() == before
+"""
+
+
 @pytest.mark.parametrize("in_worker", ["ours", "callers"])
 def test_a_callers_limit_that_overlaps_ours_is_undone(in_worker):
-    with threadpool_limits(2), ThreadPoolExecutor(1) as worker:
-        before = worker.submit(blas_threads).result()
-
-        def run(side, function, *arguments):
-            return worker.submit(function, *arguments).result() if side == in_worker else function(*arguments)
-
-        ours = one_blas_thread()
-        run("ours", ours.__enter__)
-        callers = run("callers", threadpool_limits, 1, "blas")
-        run("ours", ours.__exit__, None, None, None)
-        run("callers", callers.restore_original_limits)
-        assert blas_threads() == before
+    # In a new process, since a limit set here to give BLAS two threads would shut out the worker's.
+    environment = os.environ | {"OMP_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", OVERLAP, in_worker], env=environment, check=True)
