@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -7,6 +10,13 @@ from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from unshift.core.parallel import map_blocks, product
+
+
+@pytest.fixture(autouse=True)
+def without_threads_of_earlier_tests(monkeypatch):
+    every_thread = threading.enumerate
+    earlier = set(every_thread()) - {threading.main_thread()}
+    monkeypatch.setattr(threading, "enumerate", lambda: [t for t in every_thread() if t not in earlier])
 
 
 def blas_threads():
@@ -43,3 +53,29 @@ def test_nested_blocks():
             lambda outer: map_blocks(lambda inner: outer.start, blocks, np.ones(1)), blocks, np.ones(1)
         )
         assert nested == [[start] * 9 for start in range(9)] and threadpool_info() == before
+
+
+OVERLAP = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from threadpoolctl import threadpool_info, threadpool_limits
+from unshift.core.parallel import one_blas_thread
+
+def run(side, function, *arguments):
+    return worker.submit(function, *arguments).result() if side == sys.argv[1] else function(*arguments)
+
+with ThreadPoolExecutor(1) as worker:
+    before, ours = worker.submit(threadpool_info).result(), one_blas_thread()
+    run("ours", ours.__enter__)
+    callers = run("callers", lambda: threadpool_limits(1, "blas").__enter__())
+    run("ours", ours.__exit__, None, None, None)
+    run("callers", callers.__exit__, None, None, None)
+assert threadpool_info() == before
+"""
+
+
+@pytest.mark.parametrize("in_worker", ["ours", "callers"])
+def test_a_callers_limit_that_overlaps_ours_is_undone(in_worker):
+    # In a new process, since a limit set here to give BLAS two threads would shut out the worker's.
+    environment = os.environ | {"OMP_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", OVERLAP, in_worker], env=environment, check=True)
