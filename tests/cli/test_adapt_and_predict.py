@@ -261,6 +261,7 @@ def test_folders_of_images(monkeypatch):
     assert backbones == ["some/model"] * 3
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet", "npy", "npz", "mat"])
 def test_running_out_of_space_in_each_format(suffix, monkeypatch):
     resource = pytest.importorskip("resource")

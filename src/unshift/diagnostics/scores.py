@@ -63,7 +63,7 @@ def smoothness(domains: Domains, probabilities: Array) -> float:
 
 
 def combined(domains: Domains, probabilities: Array) -> float:
-    """Agreement times smoothness. The first alone favours adapting too little, and the second too much."""
+    """Agreement times smoothness. The second alone favours adapting too much."""
     return agreement(domains, probabilities) * smoothness(domains, probabilities)
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import tempfile
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -257,7 +258,10 @@ def _workbook_writer(path: Path) -> Iterator[Write]:
             try:
                 workbook.close()
             except xlsxwriter.exceptions.FileCreateError as error:
-                raise error.args[0] from None  # the OSError that it wraps
+                cause = error.args[0]
+                # Its frames hold an open archive, which would print a traceback if it outlived `content`.
+                traceback.clear_frames(cause.__traceback__)
+                raise cause from None
     path.write_bytes(content.getvalue())
 
 

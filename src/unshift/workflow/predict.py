@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from tqdm.auto import tqdm
 
 from unshift.auto.targets import ids_of_targets
@@ -40,6 +41,7 @@ class Predicted:
     drift: Drift | None = None  # None for a model saved from Python, which holds no summary of its target
 
 
+@config_context(transform_output="default")
 def predict_file(
     model: SavedModel | StrPath,
     data: StrPath,
