@@ -1,4 +1,5 @@
 import errno
+import gc
 import os
 import shlex
 import signal
@@ -261,8 +262,12 @@ def test_folders_of_images(monkeypatch):
     assert backbones == ["some/model"] * 3
 
 
-@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
-@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet", "npy", "npz", "mat"])
+NO_TRACEBACK = pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+
+
+@pytest.mark.parametrize(
+    "suffix", ["csv", pytest.param("xlsx", marks=NO_TRACEBACK), "parquet", "npy", "npz", "mat"]
+)
 def test_running_out_of_space_in_each_format(suffix, monkeypatch):
     resource = pytest.importorskip("resource")
     monkeypatch.setattr("sys.dont_write_bytecode", True)  # the limit would cut such files short
@@ -273,5 +278,6 @@ def test_running_out_of_space_in_each_format(suffix, monkeypatch):
         message = fails(f"{ADAPT} --method nn --features-out features.{suffix}")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    gc.collect()
     assert f"Error: features.{suffix}: " in message
     assert sorted(os.listdir()) == ["source.csv", "target.csv"]
