@@ -1,6 +1,7 @@
 """Ordinary files that are easily misread, each with its right result."""
 
 import gzip
+import json
 import os
 import shutil
 import signal
@@ -20,6 +21,8 @@ from sensor_tables import read_output
 
 from unshift.io import ColumnChoices, ReadOptions, delimited, read_task
 from unshift.io.atomic import atomic_writes
+from unshift.io.readers import read_table
+from unshift.io.table import Request
 from unshift.workflow.task import Task
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -243,3 +246,63 @@ def test_ten_thousand_columns():
     )
     wide.to_csv("wide.csv", sep=";", decimal=",", index=False)
     np.testing.assert_array_equal(read("wide.csv", "wide.csv", decimal=",").X_target, wide.iloc[:, :-1])
+
+
+@pytest.mark.parametrize(
+    "remarks",
+    [
+        ["Action|Drama"],
+        ["Mozilla (X11; Linux)"],
+        ["1", "1,2", "1,2,3"],
+        ["1,2", *[""] * 199],
+        ["\n".join(["so long and thanks"] * 31)],
+    ],
+)
+def test_a_column_of_remarks_sways_neither_the_separator_nor_the_decimal_mark(remarks):
+    table = TARGET[["length", "grade"]].assign(length=TARGET.length.map("{:.3f}".format))
+    table.to_csv("plain.csv", index=False)
+    table.assign(remark=np.resize(remarks, 200)).to_csv("t.csv", index=False)
+    if remarks[-1]:
+        np.testing.assert_array_equal(
+            read("plain.csv", "t.csv").X_target, read("plain.csv", "plain.csv").X_target
+        )
+    else:
+        with pytest.raises(ValueError, match="--decimal"):
+            read("plain.csv", "t.csv")
+
+
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        ('text,grade\n"Hello John,\nthanks",a\nfine,b\n', "Hello John,\nthanks"),
+        ("text\nfar away\nnorth east\n", "far away"),
+        ("text,x,z\ns0,ND,ND\n" + "s1,1,2\n" * 9, "s0"),
+        ("text,x\n<LOD,<LOD\n" + "1,2\n" * 9, "<LOD"),
+        ('"text","x"\nNA,1\nEU,2\n', "NA"),
+    ],
+)
+def test_a_first_row_that_looks_like_something_else_is_kept(content, first):
+    Path("t.csv").write_text(content)
+    assert read_table(Request(Path("t.csv"), expected=("text",))).column("text")[0].as_py() == first
+
+
+@pytest.mark.parametrize(
+    ("cell", "sep", "value"), [('"$1,286.60"', ",", 1286.6), ("58.6%", ";", 0.586), ("0,50 €", ";", 0.5)]
+)
+def test_a_unit_does_not_hide_the_decimal_mark(cell, sep, value):
+    Path("t.csv").write_text(f"price{sep}grade\n{cell}{sep}a\n{cell}{sep}b\n", "utf-8")
+    assert read("t.csv", "t.csv").X_target[0, 0] == pytest.approx(value)
+
+
+def test_json_lines_keep_long_identifiers_and_take_nan():
+    records = TARGET.assign(
+        id=[2**63 + row for row in range(200)], ph=[np.nan, "NA", *TARGET.ph[2:]]
+    ).to_dict("records")
+    Path("t.jsonl").write_text("\n".join(map(json.dumps, records)))
+    adapt(target="t.jsonl", options="--method nn")
+    assert read_output("p.csv").id.tolist() == [str(2**63 + row) for row in range(200)]
+
+
+def test_an_index_does_not_replace_a_column_of_its_name():
+    TARGET.rename_axis("length").to_parquet("t.parquet")
+    np.testing.assert_array_equal(read(target="t.parquet").X_target, read().X_target)

@@ -43,6 +43,8 @@ class Survey:
     @cached_property
     def recalibration_undoes_shift(self) -> bool:
         """Whether the domains' rows lie apart, and mix as in a random split once the columns are moved."""
+        if len(self._sample.training.classes) == 2:  # two halves of one cloud can be made to mix as well
+            return False
         sample, found = self._sample, self._candidates.represented
         moved = apply_steps(found.steps, sample.target_after(self._candidates.recalibration(None)), TARGET)
         distinct = np.flatnonzero(~sample.landmarks.target.repeats())

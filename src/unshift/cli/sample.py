@@ -26,11 +26,12 @@ def command(predictions: str, rows: int, output: Path, seed: int, as_json: bool)
     from unshift.workflow.audit_files import sample_file
 
     n_drawn, notes = sample_file(predictions, output, rows, seed)
+    is_output_taken = output == Path("-")
     if as_json:
-        echo_json({"rows": n_drawn, "notes": notes, "outputs": {"sheet": output}})
+        echo_json({"rows": n_drawn, "notes": notes, "outputs": {"sheet": output}}, err=is_output_taken)
         return
     lines = [
         f"Wrote {counted(n_drawn, 'row')} to {output}. Fill in its column 'label' from the top, then run:",
         f"  {shlex.join(['unshift', 'audit', predictions, str(output)])}",
     ]
-    click.echo("\n".join([*lines, *note_lines(notes)]))
+    click.echo("\n".join([*lines, *note_lines(notes)]), err=is_output_taken)

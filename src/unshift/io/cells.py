@@ -19,6 +19,7 @@ _FORMS = {
     ",": _NUMBER.format(mark=",", group="[. ']"),
 }
 _SAMPLE_CELLS = 100_000
+_READINGS = r"(?i:[+-]?inf.*|[<>].*|n\.?d\.?|true|false)"  # words that a column of numbers may hold
 _DIGITS, _ROWS_BELOW_UNITS = r"\W*\d[\W\d]*([eE][+-]?\d+)?", 10
 
 
@@ -90,19 +91,22 @@ def decimal_mark(columns: Iterable[pa.ChunkedArray], point_is_plain: bool = True
     texts = [column for column in columns if is_text(column)]
     size = max(_SAMPLE_CELLS // max(len(texts), 1), 20)
 
-    def having(mark: str, among: Iterable[pa.ChunkedArray]) -> list[pa.Array]:
-        found = (column.filter(pc.match_substring_regex(column, rf"\d\{mark}|\{mark}\d")) for column in among)
-        return [chunk for column in found for chunk in column[:size].chunks]
+    def having(mark: str) -> list[pa.ChunkedArray]:
+        """Return cells with the mark from each column in which they are numbers."""
+        marked = (c.filter(matches(c, rf"\d\{mark}|\{mark}\d"))[:size] for c in texts if holds_byte(c, mark))
+        bare = (_without_unit(tidy(column))[0] for column in marked if len(column))
+        return [column for column in bare if matches(column, "|".join(_FORMS.values())).mean() >= 0.9]
 
-    with_commas = having(",", (column for column in texts if holds_byte(column, ",")))
-    if point_is_plain and not any(map(len, with_commas)):
+    with_commas = having(",")
+    if point_is_plain and not with_commas:
         return "." if any(holds_byte(column, ".") for column in texts) else None
-    with_points = having(".", (column for column in texts if holds_byte(column, ".")))
-    cells = tidy(pa.chunked_array(with_commas + with_points, pa.string()))
+    cells = pa.chunked_array([chunk for c in with_commas + having(".") for chunk in c.chunks], pa.string())
     point, comma = matches(cells, _FORMS["."]), matches(cells, _FORMS[","])
-    if point.sum() != comma.sum():
-        return "." if point.sum() > comma.sum() else ","
-    return "." if point.any() and point_is_plain and not matches(cells.filter(comma), ",").any() else None
+    if point.sum() > comma.sum():
+        return "."
+    # A stray comma must not turn a whole column such as 1.234 into thousands.
+    as_thousands = np.sum(point & comma & matches(cells, r"\."))
+    return "," if comma.sum() - point.sum() > as_thousands / 10 else None
 
 
 def numbers(table: Table, name: str) -> np.ndarray:
@@ -172,20 +176,16 @@ def without_blank_rows(table: Table) -> Table:
 
 
 def without_units(table: Table) -> Table:
-    """Drop a first row that goes on with the header, as one of units does: it has words above the numbers."""
-    n_words = n_others = 0
+    """Drop a first row that goes on with the header, as one of units does: only words, above numbers."""
+    has_words = False
     for name in table.names:
-        first, *below = (
-            word or "" for word in tidy(as_text(table.column(name)[:_ROWS_BELOW_UNITS])).to_pylist() or [""]
-        )
-        if not (any(below) and all(re.fullmatch(_DIGITS, word) for word in below if word)):
-            n_others += bool(first)
-        elif re.fullmatch(_DIGITS, first):
+        head = tidy(as_text(table.column(name)[:_ROWS_BELOW_UNITS])).fill_null("").to_pylist()
+        first, below = "".join(head[:1]), list(filter(None, head[1:]))
+        are_numbers = below and all(re.fullmatch(_DIGITS, word) for word in below)
+        if first and (not are_numbers or re.fullmatch(f"{_DIGITS}|{_READINGS}", first)):
             return table
-        else:
-            n_words += bool(first)
-    # One word among the numbers of a row that has other values is more likely a slip.
-    if n_words < 1 + bool(n_others):
+        has_words |= bool(first)
+    if not has_words:
         return table
     note = f"{table.name}: row {table.rows[0]} was taken as part of the header, such as its units."
     return replace(table, notes=(*table.notes, note)).take(np.arange(len(table)) > 0)

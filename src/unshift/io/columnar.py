@@ -1,16 +1,15 @@
 """Files whose columns have types: Parquet and folders of it, Feather, and JSON Lines."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.json
 import pyarrow.parquet
 
 from unshift.io.guards import check_unpacked_size, reading
@@ -41,7 +40,8 @@ def read_parquet(request: Request) -> Iterator[Table]:
         stored = {file: pyarrow.parquet.read_metadata(pa.OSFile(str(file))) for file in files}
     for file, metadata in stored.items():
         check_unpacked_size(file, 4 * metadata.num_rows * metadata.num_columns)
-    schemas = [metadata.schema.to_arrow_schema() for metadata in stored.values()]
+    files = [file for file in files if stored[file].num_rows] or files  # an empty one may have any types
+    schemas = [stored[file].schema.to_arrow_schema() for file in files]
     try:
         schema = pa.unify_schemas(
             [pa.schema(map(_plain, own)) for own in schemas], promote_options="permissive"
@@ -73,17 +73,19 @@ def read_feather(request: Request) -> Iterator[Table]:
 
 
 def read_json_lines(request: Request) -> Iterator[Table]:
-    with reading(request.path, "JSON Lines"):
-        read = partial(
-            pyarrow.json.read_json, request.path, pyarrow.json.ReadOptions(block_size=4 * BLOCK_CELLS)
-        )
-        table = read()
-        # Text that looks like a time is taken for one, and would not come back as typed.
-        if times := [
-            (field.name, pa.string()) for field in table.schema if pa.types.is_timestamp(field.type)
-        ]:
-            table = read(pyarrow.json.ParseOptions(pa.schema(times))).select(table.column_names)
+    """pyarrow's reader would make times of text, round long identifiers, and refuse NaN."""
+    with reading(request.path, "JSON Lines"), request.path.open(encoding="utf-8-sig") as file:
+        records = [json.loads(line) for line in file if line.strip()]
+        names = dict.fromkeys(name for record in records for name in record)
+        table = pa.table({name: _as_column([record.get(name) for record in records]) for name in names})
     return _in_memory(request, table)
+
+
+def _as_column(values: list[object]) -> pa.Array:
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # numbers among text, or too long for 64 bits
+        return pa.array([None if value is None else str(value) for value in values])
 
 
 def _in_memory(request: Request, table: pa.Table) -> Iterator[Table]:
@@ -103,9 +105,10 @@ def _tables(
     fields = dict(zip(column_names(schema.names, str(path)), schema.names, strict=True))
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     ranges = {own["name"] or "index": own for own in index if has_range and _is_telling_range(own, n_rows)}
+    ranges = {name: own for name, own in ranges.items() if name not in fields}
     whole = Table(
         str(path),
-        (*ranges, *(name for name, stored in fields.items() if stored != vector and name not in ranges)),
+        (*ranges, *(name for name, stored in fields.items() if stored != vector)),
         pa.table({}).column,
         np.arange(n_rows) + 1,
         single=pa.float32() in schema.types and pa.float64() not in schema.types,

@@ -202,12 +202,10 @@ def _placeholders(values: np.ndarray, source_range: np.ndarray | None) -> list[f
 
     A positive one that the source has too, such as 999 for "never", is a value that the model has learnt.
     """
-    ends = _range(values)
-    found = ends[
-        np.isin(ends, _PLACEHOLDERS.astype(values.dtype)) & ((ends < 0) | (source_range is not None))
-    ]
-    if not len(found):
+    customary = _PLACEHOLDERS[(_PLACEHOLDERS < 0) | (source_range is not None)].astype(values.dtype)
+    if not set(customary) & set(_range(values)):
         return []
+    found = np.intersect1d(values, customary)
     low, high = _range(values[~np.isin(values, found)]) if source_range is None else source_range
     return sorted(
         {value for value in found.tolist() if not 2 * low - high <= value <= 2 * high - low and low <= high}

@@ -16,13 +16,23 @@ import pyarrow.csv as arrow_csv
 
 from unshift.io import cells
 from unshift.io.guards import check_unpacked_size, reading
-from unshift.io.table import BLOCK_CELLS, HEAD_ROWS, Request, Table, column_names, counted, find_header
+from unshift.io.table import (
+    BLOCK_CELLS,
+    HEAD_ROWS,
+    Request,
+    Table,
+    column_names,
+    counted,
+    find_header,
+    name_key,
+)
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 # Where two fit, the later one is more likely to be part of the values.
 _DELIMITERS = ["\t", ";", "|", ",", " "]
+_BARE_WORDS = {"NA", "NaN", "Inf", "TRUE", "FALSE"}
 _SCAN_BYTES, _SNIFFED_CHARACTERS, _LONGEST_LINE = 1 << 20, 100_000, 1 << 24
 
 
@@ -87,7 +97,7 @@ def _find_layout(request: Request) -> _Layout:
     with reading(path, f"{encoding} text"), io.TextIOWrapper(_open(path), encoding) as file:
         lines = [file.readline(_LONGEST_LINE) for _ in range(HEAD_ROWS + (options.header_row or 0))]
     lines[0] = lines[0].removeprefix("\ufeff")
-    delimiter = options.delimiter or _find_delimiter(lines)
+    delimiter = options.delimiter or _find_delimiter(lines, request.expected)
 
     with reading(path, "a text table"):
         reader = csv.reader(lines, delimiter=delimiter)
@@ -96,6 +106,7 @@ def _find_layout(request: Request) -> _Layout:
     header = list(head[at]) if at >= 0 else [str(number + 1) for number in range(max(map(len, head)))]
     n_lines = ends[at] if at >= 0 else 0
     quotes_text = at >= 0 and lines[n_lines - 1].count('"') >= 2 * len(header)
+    quotes_text &= set(re.findall(r"[^\W\d]{2,}", _unquoted(lines[n_lines:]))) <= _BARE_WORDS
     body = [row for row in head[at + 1 :] if row]
     if body and all(len(row) == len(header) + 1 for row in body):
         if not any(row[-1] for row in body):  # a separator ends each row
@@ -106,17 +117,33 @@ def _find_layout(request: Request) -> _Layout:
     return _Layout(path, encoding, delimiter, names, at + 1, n_lines, max(map(len, lines)), quotes_text)
 
 
-def _find_delimiter(lines: list[str]) -> str:
-    """Judge by the lowest lines, which are no titles, without what is quoted."""
-    bare = re.sub(r'(?<![^\t;|, \n])"(?:[^"]|"")*"(?![^\t;|, \n])', "x", "".join(lines))
-    filled = [line.strip(" ") for line in re.sub("[\"']", "", bare).split("\n") if line.strip()] or [""]
-    sniffer = csv.Sniffer()
-    sniffer.preferred = _DELIMITERS
+def _unquoted(lines: list[str]) -> str:
+    return re.sub(r'(?<![^\t;|, \n])"(?:[^"]|"")*"(?![^\t;|, \n])', "0", "".join(lines))
+
+
+def _find_delimiter(lines: list[str], expected: tuple[str, ...]) -> str:
+    """Judge by the lowest lines, which are no titles, among the separators that give the expected header."""
+    wanted = set(map(name_key, expected))
+
+    def hits(mark: str) -> int:
+        """Count the expected names in the best line that the mark splits."""
+        rows = (line.split(mark) for line in lines if mark in line)
+        return max((len(wanted & {name_key(cell.strip('" \n')) for cell in row}) for row in rows), default=0)
+
+    found = {mark: hits(mark) for mark in _DELIMITERS}
+    if not any(found.values()) and name_key(lines[0].strip('"\n')) in wanted:
+        return "\t"  # a single column
+    marks = [mark for mark in found if found[mark] == max(found.values())]
+    filled = [
+        line.strip(" ") for line in re.sub("[\"']", "", _unquoted(lines)).split("\n") if line.strip()
+    ] or [""]
     lowest = filled[::-1][: max(8, _SNIFFED_CHARACTERS // (1 + len(filled[-1])))]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = marks
     try:
-        return sniffer.sniff("\n".join(lowest), "".join(_DELIMITERS)).delimiter
-    except csv.Error:  # one column, or uneven rows, which the parser will name
-        return max(_DELIMITERS[:-1], key="".join(filled).count)
+        return sniffer.sniff("\n".join(lowest), "".join(marks)).delimiter
+    except csv.Error:  # uneven rows, which the parser will name
+        return max(marks, key=lambda mark: (mark != " ", "".join(filled).count(mark)))
 
 
 def _blocks(layout: _Layout) -> Iterator[tuple[pa.Table, np.ndarray]]:
@@ -179,15 +206,27 @@ def _refuse_swallowed_rows(layout: _Layout, block: pa.Table, rows: np.ndarray) -
     """A stray quotation mark makes one cell of the rows up to the next, or to the end, without an error."""
     n_gaps = len(layout.names) - 1
 
-    def is_rows(cell: str, position: int) -> bool:
-        counts = [line.count(layout.delimiter) for line in cell.splitlines()]
-        has_whole_rows = len(counts) > 1 and set(counts[1:-1]) <= {0, n_gaps} and sum(counts) >= n_gaps > 0
-        return has_whole_rows and counts[0] == n_gaps - position and counts[-1] in (position, n_gaps)
+    def fits(piece: str, column: pa.ChunkedArray, row: int) -> bool:
+        shapes = {re.sub(r"[-\d.]+", "0", text or "") for text in (piece, column[row].as_py())}
+        return bool(piece) and (len(shapes) == 1 or column.index(piece).as_py() >= 0)
+
+    def is_rows(row: int, position: int) -> bool:
+        lines = [line.split(layout.delimiter) for line in block[position][row].as_py().splitlines() if line]
+        gaps = [len(line) - 1 for line in lines]
+        if (
+            len(gaps) < 2
+            or gaps[0] != n_gaps - position
+            or {*gaps[1:-1]} - {n_gaps}
+            or gaps[-1] not in (position, n_gaps)
+        ):
+            return False
+        others = [*lines[1][:position], "", *lines[0][1:]]
+        return any(fits(piece, column, row) for piece, column in zip(others, block.columns, strict=True))
 
     for position, column in enumerate(block.columns):
-        found = np.flatnonzero(cells.holds_byte(column, "\n") and cells.matches(column, "\n"))
-        # Real text of several lines would not have a row's number of separators on each, every time.
-        if len(found) and all(is_rows(cell, position) for cell in column.take(found).to_pylist()):
+        found = np.flatnonzero(cells.holds_byte(column, "\n") and cells.matches(column, "\n")).tolist()
+        # Real text of several lines would not look like rows every time.
+        if found and all(is_rows(row, position) for row in found):
             raise ValueError(
                 f"{layout.path}, row {rows[found[0]]}, column {layout.names[position]!r}: a quotation mark "
                 "is never closed, or only rows later. Remove it, or double it and quote the whole cell."

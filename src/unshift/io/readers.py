@@ -100,12 +100,9 @@ def _read_zipped(request: Request) -> Iterator[Table]:
     path = request.path
     check_archive(path, "a ZIP file")
     with zipfile.ZipFile(path) as archive:
-        members = (Path(member.filename) for member in archive.infolist() if not member.is_dir())
-        tables = [
-            m.as_posix()
-            for m in members
-            if m.suffix.lower() in _TEXT + _JSON_LINES + _WORKBOOKS and m.name[0] != "."
-        ]
+        members = {name: Path(name) for name in archive.namelist() if not name.endswith("/")}
+        known = {*_TEXT, *_JSON_LINES, *_WORKBOOKS} - {""}
+        tables = [name for name, own in members.items() if own.suffix.lower() in known and own.name[0] != "."]
         if len(found := [name for name in tables if request.part in (None, name)]) != 1:
             raise ValueError(
                 f"{path} holds {listing(tables) or 'no text table or workbook'}. It should hold one, or name "

@@ -110,7 +110,7 @@ def predict_file(
                 monitor.update(filled)
         if not result.rows:
             raise ValueError(f"{path} has no values in the model's columns.")
-    result.notes = [*dict.fromkeys(result.notes), *repairs.notes(str(path))]
+    result.notes = [*dict.fromkeys(result.notes), *repairs.notes(block.name)]
     if scored:
         truth, labels, confidence = map(np.concatenate, zip(*scored, strict=True))
         result.measured = Measured.of(truth, labels, confidence, classes)
