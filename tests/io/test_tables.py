@@ -10,7 +10,8 @@ import pytest
 import xlsxwriter
 from sensor_tables import readings
 
-from unshift.io import columnar, delimited
+from unshift.io import ColumnChoices, columnar, delimited, read_task
+from unshift.io.table import Request
 
 FRAME = readings()
 TEXT = FRAME.to_csv(index=False, lineterminator="\n")
@@ -284,3 +285,18 @@ def test_percent_and_currency_formats(read):
     frame.loc[3, "slope"] = "12"
     with pytest.raises(ValueError, match="column 'slope'"):
         read(frame)
+
+
+@pytest.mark.parametrize("last_cell", ["0.5", "n/a"])
+def test_a_long_files_measurements_are_parsed_at_once_and_its_labels_stay_as_typed(tmp_path, last_cell):
+    rng, path = np.random.default_rng(0), tmp_path / "long.csv"
+    frame = pd.DataFrame(rng.normal(size=(3000, 60)).round(5)).add_prefix("x")
+    frame = frame.assign(grade=["1.5", "2.50"] * 1500, lot=["3.1", "3.10"] * 1500, last=0.25)
+    path.write_text(frame.to_csv(index=False).rstrip().removesuffix("0.25") + last_cell)
+    (table,) = delimited.read_delimited(Request(path, verbatim=("grade", "lot")))
+    assert pa.types.is_floating(table.column("x0").type) == (last_cell == "0.5")
+
+    task = read_task(path, path, ColumnChoices(label="grade", ids=("lot",)))
+    assert np.array_equal(task.X_target[:, :60], frame.iloc[:, :60])
+    assert task.y_target.tolist() == frame["grade"].tolist()
+    assert task.ids["lot"].to_pylist() == frame["lot"].tolist()

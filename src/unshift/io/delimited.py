@@ -1,12 +1,13 @@
-"""CSV and TSV files. Every cell is read as text, exactly as typed."""
+"""CSV and TSV files. Cells are read as text, exactly as typed, but for a long file's plain measurements."""
 
 import codecs
+import contextlib
 import csv
 import io
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import chardet
@@ -24,6 +25,7 @@ from unshift.io.table import (
     column_names,
     counted,
     find_header,
+    may_identify,
     name_key,
 )
 
@@ -33,6 +35,7 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 # Where two fit, the later one is more likely to be part of the values.
 _DELIMITERS = ["\t", ";", "|", ",", " "]
 _BARE_WORDS = {"NA", "NaN", "Inf", "TRUE", "FALSE"}
+_FRACTION = re.compile(r"-?(0|[1-9]\d*)\.(\d?|\d{3,})[1-9]")  # not 1.234, which may be thousands
 _SCAN_BYTES, _SNIFFED_CHARACTERS, _LONGEST_LINE = 1 << 20, 100_000, 1 << 24
 
 
@@ -46,6 +49,7 @@ class _Layout:
     skipped_lines: int  # differs from the rows when a title or a name holds a line break
     row_bytes: int
     quotes_text: bool  # as R does, which writes a missing value as a bare NA
+    fractions: tuple[str, ...]  # the columns to parse as numbers at once
 
 
 def read_delimited(request: Request) -> Iterator[Table]:
@@ -53,16 +57,22 @@ def read_delimited(request: Request) -> Iterator[Table]:
     path, layout, decimal = request.path, _find_layout(request), request.options.decimal
     is_guess = layout.encoding == "cp1252" and not request.options.encoding
     notes = (f"{path} was read as Windows-1252 text; --encoding sets another.",) * is_guess
-    blocks = _blocks(layout)
-    if not request.stream:
-        parts, numbers = zip(*blocks, strict=True)
-        blocks = iter([(pa.concat_tables(parts), np.concatenate(numbers))])
+    blocks = _blocks(layout) if request.stream else [_whole(layout)]
     for index, (block, rows) in enumerate(blocks):
         _refuse_swallowed_rows(layout, block, rows)
+        decimal = decimal if all(map(cells.is_text, block.columns)) else "."
         decimal = decimal or cells.decimal_mark(block.columns, point_is_plain=layout.delimiter != ";")
         columns = dict(zip(layout.names, block.columns, strict=True))
         table = cells.without_blank_rows(Table.of(path, columns, rows, decimal=decimal, notes=notes))
         yield table if index else cells.without_units(table)
+
+
+def _whole(layout: _Layout) -> tuple[pa.Table, np.ndarray]:
+    # Parsing numbers at once halves the time. Any cell that is none sends the file the usual way.
+    with contextlib.suppress(*[ValueError] * bool(layout.fractions)):
+        parts, numbers = zip(*_blocks(layout), strict=True)
+        return pa.concat_tables(parts), np.concatenate(numbers)
+    return _whole(replace(layout, fractions=()))
 
 
 def _open(path: Path) -> pa.NativeFile:
@@ -114,7 +124,24 @@ def _find_layout(request: Request) -> _Layout:
         elif delimiter != ",":  # R gives its row names no heading; with commas it may be a split number
             header = ["", *header]
     names = column_names(header, f"{path}, row {at + 1}")
-    return _Layout(path, encoding, delimiter, names, at + 1, n_lines, max(map(len, lines)), quotes_text)
+    row_bytes, fractions = max(map(len, lines)), _plain_fractions(request, names, body)
+    return _Layout(path, encoding, delimiter, names, at + 1, n_lines, row_bytes, quotes_text, fractions)
+
+
+def _plain_fractions(request: Request, names: list[str], body: list[list[str]]) -> tuple[str, ...]:
+    """Return a long file's columns that start with decimal fractions, and whose spelling cannot matter."""
+    if (
+        request.verbatim is None
+        or request.options.decimal == ","
+        or request.path.stat().st_size < _SCAN_BYTES
+    ):
+        return ()
+    verbatim = set(map(name_key, request.verbatim))
+    return tuple(
+        name
+        for name, column in zip(names, zip(*body, strict=False), strict=False)
+        if name_key(name) not in verbatim and not may_identify(name) and any(map(_FRACTION.fullmatch, column))
+    )
 
 
 def _unquoted(lines: list[str]) -> str:
@@ -179,7 +206,8 @@ def _blocks(layout: _Layout) -> Iterator[tuple[pa.Table, np.ndarray]]:
             invalid_row_handler=on_uneven_row,
         ),
         arrow_csv.ConvertOptions(
-            column_types=dict.fromkeys(layout.names, pa.string()),
+            column_types=dict.fromkeys(layout.names, pa.string())
+            | dict.fromkeys(layout.fractions, pa.float64()),
             null_values=["", "NA"] if layout.quotes_text else [""],
             strings_can_be_null=True,
             quoted_strings_can_be_null=not layout.quotes_text,
@@ -188,7 +216,7 @@ def _blocks(layout: _Layout) -> Iterator[tuple[pa.Table, np.ndarray]]:
     try:
         with _open(path) as file, arrow_csv.open_csv(file, *options) as reader:
             for batch in filter(len, reader):
-                rows = np.setdiff1d(np.arange(len(batch) + len(blank)) + last + 1, blank)[: len(batch)]
+                rows = np.setdiff1d(np.arange(len(batch) + len(blank)) + last + 1, blank, True)[: len(batch)]
                 last = rows[-1]
                 yield pa.Table.from_batches([batch]), rows
     except (pa.ArrowInvalid, UnicodeError) as error:
@@ -221,10 +249,14 @@ def _refuse_swallowed_rows(layout: _Layout, block: pa.Table, rows: np.ndarray) -
         ):
             return False
         others = [*lines[1][:position], "", *lines[0][1:]]
-        return any(fits(piece, column, row) for piece, column in zip(others, block.columns, strict=True))
+        return any(
+            fits(piece, column, row)
+            for piece, column in zip(others, map(cells.as_text, block.columns), strict=True)
+        )
 
     for position, column in enumerate(block.columns):
-        found = np.flatnonzero(cells.holds_byte(column, "\n") and cells.matches(column, "\n")).tolist()
+        has_breaks = cells.is_text(column) and cells.holds_byte(column, "\n")
+        found = np.flatnonzero(has_breaks and cells.matches(column, "\n")).tolist()
         # Real text of several lines would not look like rows every time.
         if found and all(is_rows(row, position) for row in found):
             raise ValueError(

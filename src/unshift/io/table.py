@@ -57,6 +57,9 @@ class Request:
     expected: tuple[str, ...] = ()  # names that the header should have
     width: int | None = None  # the number of features that a matrix should have
     stream: bool = False  # in blocks rather than whole
+    verbatim: tuple[str, ...] | None = (
+        None  # the columns whose spelling matters, beside identifiers; None is all
+    )
 
 
 @dataclass(frozen=True)
@@ -145,6 +148,10 @@ def name_key(name: str) -> str:
 
 def is_id_name(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(words_of(name)))
+
+
+def may_identify(name: str) -> bool:
+    return is_id_name(name) or bool({"date", "time", "datetime", "timestamp"} & set(words_of(name).split()))
 
 
 def words_of(name: str) -> str:

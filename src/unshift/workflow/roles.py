@@ -112,7 +112,8 @@ def _text_role(
     table: Table, name: str, filled: list[str], part: pa.ChunkedArray, classes: np.ndarray
 ) -> Role:
     words, index = cells.distinct_words(table.column(name))
-    distinct = len(set(map(word_key, words)) - {""})
+    # Among so many, a few spellings of one word change nothing.
+    distinct = len(set(words if len(words) > _SAMPLE_ROWS else map(word_key, words)) - {""})
     n_filled = int(np.array([bool(word) for word in words])[index].sum())
     varied = distinct > max(n_filled / 2, 10)
     many = varied or distinct > _FEW_CATEGORIES

@@ -206,7 +206,7 @@ def _read_domains(
     )
     sources = []
     for path, part in located:
-        sources.append(read_table(Request(path, part, options, True, choices.label, named)))
+        sources.append(read_table(Request(path, part, options, True, choices.label, named, verbatim=named)))
         options = replace(options, backbone=pinned(options.backbone, sources[-1].backbone))
     first = sources[0]
 
@@ -222,7 +222,9 @@ def _read_domains(
         raise ValueError(one_file)
     # In a file that holds both domains, the variable named as the labels is the source's alone.
     label = None if first.variable and target_place[0] == located[0][0] else first.label or choices.label
-    target_table = read_table(Request(*target_place, options, False, label, first.names, width))
+    target_table = read_table(
+        Request(*target_place, options, False, label, first.names, width, verbatim=named)
+    )
     if target is None and first.variable == target_table.variable:
         raise ValueError(one_file)
     return sources, target_table
