@@ -5,5 +5,5 @@ from pathlib import Path
 
 project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))["project"]
 for requirement in project["dependencies"]:
-    name, lowest = requirement.split(">=")
-    print(f"{name}=={lowest}")
+    if ">=" in requirement:
+        print(requirement.replace(">=", "=="))

@@ -1,6 +1,5 @@
 """The families of tasks that the default is measured on, and the plain models that it must match."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from stress_tasks import split, suite
 
 from unshift.benchmark.contenders import BASELINES
-from unshift.datasets import FAMILIES, Task, data_folder
+from unshift.datasets import FAMILIES, Task
 from unshift.encoding.frames import is_frame
 
 NINE = ["digits", "coil20", "surf", "pie-rebuilt", "office31-resnet50", "office-caltech-resnet50"]
@@ -23,9 +22,10 @@ def field(family):
 
 
 def natural_tasks():
-    """Yield the family, suite and task of every natural shift."""
+    """Yield the family, suite and task of every natural shift between classes."""
     for family, names in {"nine suites": NINE, **FAMILIES}.items():
-        yield from ((family, name, task) for name in names for task in suite(name))
+        if family != "regressions":
+            yield from ((family, name, task) for name in names for task in suite(name))
 
 
 def selections():
@@ -38,20 +38,13 @@ def selections():
 
 def six_classes():
     """The regression suites, with the quantity cut at the source's sextiles."""
-    folder, suites = data_folder() / "fields", {}
-    for name, about in json.loads((folder / "index.json").read_text()).items():
-        if about["family"] == "regressions":
-            domains = dict(list(pd.read_parquet(folder / f"{name}.parquet").groupby("domain")))
-            suites[name] = []
-            for pair in about["pairs"]:
-                edges = domains[pair[0]].label.quantile(np.arange(1, 6) / 6)
-                ends = (domains[end].reset_index(drop=True) for end in pair)
-                parts = [
-                    (rows.drop(columns=["label", "domain"]), np.searchsorted(edges, rows.label))
-                    for rows in ends
-                ]
-                suites[name].append(Task(">".join(pair), *parts[0], *parts[1]))
-    return suites
+
+    def cut(task):
+        edges = np.quantile(task.y_source, np.arange(1, 6) / 6)
+        source, target = (np.searchsorted(edges, y) for y in (task.y_source, task.y_target))
+        return replace(task, y_source=source, y_target=target)
+
+    return {name: list(map(cut, tasks)) for name, tasks in field("regressions").items()}
 
 
 def two_classes():

@@ -18,7 +18,10 @@ import made_inputs
 import numpy as np
 import scipy.sparse
 from isolated import isolated, peak_bytes, seconds
+from sklearn import clone
 from sklearn.datasets import dump_svmlight_file
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import euclidean_distances
 from sklearn.neighbors import KNeighborsClassifier
 from stress_tasks import suite
 
@@ -34,11 +37,29 @@ SHAPES = {
     "many-class": made_inputs.many_classes,
 }
 COMPONENTS = 50
+NEAREST, LOGISTIC = KNeighborsClassifier(1), LogisticRegression()
+SUBSPACE, ENTROPY = {"n_components": COMPONENTS}, 0.02
+# For each comparison: our method and its settings, skada's and its settings, and the learner of both.
 SHARED = {
-    "tca": ("TransferComponentAnalysisAdapter", {"n_components": COMPONENTS}),
-    "coral": ("CORALAdapter", {}),
-    "sa": ("SubspaceAlignmentAdapter", {"n_components": COMPONENTS}),
-    "tsl": ("TransferSubspaceLearningAdapter", {"n_components": COMPONENTS}),
+    "tca": ("tca", SUBSPACE, "TransferComponentAnalysisAdapter", SUBSPACE, NEAREST),
+    "coral": ("coral", {}, "CORALAdapter", {}, NEAREST),
+    "sa": ("sa", SUBSPACE, "SubspaceAlignmentAdapter", SUBSPACE, NEAREST),
+    "tsl": ("tsl", SUBSPACE, "TransferSubspaceLearningAdapter", SUBSPACE, NEAREST),
+    "tjm": ("tjm", SUBSPACE, "TransferJointMatchingAdapter", SUBSPACE, NEAREST),
+    "discriminator": ("discriminator", {}, "DiscriminatorReweightAdapter", {}, LOGISTIC),
+    "kmm": ("kmm", {}, "KMMReweightAdapter", {}, LOGISTIC),
+    "kliep": ("kliep", {}, "KLIEPReweightAdapter", {"gamma": [0.25, 1, 2, 4, 16], "cv": 3}, LOGISTIC),
+    "linear-ot": ("linear-ot", {}, "LinearOTMappingAdapter", {}, NEAREST),
+    "exact transport": ("ot", {"reg": None}, "OTMappingAdapter", {"max_iter": 10**8}, NEAREST),
+    "entropic": ("ot", {"reg": ENTROPY}, "EntropicOTMappingAdapter", {"reg_e": ENTROPY}, NEAREST),
+    "class-regularised": (
+        "ot",
+        {"reg": ENTROPY, "class_reg": 0.1},
+        "ClassRegularizerOTMappingAdapter",
+        {"reg_e": ENTROPY, "reg_cl": 0.1},
+        NEAREST,
+    ),
+    "jdot": ("jdot", {}, "JDOTClassifier", {}, LOGISTIC),
 }
 
 
@@ -48,9 +69,18 @@ def read(folder):
 
 def time_unshift(folder, method, params):
     task, model = read(folder), make_method(method, **params)
+    if method in ("ot", "jdot"):
+        import ot  # noqa: F401  Neither library's imports are timed.
     fit = seconds(lambda: model.adapt(task.X_source, task.y_source, task.X_target))[1]
     labels, predict = seconds(lambda: model.predict(task.X_target), 0.3)
     return fit, predict, peak_bytes(), 100 * np.mean(labels == task.y_target)
+
+
+def in_units_of(task, params):
+    """Our kernel widths and penalties are relative to the squared distances. skada's are absolute."""
+    unit = float(euclidean_distances(task.X_source[:200], task.X_target[:200], squared=True).mean())
+    scaled = {name: unit * params[name] for name in ("reg_e", "reg_cl") if name in params}
+    return params | scaled | ({"gamma": [g / unit for g in params["gamma"]]} if "gamma" in params else {})
 
 
 def time_skada(folder, method):
@@ -58,10 +88,20 @@ def time_skada(folder, method):
 
     # Let it fail with an error, not by exhausting the machine.
     resource.setrlimit(resource.RLIMIT_DATA, (16 * 2**30,) * 2)
-    task, (adapter, params) = read(folder), SHARED[method]
+    task, (*_, adapter, params, learner) = read(folder), SHARED[method]
     X, y, domain = stack_domains(task.X_source, task.y_source, task.X_target)
-    pipeline = skada.make_da_pipeline(getattr(skada, adapter)(**params), KNeighborsClassifier(1))
-    labels, fit = seconds(lambda: pipeline.fit(X, y.copy(), sample_domain=domain).predict(task.X_target))
+    params = in_units_of(task, params)
+    if adapter == "JDOTClassifier":
+        pipeline = skada.JDOTClassifier(learner)
+    else:
+        learner = clone(learner).set_fit_request(sample_weight=True) if "Reweight" in adapter else learner
+        pipeline = skada.make_da_pipeline(getattr(skada, adapter)(**params), learner)
+
+    def label():
+        pipeline.fit(X, y.copy(), sample_domain=domain)
+        return pipeline.predict(task.X_target)
+
+    labels, fit = seconds(label)
     return fit, 100 * np.mean(labels == task.y_target), peak_bytes()
 
 
@@ -91,14 +131,16 @@ def time_commands(folder):
 
 def beside_skada(folder, method, limit):
     theirs = isolated(time_skada, folder, method, limit=limit)
-    # The others end in 1-NN by default.
-    classifier = {"classifier": KNeighborsClassifier(1)} if method == "coral" else {}
-    ours = isolated(time_unshift, folder, method, SHARED[method][1] | classifier)
+    name, params, *_, learner = SHARED[method]
+    # Where 1-NN is the default, that is the same rule.
+    is_default = learner is NEAREST and not make_method(name)._ends_linearly
+    ours = isolated(time_unshift, folder, name, params | ({} if is_default else {"classifier": learner}))
+    text = f"{method}, {type(learner).__name__}: {ours[0]:.3g} s and {ours[3]:.1f}%; skada"
     if isinstance(theirs, str):
-        return f"with 1-NN: {ours[0]:.3g} s and {ours[3]:.1f}%; skada: {theirs}"
+        return f"{text}: {theirs}"
     return (
-        f"with 1-NN: {ours[0]:.3g} s and {ours[3]:.1f}%; skada {theirs[0]:.3g} s, {theirs[1]:.1f}% and "
-        f"{theirs[2] / 2**20:,.0f} MB: {theirs[0] / ours[0]:.1f} times as long"
+        f"{text} {theirs[0]:.3g} s, {theirs[1]:.1f}% and {theirs[2] / 2**20:,.0f} MB: "
+        f"{theirs[0] / ours[0]:.1f} times as long"
     )
 
 
@@ -123,8 +165,8 @@ def main():
                     result = f"fit {fit:7.3f} s  predict {predict:6.3f} s  {peak / 2**20:5,.0f} MB"
                     result += f"  {accuracy:5.1f}%"
                 print(f"{method:6} {result}", flush=True)
-                if method in SHARED:
-                    print("      ", beside_skada(folder, method, arguments.limit), flush=True)
+                for shared in (shared for shared, (name, *_) in SHARED.items() if name == method):
+                    print("      ", beside_skada(folder, shared, arguments.limit), flush=True)
 
 
 if __name__ == "__main__":

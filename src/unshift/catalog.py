@@ -23,6 +23,14 @@ METHODS = {
     "fglsf": "FGLSF",
     "dan": "DAN",
     "jan": "JAN",
+    "tjm": "TJM",
+    "discriminator": "DiscriminatorWeighting",
+    "kmm": "KMM",
+    "kliep": "KLIEP",
+    "ulsif": "ULSIF",
+    "linear-ot": "LinearOT",
+    "ot": "OptimalTransport",
+    "jdot": "JDOT",
 }
 
 

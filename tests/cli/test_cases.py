@@ -142,9 +142,9 @@ def test_zeros_and_ones_match_true_and_false():
     assert adapt("bool01_source.csv", "boolTRUE_target.csv")["accuracy"] > 0.9
 
 
-def test_a_quantity_is_no_label_unless_one_says_so():
+def test_a_quantity_is_not_taken_for_classes_unless_one_says_so():
     command = "adapt dose_source.csv target.csv --label dose --method nn -o p.csv"
-    assert "--task" in fails(command)
+    assert run(f"{command} --json")["task"] == "regress"
     assert len(run(f"{command} --task classify --json")["predicted"]) > 10
 
 

@@ -135,9 +135,11 @@ def test_target_labels_are_matched_to_the_classes(read):
     assert read(source, source.assign(gas="todo")).y_target is None
 
 
-def test_measurements_are_refused_as_labels(read):
-    with pytest.raises(ValueError, match="continuous values"):
-        read(FRAME, label="slope")
+def test_measurements_as_labels_are_a_quantity(read):
+    task = read(FRAME, label="slope")
+    assert task.is_quantity and np.allclose(task.y_source, FRAME["slope"])
+    with pytest.raises(ValueError, match="AutoAdapterRegressor"):
+        task.fit(NearestNeighbor())
 
 
 @pytest.mark.parametrize("choices", [{"label": "gass"}, {"ids": ("gass",)}, {"ignore": ("gass",)}])

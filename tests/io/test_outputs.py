@@ -9,7 +9,7 @@ import pytest
 from sensor_tables import read_output
 
 from unshift.io.atomic import atomic_write, check_outputs
-from unshift.io.writers import prediction_table, table_writer
+from unshift.io.writers import class_results, prediction_table, table_writer
 
 TEXTS = [
     "=1+1",
@@ -91,7 +91,9 @@ def test_excel_and_parquet_keep_text_exactly(tmp_path):
 
 def test_unreadable_images_keep_their_place():
     ids = {"image": pa.chunked_array([["a.jpg", "c.jpg"]])}
-    table = prediction_table(ids, np.ones(2, bool), np.array(["x", "y"]), np.eye(2), {"b.jpg": "cut short"})
+    table = prediction_table(
+        ids, np.ones(2, bool), class_results(np.array(["x", "y"]), np.eye(2)), {"b.jpg": "cut short"}
+    )
     assert table.to_pydict() == {
         "image": ["a.jpg", "b.jpg", "c.jpg"],
         "prediction": ["x", None, "y"],
@@ -101,5 +103,7 @@ def test_unreadable_images_keep_their_place():
 
 
 def test_an_identifier_named_like_a_result_is_kept():
-    table = prediction_table({"confidence": pa.array([7, 8])}, np.ones(2, bool), np.arange(2), np.eye(2), {})
+    table = prediction_table(
+        {"confidence": pa.array([7, 8])}, np.ones(2, bool), class_results(np.arange(2), np.eye(2)), {}
+    )
     assert table.to_pydict() == {"confidence (input)": [7, 8], "prediction": [0, 1], "confidence": [1, 1]}

@@ -1,5 +1,6 @@
-"""The default method, which needs no tuning."""
+"""The default classifier and regressor, which need no tuning."""
 
 from .adapter import AutoAdapter
+from .regression.adapter import AutoAdapterRegressor
 
-__all__ = ["AutoAdapter"]
+__all__ = ["AutoAdapter", "AutoAdapterRegressor"]

@@ -28,7 +28,7 @@ class Settings:
     """What the user chose. `shares` are the target's class shares, in the order of the classes."""
 
     shift: str
-    classifier: Any
+    learner: Any
     shares: Array | None
     scale: str | None
     device: Any
@@ -120,7 +120,7 @@ class Candidates:
     def plain(self) -> tuple[Model, str]:
         """Return the plain model, and what it is in words."""
         sample = self.sample
-        if self.settings.classifier is None and sample.most_examples == self.settings.budget:
+        if self.settings.learner is None and sample.most_examples == self.settings.budget:
             plain = self.plain_on_landmarks
             return sample.completed(plain.model, sample.gaps.in_source), plain.description
         return self._plain(sample.gaps.in_source)
@@ -136,23 +136,23 @@ class Candidates:
     def partner(self) -> Partner:
         """Return a plain model on recalibrated columns, whose errors should differ from self-training's."""
         settings, moves = self.settings, self.recalibration(to_numpy(self.specialist.gap.shares))
-        if settings.classifier is None:
+        if settings.learner is None:
             member = self.ensemble(settings.budget).partner()
             model = self.sample.completed(member.model, moves)
             return Partner(model, member.description, member.error, len(member.y))
         examples = self.sample.landmark_examples
-        error = held_out_error(settings.classifier, examples, settings.scale, settings.seed)
+        error = held_out_error(settings.learner, examples, settings.scale, settings.seed)
         return Partner(*self._plain(moves), error, len(examples.checked))
 
     def _plain(self, for_target: tuple[Step, ...]) -> tuple[Model, str]:
         settings, sample = self.settings, self.sample
-        if settings.classifier is None:
+        if settings.learner is None:
             plain = self.ensemble(sample.most_examples).for_target(sample.target_after(for_target))
             return sample.completed(plain.model, for_target), plain.description
         model = fit_own(
-            settings.classifier, sample.examples(sample.most_examples), settings.scale, settings.seed
+            settings.learner, sample.examples(sample.most_examples), settings.scale, settings.seed
         )
-        return sample.completed(model, for_target), f"your {type(settings.classifier).__name__}"
+        return sample.completed(model, for_target), f"your {type(settings.learner).__name__}"
 
     @cached_property
     def _problem(self) -> tuple[Problem, Array]:

@@ -73,13 +73,8 @@ def decide(evidence: Evidence, bars: Bars) -> Verdict:
         reason = "the classes are well separated, and once each column is recalibrated no difference is left"
         return Verdict("recalibrate", "measurement", reason)
     helps_to_learn = lacks_labels and _is_safe(evidence, bars)
-    if not (is_separated and helps_to_learn) and _is_offset(found := evidence.displacement, bars):
-        reason = (
-            f"only {found.overlap:.0%} of the target lies among the source's rows, but "
-            f"{found.overlap_recalibrated:.0%} once each column is recalibrated, and the columns moved "
-            "against their usual correlations"
-        )
-        return Verdict("recalibrate", "measurement", reason)
+    if not (is_separated and helps_to_learn) and is_offset(found := evidence.displacement, bars):
+        return Verdict("recalibrate", "measurement", offset_reason(found))
     if helps_to_learn:
         reason = "the source has few labels for its many columns, so the target's own rows help to learn"
         return Verdict("self-train", "unclear", reason)
@@ -89,7 +84,7 @@ def decide(evidence: Evidence, bars: Bars) -> Verdict:
 def decide_how(evidence: Evidence, bars: Bars) -> Verdict:
     """Choose a way to adapt, when the user says that the measurement changed."""
     can_self_train = _is_separated(evidence, bars) or (
-        _lacks_labels(evidence, bars) and not _is_offset(evidence.displacement, bars)
+        _lacks_labels(evidence, bars) and not is_offset(evidence.displacement, bars)
     )
     return Verdict("self-train" if can_self_train else "recalibrate", "measurement", "you said so")
 
@@ -146,8 +141,16 @@ def _was_outside(found: Displacement, bars: Bars) -> bool:
     return found.overlap < bars.margin and found.overlap_recalibrated > 1 - bars.margin
 
 
-def _is_offset(found: Displacement, bars: Bars) -> bool:
+def is_offset(found: Displacement, bars: Bars) -> bool:
     return _was_outside(found, bars) and bars.is_far_less(1.0, found.gap_anomaly)
+
+
+def offset_reason(found: Displacement) -> str:
+    return (
+        f"only {found.overlap:.0%} of the target lies among the source's rows, but "
+        f"{found.overlap_recalibrated:.0%} once each column is recalibrated, and the columns moved "
+        "against their usual correlations"
+    )
 
 
 def _why_not(evidence: Evidence, bars: Bars) -> str:

@@ -152,7 +152,7 @@ def _self_train(candidates: Candidates, choices: Choices, is_unclear: bool) -> F
 def averaged(candidates: Candidates, choices: Choices, is_unclear: bool) -> Predictor:
     """Return the adapted model, averaged with a plain one if that is the better learner or the safer bet."""
     adapted = candidates.adapted
-    if not candidates.is_wide or candidates.settings.classifier is not None:
+    if not candidates.is_wide or candidates.settings.learner is not None:
         partner = candidates.partner()
         if Bars().are_fewer(partner.error * partner.n_checked, adapted.source_error * partner.n_checked):
             reason = f"it errs on {partner.error:.1%} of held-out source rows, "

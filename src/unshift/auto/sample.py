@@ -59,14 +59,18 @@ class TaskSample:
         training, landmarks, encoder = self.training, self.landmarks, self.training.source.encoder
         source = landmarks.source if count == landmarks.budget else landmarks.source_sample(count)
         target = self.target_after(self.gaps.in_source)
-        is_given = (self.given >= 0) & (self.given < len(training.classes))
+        # A quantity's given labels are kept out, to correct the fit and measure its errors.
+        is_given = (self.given >= 0) & (self.given < len(training.classes)) & (training.values is None)
         rows = to_numpy(source.rows)
         X = stack_on("cpu", stack_rows([rows, target[is_given]]) if is_given.any() else rows)
         y = np.concatenate([training.y[source.positions], self.given[is_given]])
         weights = np.where(np.arange(len(y)) < len(source.positions), 1.0, KNOWN_WEIGHT)
-        kinds = (len(encoder.numeric), tuple(encoder.category_columns)) if encoder else (X.shape[1], ())
+        n_numeric, categories = (
+            (len(encoder.numeric), tuple(encoder.category_columns)) if encoder else (X.shape[1], ())
+        )
         groups = copy_groups(X, target[~is_given if training.target else slice(0)])
-        return Examples(X, y, weights, groups, training.classes, *kinds)
+        values = None if training.values is None else training.values[source.positions]
+        return Examples(X, y, weights, groups, training.classes, n_numeric, categories, values)
 
     def completed(self, model: Model, for_target: tuple[Step, ...]) -> Model:
         """Return the model with the gaps filled first, and with the steps that only target rows take."""

@@ -12,6 +12,7 @@ from ..shift.neighbors import Mixing, overlap
 from ..shift.offsets import gap_anomaly
 from .candidates import Candidates
 from .findings import Boundaries, Displacement, Trial, Unadapted
+from .plain.examples import Examples
 from .plain.recalibration import reading_columns
 
 _COMPARED_ROWS = 2000
@@ -70,18 +71,10 @@ class Survey:
     @cached_property
     def displacement(self) -> Displacement:
         sample = self._sample
-        source = sample.landmark_examples
-        columns, unclipped = reading_columns(source), source.standardiser()[:-1]
-        if not len(columns):
-            return Displacement(1.0, 1.0, 0.0)
-
-        def readings(X: Array) -> Array:
-            rows = double(X[evenly_spaced(X.shape[0], _COMPARED_ROWS)])
-            return dense(apply_steps(unclipped, rows, TARGET)[:, columns])
-
-        rows, before = readings(source.X), readings(sample.target_after(sample.gaps.in_target))
-        after = readings(sample.target_after(self._candidates.recalibration(None)))
-        return Displacement(overlap(rows, before), overlap(rows, after), gap_anomaly(rows, before))
+        before, after = map(
+            sample.target_after, (sample.gaps.in_target, self._candidates.recalibration(None))
+        )
+        return displacement(sample.landmark_examples, before, after)
 
     @cached_property
     def _without_adapting(self) -> tuple[Unadapted, Array]:
@@ -106,3 +99,16 @@ class Survey:
         in_sample, target = map(to_numpy, discriminant.unadapted())
         linear = to_numpy(discriminant.held_out_by_means()), in_sample
         return Unadapted.of(y, held_out.argmax(axis=1), (held_out, target), linear), target.argmax(axis=1)
+
+
+def displacement(source: Examples, target: Array, recalibrated: Array) -> Displacement:
+    columns, unclipped = reading_columns(source), source.standardiser()[:-1]
+    if not len(columns):
+        return Displacement(1.0, 1.0, 0.0)
+
+    def readings(X: Array) -> Array:
+        rows = double(X[evenly_spaced(X.shape[0], _COMPARED_ROWS)])
+        return dense(apply_steps(unclipped, rows, TARGET)[:, columns])
+
+    rows, before, after = map(readings, (source.X, target, recalibrated))
+    return Displacement(overlap(rows, before), overlap(rows, after), gap_anomaly(rows, before))

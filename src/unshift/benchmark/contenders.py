@@ -7,13 +7,17 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.base import is_classifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, RandomForestRegressor
+from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
 
+from unshift.auto import AutoAdapter, AutoAdapterRegressor
 from unshift.catalog import METHODS, make_method, short_name
+from unshift.estimator.base import Adapter
+from unshift.methods.adapted_regressor import AdaptedRegressor
 
 
 def _as_float64(X: Any) -> Any:
@@ -46,6 +50,11 @@ def _source_boosting() -> Any:
     )
 
 
+def _source_ridge() -> Any:
+    ridge = RidgeCV(np.logspace(-3, 4, 15))
+    return make_pipeline(FunctionTransformer(_as_dense_float64), StandardScaler(), ridge)
+
+
 BASELINES: dict[str, Callable[[], Any]] = {
     "plain": partial(make_method, "auto", shift="population"),
     "source-nn": _source_nn,
@@ -53,6 +62,8 @@ BASELINES: dict[str, Callable[[], Any]] = {
     "source-forest": partial(RandomForestClassifier, random_state=0),
     "source-boosting": _source_boosting,
     "source-text": _source_text,
+    "source-ridge": _source_ridge,
+    "source-forest-regressor": partial(RandomForestRegressor, random_state=0),
 }
 
 
@@ -75,6 +86,18 @@ def make_contender(name: str) -> Any:
         choices = ", ".join([*METHODS, *BASELINES])
         raise ValueError(f"Unknown method {name!r}. Choose from: {choices}, or give module:object.") from None
     return make_method(method)
+
+
+def as_regressor(model: Any) -> Any:
+    """Return the counterpart, for a quantity, of one of the package's methods."""
+    if isinstance(model, AutoAdapter):
+        shared = AutoAdapterRegressor().get_params().keys() & model.get_params().keys()
+        return AutoAdapterRegressor(**{name: getattr(model, name) for name in shared})
+    if isinstance(model, Adapter):
+        return AdaptedRegressor(model)
+    if hasattr(model, "__sklearn_tags__") and is_classifier(model):
+        raise ValueError("this suite has a quantity to predict, so it needs a regressor")
+    return model
 
 
 def _call(factory: Any, name: str) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from unshift.benchmark.tables import Table, write_tables
+from unshift.diagnostics.quantity_audit import figure
 from unshift.io.atomic import atomic_write
 
 SUFFIXES = {".txt": "text", ".csv": "csv", ".json": "json", ".md": "markdown", ".tex": "latex"}
@@ -29,8 +30,8 @@ class Results:
     ----------
     cells : DataFrame
         One row a fit: suite, task, method, seed, accuracy, auc for two classes and hos for an open set (per
-        cent), seconds, rounds (the accuracy after each) and error (empty unless it failed). A
-        reproduction adds published and published_on.
+        cent), rmse for a quantity, seconds, rounds (the accuracy after each) and error (empty unless it
+        failed). A reproduction adds published and published_on.
     notes : list of str
         What a reader of the tables has to know.
     titles : dict
@@ -83,11 +84,16 @@ class Results:
     def __repr__(self) -> str:
         return self.render()
 
+    @property
+    def _has_quantities(self) -> bool:
+        return "rmse" in self.cells and bool(self.cells["rmse"].notna().any())
+
     def _legend(self) -> str:
         seeds = self.cells["seed"].nunique()
         deviation = f" ± the standard deviation over {seeds} seeds" if seeds > 1 else ""
         beside = "the published figure" if "published" in self.cells else "the time of a fit"
-        return f"Accuracy on the target in per cent{deviation}; in brackets, {beside}."
+        errors = ", or for a quantity the root mean squared error" * self._has_quantities
+        return f"Accuracy on the target in per cent{deviation}{errors}; in brackets, {beside}."
 
     def _tables(self) -> Iterator[Table]:
         header = list(self.cells["method"].unique())
@@ -101,6 +107,8 @@ class Results:
 
     def _overall_row(self) -> Iterator[list[str]]:
         tasks = self.cells.drop_duplicates(["suite", "task"])
+        if self._has_quantities:  # their errors are in different units
+            return
         # A task run on the paper's data and on its stand-in would count twice.
         if "published_on" in tasks and tasks[["published_on", "task"]].dropna().duplicated().any():
             return
@@ -118,7 +126,7 @@ def strict_mean(groups: Any) -> Any:
 
 def _summarise(cells: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Average over tasks within each seed, then over seeds, so the deviation is that of the mean shown."""
-    values = [name for name in ("accuracy", "auc", "hos", "seconds", "published") if name in cells]
+    values = [name for name in ("accuracy", "auc", "hos", "rmse", "seconds", "published") if name in cells]
     by_seed = strict_mean(cells.groupby([*keys, "seed"], sort=False, dropna=False)[values])
     seeds = by_seed.groupby(keys, sort=False)
     summary = strict_mean(seeds)
@@ -131,6 +139,8 @@ def _row(label: str, methods: pd.DataFrame) -> list[str]:
 
 
 def _cell(summary: Mapping[str, Any]) -> str:
+    if pd.notna(summary.get("rmse")):
+        return f"RMSE {figure(summary['rmse'])} ({summary['seconds']:.2f} s)"
     if pd.isna(summary["accuracy"]):
         return "failed"
     text = f"{summary['accuracy']:.2f}"

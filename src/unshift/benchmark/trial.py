@@ -9,18 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn import clone, config_context
+from sklearn.base import is_regressor
+from sklearn.metrics import root_mean_squared_error
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from unshift.auto import AutoAdapter
-from unshift.benchmark.contenders import parameters
+from unshift.auto.interface import Automatic
+from unshift.benchmark.contenders import as_regressor, parameters
 from unshift.core.backend import is_sparse, with_short_indices
 from unshift.datasets import SUITES, Task
 from unshift.diagnostics.measured import Measured
 from unshift.encoding import Encoder
 from unshift.encoding.frames import is_frame
 from unshift.encoding.gaps import medians
-from unshift.estimator.base import Adapter
+from unshift.estimator.domain_estimator import DomainEstimator
 from unshift.estimator.labels import as_known_or_unknown
 from unshift.estimator.steps import FillGaps
 
@@ -50,12 +52,13 @@ class Outcome:
 
     `auc` is in per cent too, for two classes and an estimator that gives probabilities. `hos` is for an
     estimator with an `unknown_label`, on a target with classes that the source lacks: the harmonic mean
-    of the known classes' mean recall and the unknown rows' recall.
+    of the known classes' mean recall and the unknown rows' recall. A quantity has `rmse` alone.
     """
 
     accuracy: float = np.nan
     auc: float = np.nan
     hos: float = np.nan
+    rmse: float = np.nan
     seconds: float = np.nan
     rounds: list[float] = field(default_factory=list)
     error: str = ""
@@ -65,6 +68,8 @@ def run_trial(trial: Trial) -> Outcome:
     task = trial.task
     try:
         model = trial.new_model()
+        is_quantity = SUITES[trial.suite].is_quantity if trial.suite in SUITES else _is_regressor(model)
+        model = as_regressor(model) if is_quantity else model
         # Copies, so that an estimator that writes to its input cannot change later cells.
         source, target = task.X_source.copy(), task.X_target.copy()
         if is_frame(source) and _takes_only_numbers(model, trial.suite):
@@ -72,17 +77,25 @@ def run_trial(trial: Trial) -> Outcome:
         start = time.perf_counter()
         labels = _label_target(model, source, task.y_source.copy(), target)
         seconds = time.perf_counter() - start
+        if is_quantity:
+            return Outcome(rmse=float(root_mean_squared_error(task.y_target, labels)), seconds=seconds)
         unknown = getattr(model, "unknown_label", None)
         truth = as_known_or_unknown(np.asarray(task.y_target), np.unique(task.y_source), unknown)
         accuracy, rounds = _accuracy(labels, truth), _accuracy_by_round(model, truth)
-        return Outcome(accuracy, _auc(model, target, task), _hos(labels, truth, unknown), seconds, rounds)
+        return Outcome(
+            accuracy, _auc(model, target, task), _hos(labels, truth, unknown), np.nan, seconds, rounds
+        )
     except Exception as error:  # Whatever an estimator raises, the other cells are still worth having.
         return Outcome(error=f"{type(error).__name__}: {error}")
 
 
+def _is_regressor(model: Any) -> bool:
+    return hasattr(model, "__sklearn_tags__") and is_regressor(model)
+
+
 def _takes_only_numbers(model: Any, suite: str) -> bool:
     """A user's own frames go to their estimator as they are: it may be a pipeline that expects them."""
-    return not isinstance(model, AutoAdapter) and (suite in SUITES or isinstance(model, Adapter))
+    return not isinstance(model, Automatic) and (suite in SUITES or isinstance(model, DomainEstimator))
 
 
 def as_matrices(source: Any, target: Any) -> tuple[Any, Any]:
@@ -118,14 +131,21 @@ def _auc(model: Any, X_target: Any, task: Task) -> float:
 def _label_target(model: Any, X_source: Any, y_source: NDArray[Any], X_target: Any) -> Any:
     if hasattr(model, "adapt"):
         model.adapt(X_source, y_source, X_target)
-        return model.target_labels_ if hasattr(model, "target_labels_") else model.predict(X_target)
+        kept = getattr(model, "target_labels_", getattr(model, "target_predictions_", None))
+        return model.predict(X_target) if kept is None else kept
     if not _takes_domains(model):
         model.fit(X_source, y_source)
         return model.predict(X_target)
+    counts = [len(y_source), X_target.shape[0]]
+    X = (sparse.vstack if sparse.issparse(X_source) else np.vstack)([X_source, X_target])
+    if _is_regressor(model):
+        with config_context(enable_metadata_routing=True):
+            model.fit(
+                X, np.append(y_source, np.full(counts[1], np.nan)), sample_domain=np.repeat([1, -2], counts)
+            )
+            return model.predict(X_target)
     # skada's convention, in which -1 masks a target label; classes are numbered so that none is -1.
     classes, codes = np.unique(y_source, return_inverse=True)
-    counts = [len(codes), X_target.shape[0]]
-    X = (sparse.vstack if sparse.issparse(X_source) else np.vstack)([X_source, X_target])
     with config_context(enable_metadata_routing=True):
         model.fit(X, np.append(codes, np.full(counts[1], -1)), sample_domain=np.repeat([1, -2], counts))
         predicted = np.asarray(model.predict(X_target))

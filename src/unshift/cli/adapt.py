@@ -1,8 +1,6 @@
 """`unshift adapt`: label a target from a labelled source."""
 
 import shlex
-import sys
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -63,7 +61,7 @@ def _column_option(*names: str, help: str) -> Any:
 @_column_option("--text", help="Learn from a column of sentences.")
 @click.option("--domain", metavar="COLUMN", help="The column that says which domain a row is from.")
 @click.option(
-    "--task", type=click.Choice(["classify"]), help="Take labels that look like a quantity as classes."
+    "--task", type=click.Choice(["classify", "regress"]), help="Whether the labels are classes or a quantity."
 )
 @click.option("--exact-labels", is_flag=True, help="Keep labels such as a and A as separate classes.")
 @click.option(
@@ -101,6 +99,7 @@ def command(
     from unshift.io.atomic import check_outputs
     from unshift.persistence.models import holds_training_rows
     from unshift.workflow.audit_files import with_sheet
+    from unshift.workflow.tallies import check_no_probabilities
     from unshift.workflow.task import input_paths
 
     outputs = {"predictions": output, "report": report, "model": save, "features": features_out}
@@ -119,16 +118,21 @@ def command(
     given = {
         name: value for name, value in (("shift", shift), ("unknown_label", unknown)) if value is not None
     }
-    defaults = {"verbose": sys.stderr.isatty()} | given
     if settings.get("unknown_label") is not None:  # labels in files are text
         settings["unknown_label"] = str(settings["unknown_label"])
-    model = build_method(method, defaults | settings, options["device"])
+    # Built before the files are read too, so that a wrong setting is told at once.
+    model = build_method(method, given | settings, options["device"], options["task"] == "regress")
 
     choices = io.ColumnChoices(**{name: options.pop(name) for name in _CHOICES})
     is_one_file = choices.domain and not input_paths(files[1:])
     n_sources = 1 if is_one_file else max(len(files) - 1, 1)
     sources = files[:n_sources]
     task = io.read_task(sources, files[n_sources:], choices, io.ReadOptions(**options, verbose=True))
+    if task.is_quantity:
+        check_no_probabilities(probabilities)
+        if unknown is not None:
+            raise ValueError("--unknown is for classes, and the labels are a quantity. See --task.")
+        model = build_method(method, given | settings, options["device"], regresses=True)
     truth = None if train_on_target_labels else task.y_target
     if target_labels:
         task, truth = with_sheet(
@@ -142,30 +146,34 @@ def command(
         f"Adapting {n_source:,} source rows to {n_target:,} target rows, {width:,} features...", err=True
     )
     task.fit(model, train_on_target_labels or bool(target_labels))
-    model.set_params(verbose=settings.get("verbose", False))  # a saved model is not to depend on the terminal
+    # A saved model is not to depend on the terminal.
+    model.set_params(
+        **{key: settings.get("verbose", False) for key in model.get_params() if key.endswith("verbose")}
+    )
     diagnosis = task.diagnose(model, truth)
     _write_outputs(outputs, task, model, diagnosis, truth, sources, probabilities)
 
-    notes = list(task.notes)
+    result = task.tally(model, diagnosis.measured)
     if save and holds_training_rows(model.model_):
-        notes.append(f"{save} holds rows of your data in mapped form. Share it only as you would the data.")
-    summary = summarise(
-        Counter(model.target_labels_.tolist()),
-        float(model.target_proba_.max(axis=1).mean()),
-        diagnosis.measured,
-        notes,
-        task.unreadable,
-        outputs,
-    )
+        result.notes.append(
+            f"{save} holds rows of your data in mapped form. Share it only as you would the data."
+        )
+    summary = summarise(result, outputs)
     about = {"method": method, "source_rows": n_source, "features": width}
     details = {"choices": getattr(model, "choices_", []), "diagnosis": diagnosis.to_dict()}
     blind = ", without the true labels" if diagnosis.measured else ""
+    estimate = f"RMSE: {diagnosis.rmse_text}" if task.is_quantity else f"accuracy: {diagnosis.accuracy_text}"
     findings = [
         *_decisions(details["choices"]),
         diagnosis.headline,
         *(f"Warning: {warning}" for warning in diagnosis.warnings),
-        f"Estimated accuracy: {diagnosis.accuracy_text}{blind}.",
+        f"Estimated {estimate}{blind}.",
     ]
+    if size := getattr(model, "effective_sample_size_", None):
+        details["effective_sample_size"] = size
+        findings.insert(
+            0, f"The weights leave an effective sample of {size:,.0f} of {n_source:,} source rows."
+        )
     echo_summary(about | summary | details, findings, as_json)
 
 

@@ -15,7 +15,7 @@ from unshift.cli.summary import note_lines
 @table_options
 @json_option
 def command(predictions: str, sheet: str, unknown: str | None, as_json: bool, **reading: Any) -> None:
-    """Measure accuracy and class shares from a sample.
+    """Measure accuracy and class shares, or errors, from a sample.
 
     SHEET is what unshift sample wrote for PREDICTIONS, with some or all of its labels filled in. The results
     have 95% intervals. The options for reading a table apply to SHEET.

@@ -68,7 +68,7 @@ def stop_if_failed(*results: "Results") -> None:
     show_default=True,
     metavar="NAME",
     help=f"One of: {', '.join(METHODS)}; plain, source-nn, source-logistic, source-forest, "
-    "source-boosting or source-text, which do not adapt; "
+    "source-boosting, source-text, source-ridge or source-forest-regressor, which do not adapt; "
     "or MODULE:OBJECT, your own estimator. May be repeated.",
 )
 @set_option

@@ -2,12 +2,14 @@
 
 import ast
 import json
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+import unshift
 from unshift.catalog import METHODS, make_method, short_name
 
 INPUT_PATH = click.Path(exists=True, path_type=Path)
@@ -55,13 +57,23 @@ probabilities_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 
-def build_method(name: str, settings: dict[str, Any], device: str | None = None) -> Any:
+def build_method(
+    name: str, settings: dict[str, Any], device: str | None = None, regresses: bool = False
+) -> Any:
     """Return the estimator that `--method`, `--set` and `--device` describe."""
-    model = make_method(name)
+    model = unshift.AutoAdapterRegressor() if regresses and name == "auto" else make_method(name)
     known = model.get_params()
     if unknown := [setting for setting in settings if setting not in known]:
-        raise ValueError(f"{name} has no parameter {unknown[0]!r}. It has: {', '.join(known)}.")
-    return model.set_params(**({"device": device} if device else {}) | settings)
+        kind = " for a quantity" * regresses
+        raise ValueError(f"{name} has no parameter {unknown[0]!r}{kind}. It has: {', '.join(known)}.")
+    # The default regressor computes on the CPU; `--device` is then for the backbone alone.
+    usual = {
+        key: value
+        for key, value in (("device", device), ("verbose", sys.stderr.isatty()))
+        if value and key in known
+    }
+    model.set_params(**usual | settings)
+    return unshift.AdaptedRegressor(model) if regresses and name != "auto" else model
 
 
 def echo_json(result: Any, err: bool = False) -> None:

@@ -56,9 +56,7 @@ def command(
         saved, data, output, features_out=features_out, ids=ids, probabilities=probabilities, options=options
     )
     outputs = {"predictions": output, "features": features_out}
-    summary = summarise(
-        result.counts, result.confidence, result.measured, result.notes, result.unreadable, outputs
-    )
+    summary = summarise(result, outputs)
     if result.drift is None:
         findings = [
             "Drift was not checked: only a model saved by unshift adapt holds a summary of its target."
@@ -67,8 +65,12 @@ def command(
         return
     names = saved.columns.feature_names if saved.columns else None
     sample = shlex.join(["unshift", "sample", str(output), "--output", f"{output.with_suffix('')}-sheet.csv"])
+    what = "the error" if result.span else "accuracy"
     findings, again = [result.drift.describe(names or None)], None
-    findings += ["To measure accuracy, label a random sample and pass it to unshift audit:", f"  {sample}"]
+    findings += [
+        f"To measure {what}, label a random sample and pass it to unshift audit:",
+        f"  {sample}",
+    ]
     if result.drift.drifted:
         arguments = [data if word is None else word for word in saved.command]
         renewed = model.with_stem(f"{model.stem}-new")

@@ -102,3 +102,30 @@ TEXTS: Mapping[str, tuple[str, str]] = {
         "german>bavarian german>swiss_german german>dutch english>dutch english>danish english>german",
     ),
 }
+REGRESSIONS: Mapping[str, tuple[str, str]] = {
+    "california-housing": (
+        "House values, in other regions of California",
+        "hour_from_ocean>inland inland>near_bay near_bay>near_ocean hour_from_ocean>near_bay",
+    ),
+    "ames-prices": (
+        "Prices of houses that were built in a later era",
+        "pre1946>1946-1979 1946-1979>1980on pre1946>1980on",
+    ),
+    "bike-sharing": (
+        "Bicycles hired in an hour, in later half-years",
+        "2011H1>2011H2 2011H2>2012H2 2011H1>2012H1 2012H1>2012H2",
+    ),
+    "air-sensor-co": (
+        "Carbon monoxide from drifting sensors, in later seasons",
+        "2004_spring>2004_summer 2004_spring>2004_autumn 2004_summer>2004-05_winter "
+        "2004_autumn>2004-05_winter",
+    ),
+    "gas-turbine-nox": (
+        "A gas turbine's nitrogen oxides, in later years",
+        "2011>2012 2012>2013 2013>2014 2011>2015",
+    ),
+    "nir-tablets": (
+        "The active ingredient of tablets, on another spectrometer",
+        "instrument_1>instrument_2 instrument_2>instrument_1",
+    ),
+}

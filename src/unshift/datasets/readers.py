@@ -63,12 +63,12 @@ def read_office_caltech(path: Path) -> Rows:
     return X[shared], y[shared]
 
 
-def read_field(path: Path, domain: str) -> Rows:
+def read_field(path: Path, domain: str, is_quantity: bool = False) -> Rows:
     """Read one domain of a table as a data frame, with its categories, gaps and text as they are."""
     rows = pd.read_parquet(path, filters=[("domain", "==", domain)]).reset_index(drop=True)
     if rows.empty:
         raise KeyError(f"the domain {domain}")
-    return rows.drop(columns=["label", "domain"]), rows["label"].to_numpy(dtype=str)
+    return rows.drop(columns=["label", "domain"]), rows["label"].to_numpy(dtype=float if is_quantity else str)
 
 
 def first_ten_classes(X: Any, y: NDArray[Any]) -> Rows:

@@ -28,6 +28,7 @@ class Suite:
     pairs: tuple[tuple[str, str], ...]
     thin_target: Callable[[Any, Any], Rows] | None = None
     thin_source: Callable[[Any, Any], Rows] | None = None
+    is_quantity: bool = False
 
 
 def task_name(source: str, target: str) -> str:
@@ -84,11 +85,13 @@ def _reuters() -> Suite:
 def _field(name: str, description: str, tasks: str) -> Suite:
     pairs = tuple((source, target) for source, target in (task.split(">") for task in tasks.split()))
     file = f"fields/{name}.parquet"
-    domains = {end: Domain(file, partial(readers.read_field, domain=end)) for pair in pairs for end in pair}
-    return Suite(description, domains, pairs)
+    is_quantity = name in fields.REGRESSIONS
+    read = partial(readers.read_field, is_quantity=is_quantity)
+    domains = {end: Domain(file, partial(read, domain=end)) for pair in pairs for end in pair}
+    return Suite(description, domains, pairs, is_quantity=is_quantity)
 
 
-_FIELDS = {**fields.POPULATIONS, **fields.MEASUREMENTS, **fields.TEXTS}
+_FIELDS = {**fields.POPULATIONS, **fields.MEASUREMENTS, **fields.TEXTS, **fields.REGRESSIONS}
 _OFFICE = ("amazon", "webcam", "dslr")
 _OFFICE31 = _one_file_each("office31-resnet50/{}.npz", _OFFICE, readers.read_embeddings)
 
@@ -160,4 +163,5 @@ FAMILIES: Mapping[str, tuple[str, ...]] = {
     "populations": tuple(fields.POPULATIONS),
     "measurements": tuple(fields.MEASUREMENTS),
     "texts": tuple(fields.TEXTS),
+    "regressions": tuple(fields.REGRESSIONS),
 }

@@ -3,7 +3,10 @@
 from .auditing import Audit, audit
 from .diagnosis import ColumnShift, Diagnosis, Picture
 from .drift import Drift, DriftMonitor, DriftReference
-from .examine import diagnose, domain_pictures
+from .examine import diagnose
+from .pictures import domain_pictures
+from .quantity import RegressionDiagnosis
+from .quantity_audit import RegressionAudit
 from .tuning import (
     TransductiveSplit,
     agreement_scorer,
@@ -22,6 +25,8 @@ __all__ = [
     "DriftMonitor",
     "DriftReference",
     "Picture",
+    "RegressionAudit",
+    "RegressionDiagnosis",
     "TransductiveSplit",
     "agreement_scorer",
     "audit",

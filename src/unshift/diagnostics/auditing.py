@@ -12,7 +12,10 @@ from ..core.backend import Array
 from ..encoding.labels import true_labels
 from ..estimator.inputs import is_dask
 from ..estimator.labels import as_known_or_unknown, as_labels, as_objects, class_positions
+from ..estimator.quantities import as_quantities
+from ..estimator.regressor import COVERAGE, DomainRegressor
 from .intervals import sampling_doubts, share_interval
+from .quantity_audit import RegressionAudit, audit_values
 from .subject import Subject
 
 _CLASSES_SHOWN = 20
@@ -87,8 +90,10 @@ class Audit:
         return table + (f"\nRarer classes not shown: {hidden:,}." if hidden else "")
 
 
-def audit(model: Any, y_target: Any) -> Audit:
-    """Return the accuracy and the class shares of the fitted target, with 95% intervals.
+def audit(model: Any, y_target: Any) -> Any:
+    """Return an `Audit`: the accuracy and the class shares of the fitted target, with 95% intervals.
+
+    For a regressor it is a `RegressionAudit`, with the errors and the quantity's mean.
 
     Parameters
     ----------
@@ -98,6 +103,8 @@ def audit(model: Any, y_target: Any) -> Audit:
         its `unknown_label` if it has one, and otherwise as wrong.
     """
     fitted = Subject(model).last
+    if isinstance(fitted, DomainRegressor):
+        return _audit_regressor(fitted, y_target)
     if not hasattr(fitted, "target_proba_"):
         raise ValueError(
             f"audit needs an unshift estimator, which keeps its target's predictions, not {fitted!r}."
@@ -113,6 +120,14 @@ def audit(model: Any, y_target: Any) -> Audit:
         given_rows=getattr(fitted, "given_rows_", None),
         unknown_label=getattr(fitted, "unknown_label", None),
     )
+
+
+def _audit_regressor(model: DomainRegressor, y_target: Any) -> RegressionAudit:
+    predictions = model.target_predictions_
+    truth = as_quantities(as_labels(y_target, "y_target", len(predictions)), "y_target", gaps=True)
+    is_given = np.isin(np.arange(len(truth)), getattr(model, "given_rows_", ()))
+    intervals = model._intervals(predictions, COVERAGE, getattr(model, "target_ids_", None))
+    return audit_values(predictions, intervals, truth, is_given)
 
 
 def audit_predictions(

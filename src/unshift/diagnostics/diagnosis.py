@@ -1,6 +1,6 @@
 """What `diagnose` returns."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -99,14 +99,11 @@ class Diagnosis:
     def to_dict(self) -> dict[str, Any]:
         """Return everything but the pictures, in types that `json.dumps` takes."""
         names = [field.name for field in fields(self) if field.name not in ("before", "after")]
-        return {name: _plain(getattr(self, name)) for name in ("headline", "accuracy_text", *names)}
+        return {name: as_plain(getattr(self, name)) for name in ("headline", "accuracy_text", *names)}
 
     def __repr__(self) -> str:
         found = self.measured
         after = "" if self.distance_after is None else f" before, {self.distance_after:.2f} after"
-        columns = (
-            f"{shift.name} ({shift.size:.1f} sd {shift.direction})" for shift in self.shifted_columns[:3]
-        )
         moved = np.argsort(-abs(self.target_shares - self.source_shares), kind="stable")[:3]
         shares = (
             f"{self.classes[c]}: {self.source_shares[c]:.0%} to {self.target_shares[c]:.0%}" for c in moved
@@ -117,7 +114,7 @@ class Diagnosis:
             "For comparison": f"about {self.plain_accuracy:.0%} without adapting, "
             f"{self.majority_share:.0%} for the commonest class",
             "Domain distance": f"{self.distance_before:.2f}{after} (0 is mixed, 1 is apart)",
-            "Most shifted columns": ", ".join(columns) or "none",
+            "Most shifted columns": listed_shifts(self.shifted_columns),
             "Most changed shares": ", ".join(shares),
             "Labels changed": f"{self.changed:.0%}, against a plain model that does not adapt",
             "Unfamiliar rows": _listed(self.unfamiliar_rows),
@@ -125,8 +122,16 @@ class Diagnosis:
         }
         if self.n_checked < self.n_target:
             table["Rows checked"] = f"{self.n_checked:,} of the target's {self.n_target:,}"
-        warnings = (f"Warning: {warning}" for warning in self.warnings)
-        return "\n".join([self.headline, *warnings, *(f"  {name:<22}{text}" for name, text in table.items())])
+        return summary(self.headline, self.warnings, table)
+
+
+def summary(headline: str, warnings: tuple[str, ...], table: dict[str, str]) -> str:
+    lines = (f"  {name:<22}{text}" for name, text in table.items())
+    return "\n".join([headline, *(f"Warning: {warning}" for warning in warnings), *lines])
+
+
+def listed_shifts(shifts: tuple[ColumnShift, ...]) -> str:
+    return ", ".join(f"{s.name} ({s.size:.1f} sd {s.direction})" for s in shifts[:3]) or "none"
 
 
 def _listed(rows: Array) -> str:
@@ -134,12 +139,12 @@ def _listed(rows: Array) -> str:
     return f"{len(rows):,} (at {', '.join(map(str, rows[:_SHOWN]))}{more})" if len(rows) else "none"
 
 
-def _plain(value: Any) -> Any:
+def as_plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, ColumnShift | Measured):
-        return _plain(asdict(value))
+        return [as_plain(item) for item in value]
+    if is_dataclass(value) and not isinstance(value, type):
+        return as_plain(asdict(value))
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): as_plain(item) for key, item in value.items()}
     value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, str | int | float | None) else str(value)

@@ -6,23 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from ..core.backend import Array
-from ..core.kernels import evenly_spaced
 from ..encoding.labels import true_labels
 from ..estimator.domains import as_source_ids
 from ..estimator.labels import as_labels, encode_labels, with_unknown
 from .assessment import Assessment
 from .columns import shifted_columns, with_shifted_gaps
 from .comparison import Comparison
-from .diagnosis import Diagnosis, Picture
+from .diagnosis import Diagnosis
+from .pictures import picture, views
+from .quantity import diagnose_quantity
 from .rows import rows_to_label, unfamiliar_rows
 from .samples import Sampler, take
 from .scoring import Score
-from .space import coordinates, domain_distance, on_own_axes
+from .space import domain_distance
 from .subject import Subject
 from .verdict import reasons_for_width, signs_of_trouble
-
-_PICTURED_ROWS = 500
 
 
 def diagnose(
@@ -37,12 +35,14 @@ def diagnose(
     feature_names: Sequence[str] | None = None,
     max_rows: int | None = 50_000,
     random_state: int | None = 0,
-) -> Diagnosis:
+) -> Any:
     """Say how far to trust a fitted model's labels for the target. No target label is needed.
+
+    Returns a `Diagnosis` or, for a regressor, a `RegressionDiagnosis`.
 
     Parameters
     ----------
-    model : a fitted classifier from any library, a pipeline that ends in one, or a search over either
+    model : any library's fitted classifier or regressor, a pipeline that ends in one, or a search over either
     X_source, y_source, X_target : as the model takes them. Frames may hold categories, gaps and text.
     y_target : true labels, None or NaN where unknown. They count in the verdict, but not in the estimate.
         Rows whose label the fit was given are not scored.
@@ -56,18 +56,22 @@ def diagnose(
         raise ValueError(f"max_rows must be a positive integer or None, not {max_rows!r}.")
     subject = Subject(model)
     X_source, X_target = subject.indexable(X_source, "X_source"), subject.indexable(X_target, "X_target")
-    source_classes, y = encode_labels(as_labels(y_source, "y_source", X_source.shape[0]), "y_source")
-    classes = with_unknown(source_classes, subject.unknown_label)
+    labels = as_labels(y_source, "y_source", X_source.shape[0])
     source, target = subject.measurable(X_source, X_target)
     names = source.columns if feature_names is None else list(feature_names)
     if names is not None and len(names) != source.width:
         raise ValueError(f"feature_names has {len(names):,} names for {source.width:,} columns.")
-    truth = true_labels(y_target, len(target), classes, subject.unknown_label)
-    ids = as_source_ids(source_domain, len(y)), subject.target_ids(X_target, target_domain)
+    ids = as_source_ids(source_domain, len(labels)), subject.target_ids(X_target, target_domain)
+    if subject.is_regressor:
+        sampler = Sampler(source, np.zeros(len(source), int), 1, target, random_state)
+        return diagnose_quantity(subject, X_source, labels, X_target, y_target, sampler, ids, names, max_rows)
 
+    source_classes, y = encode_labels(labels, "y_source")
+    classes = with_unknown(source_classes, subject.unknown_label)
+    truth = true_labels(y_target, len(target), classes, subject.unknown_label)
     sampler = Sampler(source, y, len(source_classes), target, random_state)
     comparison, checked = Comparison.of(sampler), sampler.target_rows(max_rows)
-    before, after = _views(comparison, subject, X_source, X_target, *ids)
+    before, after = views(comparison, subject, X_source, X_target, *ids)
     found = Assessment(subject, X_target, sampler, checked, classes, ids)
     far = checked[unfamiliar_rows(comparison.source.placed, comparison.place_target(checked))]
     new = found.rows[found.opinions.newness > 0.5]
@@ -105,48 +109,6 @@ def diagnose(
         n_source=len(y),
         n_target=len(target),
         n_checked=len(checked),
-        before=_picture(comparison, *before),
-        after=after and _picture(comparison, *after),
-    )
-
-
-def domain_pictures(
-    model: Any, X_source: Any, X_target: Any, source_domain: Any = None
-) -> tuple[Picture, Picture | None]:
-    """Return pictures like a diagnosis's `before` and `after`, without the other checks."""
-    subject = Subject(model)
-    X_source, X_target = subject.indexable(X_source, "X_source"), subject.indexable(X_target, "X_target")
-    source, target = subject.measurable(X_source, X_target)
-    comparison = Comparison.of(Sampler.without_labels(source, target))
-    ids = as_source_ids(source_domain, len(source)), subject.target_ids(X_target)
-    before, after = _views(comparison, subject, X_source, X_target, *ids)
-    return _picture(comparison, *before), after and _picture(comparison, *after)
-
-
-def _views(
-    comparison: Comparison,
-    subject: Subject,
-    X_source: Any,
-    X_target: Any,
-    source_ids: Array,
-    target_ids: Array,
-) -> tuple[tuple[Array, Array], tuple[Array, Array] | None]:
-    """Return the sampled rows of both domains on their leading axes, before and after adaptation."""
-    source, target = comparison.source, comparison.target
-    adapted = subject.features(take(X_source, source.rows), source_ids[source.rows])
-    before = coordinates(source.placed), coordinates(target.placed)
-    if adapted is None:
-        return before, None
-    moved = subject.features(
-        take(X_target, target.rows), None if target_ids is None else target_ids[target.rows]
-    )
-    return before, on_own_axes(adapted, moved)
-
-
-def _picture(comparison: Comparison, source: Array, target: Array) -> Picture:
-    shown = [evenly_spaced(len(Z), _PICTURED_ROWS) for Z in (source, target)]
-    # Data with one column lies on a line.
-    source, target = (np.pad(Z[:, :2], [(0, 0), (0, max(2 - Z.shape[1], 0))]) for Z in (source, target))
-    return Picture(
-        source[shown[0]], target[shown[1]], comparison.source.rows[shown[0]], comparison.target.rows[shown[1]]
+        before=picture(comparison, *before),
+        after=after and picture(comparison, *after),
     )

@@ -1,13 +1,13 @@
-"""An interval for a share of all rows, from a labelled random sample and a prediction for every row.
+"""Intervals for a share or a mean of all rows, from a labelled random sample.
 
-The estimate is that of prediction-powered inference with a tuned weight, which surveys call the regression
-estimator. The interval is Korn and Graubard's: Clopper-Pearson's, at the effective size of the sample.
+A share's estimate is that of prediction-powered inference with a tuned weight, which surveys call the
+regression estimator. Its interval is Korn and Graubard's: Clopper-Pearson's, at the effective sample size.
 """
 
 import math
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, stdtrit
 from scipy.stats import ks_2samp
 
 from ..core.backend import Array
@@ -18,7 +18,8 @@ _SLOPE_PRIOR = 0.25
 # A small sample can miss every error of the predictions, so the variance that they explain counts by
 # half at this sum of squares of the outcomes. More gives wider intervals that hold more often.
 _HALF_TRUST = 2.0
-_FALSE_ALARMS = 1e-4  # how often a sample that is random is said not to be
+_RESAMPLES, _MOST_RESAMPLED = 2000, 2000
+FALSE_ALARMS = 1e-4  # how often a sample that is random is said not to be
 
 
 def share_interval(
@@ -60,9 +61,28 @@ def share_interval(
     )
 
 
+def mean_interval(values: Array, n_rows: int, coverage: float = 0.95) -> tuple[float, float, float]:
+    """Return (estimate, low, high) for the mean of all `n_rows` rows, from those of a random sample.
+
+    The interval spans Student's and the bootstrap-t's. The second follows a skew, as of squared errors.
+    """
+    count, mean, tail = len(values), float(values.mean()), (1 - coverage) / 2
+    if count < 2 or count >= n_rows or not np.ptp(values):
+        return mean, mean, mean
+    ends = stdtrit(count - 1, np.array([tail, 1 - tail]))
+    if count <= _MOST_RESAMPLED:
+        draws = np.random.default_rng(0).choice(np.sort(values), (_RESAMPLES, count))
+        # A draw of a few equal values has no spread, and would make the interval endless.
+        spreads = draws.std(axis=1, ddof=1).clip(min=values.std() / 20)
+        resampled = np.quantile((draws.mean(axis=1) - mean) * count**0.5 / spreads, [tail, 1 - tail])
+        ends = np.array([min(ends[0], resampled[0]), max(ends[1], resampled[1])])
+    high, low = mean - ends * values.std(ddof=1) * (1 / count - 1 / n_rows) ** 0.5
+    return mean, float(low), float(high)
+
+
 def sampling_doubts(sampled: Array, confidence: Array) -> tuple[str, ...]:
     """Return a warning if the model's confidence on the sampled rows is unlike that on all."""
-    if len(sampled) < 2 or ks_2samp(sampled, confidence, method="asymp").pvalue > _FALSE_ALARMS:
+    if len(sampled) < 2 or ks_2samp(sampled, confidence, method="asymp").pvalue > FALSE_ALARMS:
         return ()
     return (
         "The labelled rows do not look like a random sample, so their accuracy may not be the target's. "

@@ -109,7 +109,12 @@ class Sampler:
         return among[choose_landmarks(self._target_keys[among], strata, sampling_fractions(strata, count, 0))]
 
     def training(
-        self, rows: Array, known: Array = None, ids: Array = None, source_ids: Array = None
+        self,
+        rows: Array,
+        known: Array = None,
+        ids: Array = None,
+        source_ids: Array = None,
+        values: Array = None,
     ) -> Training:
         """Return a task of those target rows, with their given labels and targets, and some source rows."""
         chosen = self.source_rows(int(np.clip(_SOURCE_VALUES // self.source.width, *_SOURCE_ROWS)))
@@ -121,4 +126,5 @@ class Sampler:
             at_hand(self.target, rows),
             known,
             np.full(len(rows), TARGET) if ids is None else ids,
+            values=None if values is None else values[chosen],
         )

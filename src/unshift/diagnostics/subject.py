@@ -1,4 +1,4 @@
-"""One way to question any fitted classifier: bare, at the end of a pipeline, or the winner of a search."""
+"""One way to question any fitted model: bare, at the end of a pipeline, or the winner of a search."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,9 +16,11 @@ from ..core.rows import column_means
 from ..encoding import Encoded, Encoder
 from ..encoding.frames import is_frame
 from ..estimator.contract import DomainClassifier
+from ..estimator.domain_estimator import DomainEstimator
 from ..estimator.domains import as_sample_domain
 from ..estimator.inputs import Rows, as_matrix, check_paired_columns, is_dask, paired_rows
 from ..estimator.labels import class_positions
+from ..estimator.regressor import DomainRegressor
 from ..estimator.steps import ANY_TARGET, FillGaps
 from .samples import in_blocks, indexable, random_rows, take
 
@@ -37,11 +40,20 @@ class Answers:
 class Subject:
     def __init__(self, model: Any) -> None:
         if isinstance(model, type) or not hasattr(model, "predict"):
-            raise ValueError(f"model should be a fitted classifier, but is {model!r}.")
+            raise ValueError(f"model should be a fitted classifier or regressor, but is {model!r}.")
         if hasattr(model, "__sklearn_tags__"):
             check_is_fitted(model)
         self.model = model = getattr(model, "best_estimator_", model)
         *self._front, self.last = _steps(model)
+
+    @property
+    def is_regressor(self) -> bool:
+        return hasattr(self.last, "__sklearn_tags__") and is_regressor(self.last)
+
+    @property
+    def _fitted_answers(self) -> Array:
+        """What one of unshift's estimators gave for the rows of its target."""
+        return self.last.target_predictions_ if self.is_regressor else self.last.target_proba_
 
     @property
     def is_plain(self) -> bool:
@@ -67,7 +79,7 @@ class Subject:
             fill = FillGaps(np.zeros(source.width))
             return replace(source, repair=fill), replace(target, repair=fill)
         # unshift's own estimators refuse gaps in arrays. Another model answers for itself.
-        takes_gaps = not isinstance(self.last, DomainClassifier) and not (is_dask(source) or is_dask(target))
+        takes_gaps = not isinstance(self.last, DomainEstimator) and not (is_dask(source) or is_dask(target))
         may_be_raw = bool(self._front) or is_frame(source) or takes_gaps
         if not may_be_raw or _are_complete_numbers(source, target):
             return paired_rows(source, target)
@@ -94,7 +106,7 @@ class Subject:
 
     def features(self, X: Any, domain: Any) -> Array | None:
         """Return the adapted features, or None for a model that makes none."""
-        if not isinstance(self.last, DomainClassifier):
+        if not isinstance(self.last, DomainEstimator):
             return None
         # Not `transform`, whose container follows scikit-learn's settings, and may refuse sparse rows.
         return double(as_matrix(self.last._for_new_rows("features", self._prepared(X), domain), "features"))
@@ -130,9 +142,25 @@ class Subject:
         labels = _indices(labels, classes)
         if not hasattr(self.last, "target_shares_") or np.shape(totals) != classes.shape:
             totals = np.bincount(labels, minlength=len(classes))
-        return Answers(labels, confidence, self._given(X, ascending)[order], totals / np.sum(totals))
+        return Answers(labels, confidence, self.given(X, ascending)[order], totals / np.sum(totals))
 
-    def _given(self, X: Any, rows: Array) -> Array:
+    def values(self, X: Any, rows: Array, ids: Array = None) -> Array:
+        """Return a regressor's predictions for those target rows. `ids` has the target of every row of X."""
+
+        def predict(block: Array) -> Array:
+            if ids is None:
+                return np.ravel(self.model.predict(take(X, block)))
+            return np.asarray(self.last.predict(self._prepared(take(X, block)), ids[block]))
+
+        if (
+            isinstance(self.last, DomainRegressor)
+            and ids is getattr(self.last, "target_ids_", None)
+            and self.was_adapted_to(X)
+        ):
+            return self.last.target_predictions_[rows]
+        return np.concatenate([*map(predict, in_blocks(X, np.sort(rows)))])[np.argsort(np.argsort(rows))]
+
+    def given(self, X: Any, rows: Array) -> Array:
         """Mark the rows whose label the fit was given. Out of their fitted order, so are their copies."""
         if not len(positions := getattr(self.last, "given_rows_", ())):
             return np.zeros(len(rows), bool)
@@ -142,7 +170,7 @@ class Subject:
                 [self.last._is_given(self._prepared(take(X, b))) for b in in_blocks(X, rows)]
             )
 
-        has_fitted_length = X.shape[0] == len(self.last.target_labels_)
+        has_fitted_length = X.shape[0] == len(self._fitted_answers)
         if has_fitted_length and by_value(positions).all():
             return np.isin(rows, positions)
         # The fitted rows may also come back rounded, and then only their places tell.
@@ -178,14 +206,13 @@ class Subject:
 
     def was_adapted_to(self, X: Any) -> bool:
         """Whether X is the fitted target, in its order, so that its labels need not be computed again."""
-        if not isinstance(self.last, DomainClassifier) or len(self.last.target_labels_) != X.shape[0]:
+        if not isinstance(self.last, DomainEstimator) or len(self._fitted_answers) != X.shape[0]:
             return False
         rows = random_rows(X.shape[0], _PROBED_ROWS, np.random.default_rng(0))
         ids = getattr(self.last, "target_ids_", None)
-        probabilities = self.last.predict_proba(
-            self._prepared(take(X, rows)), None if ids is None else ids[rows]
-        )
-        return bool(np.allclose(probabilities, self.last.target_proba_[rows]))
+        answer = getattr(self.last, "predict" if self.is_regressor else "predict_proba")
+        found = answer(self._prepared(take(X, rows)), None if ids is None else ids[rows])
+        return bool(np.allclose(found, self._fitted_answers[rows], atol=0 if self.is_regressor else 1e-8))
 
     def _prepared(self, X: Any) -> Any:
         for step in self._front:

@@ -1,21 +1,19 @@
-"""The estimator contract: domains, labels and prediction. A subclass says how to learn a model."""
+"""The classifiers' contract: classes and their probabilities. A subclass says how to learn a model."""
 
-import warnings
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from abc import abstractmethod
+from dataclasses import dataclass, field
 from inspect import cleandoc
 from textwrap import dedent
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClassifierMixin
 
-from ..core.backend import Array, is_sparse, stack_rows
-from .devices import check_device, placement, usable_device
-from .domains import as_sample_domain, as_source_ids, as_target_ids
-from .inputs import Rows, as_rows, check_same_columns, is_dask, paired_rows
+from ..core.backend import Array
+from .devices import check_device
+from .domain_estimator import ROUTED, DomainEstimator
+from .domains import as_sample_domain
+from .inputs import is_dask
 from .labels import (
     as_known_or_unknown,
     as_labels,
@@ -24,16 +22,15 @@ from .labels import (
     encode_known,
     encode_labels,
     placeholder,
+    refuse_quantity,
     with_unknown,
 )
 from .model import Predictor
-from .parameters import check_parameters
+from .parameters import check_parameters, draw_seed
 from .pipelines import refuse_later_learner
 from .rounds import Rounds
 from .sampling import Training
-from .steps import ANY_TARGET
 
-_ROUTED = {"sample_domain": True, "allow_source": True}
 _LANDMARKS_A_CLASS = 20
 
 _SHARED_DOCS = """
@@ -69,12 +66,11 @@ class Fitted:
     model: Predictor
     rounds: Rounds
     target_rows: Array
+    attributes: dict[str, Any] = field(default_factory=dict)  # more fitted ones for the estimator
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class DomainClassifier(
-    ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator, ABC
-):
+class DomainClassifier(ClassifierMixin, DomainEstimator):
     """A classifier that learns from labelled source rows and unlabelled target rows."""
 
     scale: Literal["auto", "standard"] | None = "auto"
@@ -85,11 +81,7 @@ class DomainClassifier(
 
     _landmarks: ClassVar[int] = 10_000
 
-    __metadata_request__fit: ClassVar = {"sample_domain": True}
-    __metadata_request__predict: ClassVar = _ROUTED
-    __metadata_request__predict_proba: ClassVar = _ROUTED
-    __metadata_request__transform: ClassVar = _ROUTED
-    __metadata_request__score: ClassVar = {**_ROUTED, "sample_weight": True}
+    __metadata_request__predict_proba: ClassVar = ROUTED
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -105,82 +97,20 @@ class DomainClassifier(
         """The label for rows of a class that the source lacks, or None if every row gets a source class."""
         return None
 
-    def _training_rows(self, *domains: Any) -> tuple[Rows, ...]:
-        """Return the source and the target as checked rows, or the one matrix that holds both."""
-        return paired_rows(*domains) if len(domains) == 2 else (as_rows(domains[0], "X"),)
+    def _source_labels(self, labels: Array, name: str, positions: Array | None = None) -> dict[str, Any]:
+        classes, y = encode_labels(labels, name, positions)
+        refuse_quantity(classes, np.bincount(y), name)
+        return {"classes": classes, "y": y}
 
-    def _new_rows(self, X: Any) -> Rows:
-        rows = as_rows(X, "X")
-        self._check_columns(rows.columns, rows.width)
-        return rows
-
-    def _check_columns(self, names: Array | None, width: int) -> None:
-        check_same_columns(getattr(self, "feature_names_in_", None), names, ("the fit", "X"))
-        if width != self.n_features_in_:
-            raise ValueError(
-                f"X has {width} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-
-    def adapt(self, X_source: Any, y_source: Any, X_target: Any, *, source_domain: Any = None) -> Self:
-        """Fit on a labelled source and an unlabelled target.
-
-        `source_domain` has one id a source row, when there are several sources.
-        """
-        return self._train(self._training(X_source, y_source, X_target, source_domain))
-
-    def _training(
-        self,
-        X_source: Any,
-        y_source: Any,
-        X_target: Any,
-        source_domain: Any,
-        y_target: Any = None,
-        target_domain: Any = None,
-    ) -> Training:
-        source, target = self._training_rows(X_source, X_target)
-        classes, y = encode_labels(as_labels(y_source, "y_source", len(source)), "y_source")
-        known = None if y_target is None else self._known(y_target, len(target), classes)
-        source_ids = as_source_ids(source_domain, len(source))
-        return Training(
-            source, classes, y, source_ids, target, known, as_target_ids(target_domain, len(target))
-        )
-
-    def _known(self, y_target: Any, n_rows: int, classes: Array) -> Array:
-        return encode_known(as_labels(y_target, "y_target", n_rows), classes)
-
-    def fit(self, X: Any, y: Any, sample_domain: Any = None) -> Self:
-        """Fit on the rows of both domains, in any order. See `stack_domains`.
-
-        A negative `sample_domain` makes a row a target row, and its `y` is never read.
-        """
-        (rows,) = self._training_rows(X)
-        labels = as_labels(y, "y", len(rows))
-        ids = as_sample_domain(sample_domain, len(rows), default=1)
-        is_source = ids >= 0
-        if not is_source.any():
-            raise ValueError("The source domain is empty: sample_domain is negative on every row.")
-        classes, y = encode_labels(labels[is_source], "y", np.flatnonzero(is_source))
-        if is_source.all():
-            warnings.warn(
-                f"{type(self).__name__} got no target rows, so it is fitted on the source alone. "
-                "Pass them with adapt(X_source, y_source, X_target), or with fit(X, y, sample_domain=d), "
-                "where d < 0 marks them.",
-                stacklevel=2,
-            )
-        target = None if is_source.all() else rows.subset(~is_source)
-        source = rows.subset(is_source)
-        return self._train(Training(source, classes, y, ids[is_source], target, None, ids[~is_source]))
+    def _target_labels(self, labels: Array, training: Training) -> dict[str, Any]:
+        return {"known": encode_known(labels, training.classes)}
 
     def _train(self, training: Training) -> Self:
         check_parameters(self)
         check_device(self.device)
         classes = with_unknown(training.classes, self._unknown)
         n_classes = len(classes)
-        budget = (
-            max(self._landmarks, _LANDMARKS_A_CLASS * n_classes) if self.max_rows == "auto" else self.max_rows
-        )
-        fitted = self._learn(training, budget, int(check_random_state(self.random_state).randint(2**31)))
+        fitted = self._learn(training, *self._budget_and_seed(n_classes))
         model = fitted.model
 
         probabilities = np.empty((0, n_classes))
@@ -190,16 +120,17 @@ class DomainClassifier(
             given = training.known[:, None]
             probabilities = np.where(given >= 0, given == np.arange(n_classes), probabilities)
         labels = classes[self._target_indices(probabilities)]
-        self.model_, self.classes_ = model, classes
+        self._keep_model(model, training)
+        self.classes_ = classes
         self.target_proba_, self.target_labels_ = probabilities, labels
         self.source_counts_ = np.bincount(training.y, minlength=n_classes)
-        self.n_features_in_ = training.source.width
-        self.n_features_out_ = model.features(np.zeros((1, training.source.width)), ANY_TARGET).shape[1]
-        self.__dict__.pop("feature_names_in_", None)
-        if training.columns is not None:
-            self.feature_names_in_ = training.columns
+        self.__dict__.update(fitted.attributes)
         self._keep_rounds(fitted.rounds, fitted.target_rows[: len(labels)])
         return self
+
+    def _budget_and_seed(self, n_classes: int) -> tuple[int | None, int]:
+        usual = max(self._landmarks, _LANDMARKS_A_CLASS * n_classes)
+        return usual if self.max_rows == "auto" else self.max_rows, draw_seed(self.random_state)
 
     def _target_indices(self, probabilities: Array) -> Array:
         """Return each target row's class. For Dask input, this is the fit's one pass that labels them."""
@@ -211,28 +142,6 @@ class DomainClassifier(
         labels = [labels[order] for labels in rounds.labels()]
         self.round_labels_ = np.array(labels, np.int32).reshape(len(labels), len(order))
 
-    def _apply(self, model: Predictor, output: str, rows: Rows, domain: int) -> Array:
-        """Return the result of the model's method `output` for rows of one domain."""
-        place = placement(usable_device(self.device), model.needs_host)
-        return rows.apply(model, lambda placed, block: getattr(placed, output)(block, domain), place)
-
-    def _by_domain(self, model: Predictor, output: str, rows: Rows, ids: Array) -> Array:
-        ids = np.where((ids < 0) & ~np.isin(ids, model.target_ids), ANY_TARGET, ids)
-        parts = [self._apply(model, output, rows.subset(ids == i), int(i)) for i in np.unique(ids)]
-        if len(parts) == 1:
-            return parts[0]
-        joined = stack_rows(parts) if is_sparse(parts[0]) else np.concatenate(parts)
-        return joined[np.argsort(np.argsort(ids, kind="stable"))]
-
-    def _for_new_rows(self, output: str, X: Any, sample_domain: Any) -> Array:
-        check_is_fitted(self, "model_")
-        rows = self._new_rows(X)
-        if sample_domain is None:
-            return self._apply(self.model_, output, rows, ANY_TARGET)
-        return self._by_domain(
-            self.model_, output, rows, as_sample_domain(sample_domain, len(rows), ANY_TARGET)
-        )
-
     def predict_proba(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> Array:
         """Return class probabilities. Rows are target rows unless `sample_domain` says otherwise."""
         return self._for_new_rows("probabilities", X, sample_domain)
@@ -243,10 +152,6 @@ class DomainClassifier(
         if is_dask(indices):
             return indices.map_blocks(self.classes_.take, dtype=self.classes_.dtype)
         return self.classes_[indices]
-
-    def transform(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> Array:
-        """Return the adapted features. Pass `sample_domain=1` for source rows."""
-        return self._for_new_rows("features", X, sample_domain)
 
     def fit_transform(self, X: Any, y: Any = None, sample_domain: Any = None) -> Array:
         """Fit, and return the adapted features of every row, each mapped as its own domain."""
@@ -275,15 +180,3 @@ class DomainClassifier(
             )
         labels = as_known_or_unknown(labels, self.classes_, self._unknown)
         return float(np.average(as_objects(labels) == as_objects(predictions), weights=sample_weight))
-
-    @property
-    def _n_features_out(self) -> int:
-        return int(self.n_features_out_)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.backend import Array, dense, stack_rows
 from .inputs import ModelOutput, Rows, as_matrix, column_names, not_a_matrix
-from .model import Predictor
+from .model import FittedMap
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class DaskRows(Rows):
                 tasks.append(rows.at(ascending[low:high] - place.start))
         return stack_rows(list(dask.compute(*tasks)))[np.searchsorted(ascending, indices)]
 
-    def apply(self, model: Predictor, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
+    def apply(self, model: FittedMap, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
         example = dense(output(model, np.zeros((1, self.width))))
         # One task holds the model, so it travels to each worker once.
         shared = dask.delayed(_Holder(model), traverse=False)

@@ -22,10 +22,10 @@ from ..core.backend import (
     to_numpy,
 )
 from ..core.parallel import map_blocks
-from .model import Predictor
+from .model import FittedMap
 from .steps import Step
 
-ModelOutput = Callable[[Predictor, Array], Array]
+ModelOutput = Callable[[FittedMap, Array], Array]
 
 
 def column_labels(X: Any) -> list[Any]:
@@ -140,7 +140,7 @@ class Rows:
     def with_gaps(self, indices: Array) -> Array:
         return replace(self, repair=None).at(indices)
 
-    def apply(self, model: Predictor, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
+    def apply(self, model: FittedMap, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
         """Return `output(model, block)` for all rows, computed wherever `place` puts a block."""
         example = place(self.at(slice(0, 1)))
         placed, blocks = model.beside(example), list(self._blocks(example))

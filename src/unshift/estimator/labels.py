@@ -8,8 +8,10 @@ import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
 from ..core.backend import Array, dense, to_numpy
+from .quantities import label_kind
 
 _TEXT_PLACEHOLDER = "<unlabelled>"
+_REGRESSOR = "To predict a quantity, use unshift.AutoAdapterRegressor or unshift.AdaptedRegressor."
 
 
 def as_labels(y: Any, name: str, n_rows: int) -> Array:
@@ -55,7 +57,7 @@ def encode_labels(labels: Array, name: str, positions: Array | None = None) -> t
         if not whole.all():
             raise ValueError(
                 f"Unknown label type: {name} holds continuous values, such as {labels[~whole][0]}. "
-                "Labels must name classes: whole numbers or text."
+                f"Labels must name classes: whole numbers or text. {_REGRESSOR}"
             )
     try:
         classes, indices = np.unique(labels, return_inverse=True)
@@ -65,6 +67,15 @@ def encode_labels(labels: Array, name: str, positions: Array | None = None) -> t
     if len(classes) < 2:
         raise ValueError(f"{name} has only one class ({classes[0]}). At least two are needed.")
     return classes, indices
+
+
+def refuse_quantity(classes: Array, counts: Array, name: str) -> None:
+    """Refuse whole numbers, such as prices, that are plainly no class codes."""
+    if classes.dtype.kind in "iuf" and label_kind(classes, counts) == "quantity":
+        raise ValueError(
+            f"{name} has {len(classes):,} different numbers from {classes[0]:g} to {classes[-1]:g}, and "
+            f"looks like a quantity. {_REGRESSOR} If the numbers name classes, pass them as text."
+        )
 
 
 def class_positions(labels: Array, classes: Array) -> Array:
@@ -126,7 +137,9 @@ def ordered_shares(class_shares: Any, classes: Array) -> Array | None:
 
 
 def placeholder(labels: Array) -> Any:
-    """Return what stands in for the labels of target rows: -1 or a text, and never a real class."""
+    """Return what stands in for the labels of target rows: -1, NaN or a text, and never a real class."""
+    if labels.dtype.kind == "f" and (labels % 1 > 0).any():
+        return np.nan
     if labels.dtype.kind in "UT" or (len(labels) and isinstance(labels[0], str)):
         return _TEXT_PLACEHOLDER
     if labels.dtype.kind in "if" and (labels == -1).any():

@@ -7,6 +7,8 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils import check_random_state
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ def _one_of(*options: str | None) -> Allowed:
     return Allowed(" or ".join(map(repr, options)), lambda v: isinstance(v, str | None) and v in options)
 
 
+def _is_regressor(value: Any) -> bool:
+    is_learner = hasattr(value, "predict") and not isinstance(value, type)
+    return is_learner and not (hasattr(value, "__sklearn_tags__") and is_classifier(value))
+
+
 _COUNT = _number("an integer of at least 1", lambda v: v >= 1, Integral)
 _NATURAL = _number("an integer of at least 0", lambda v: v >= 0, Integral)
 _POSITIVE = _number("a number above 0", lambda v: 0 < v < math.inf)
@@ -46,6 +53,7 @@ _ALLOWED = {
     "balance": _SHARE,
     "bandwidth": _POSITIVE,
     "batch_size": _number("an integer of at least 2", lambda v: v >= 2, Integral),
+    "class_reg": _WEIGHT,
     "class_shares": _one_of("estimate", "source", None),
     "classifier": Allowed(
         "a scikit-learn classifier", lambda v: hasattr(v, "predict") and not isinstance(v, type)
@@ -58,10 +66,12 @@ _ALLOWED = {
     "graph_weight": _WEIGHT,
     "init": _one_of("class_means", "gaussian"),
     "kernel": _one_of("linear", "rbf", None),
+    "label_weight": _WEIGHT,
     "labeler": _one_of("propagation", "nearest"),
     "labeling": _one_of("fuzzy", "selective"),
     "learning_rate": _POSITIVE,
     "max_rows": _COUNT,
+    "max_weight": _number("a number above 1", lambda v: 1 < v < math.inf),
     "n_anchors": _COUNT,
     "n_axes": _COUNT,
     "n_components": _COUNT,
@@ -75,6 +85,7 @@ _ALLOWED = {
     | Allowed("a RandomState", lambda v: isinstance(v, np.random.RandomState))
     | _NONE,
     "reg": _POSITIVE,
+    "regressor": Allowed("a scikit-learn regressor", _is_regressor) | _NONE,
     "repulsion": _WEIGHT,
     "scale": _one_of("auto", "standard", None),
     "seed_by_degree": _FLAG,
@@ -84,6 +95,10 @@ _ALLOWED = {
     "verbose": _FLAG | _NATURAL,
     "weighted": _FLAG,
 }
+
+
+def draw_seed(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31))
 
 
 def check_parameters(estimator: Any) -> None:

@@ -1,5 +1,6 @@
 """What a method's fit works on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,12 +8,14 @@ import numpy as np
 
 from ..core.backend import Array, is_sparse, like, namespace, one_hot, row_blocks, stack_rows, to_numpy
 from ..core.kernels import evenly_spaced
+from ..core.logistic import fit_logistic
 from ..core.memory import require_memory
 from ..core.neighbors import nearest
 from ..core.principal import principal_axes
 from ..core.rows import merge_repeats, squared_norms
+from .external import ExternalClassifier
 from .model import Model
-from .rules import ExternalClassifier, NearestLabel, Rule
+from .rules import NearestLabel, Rule, Softmax
 from .steps import TARGET, ByDomain, KernelRows, Linear, Step, Steps, UnitRows, apply_steps
 
 
@@ -25,6 +28,9 @@ class Problem:
     that is a copy of the one before it. `narrow` marks rows
     with so few columns that their length must survive normalisation. Without `exact`, a large
     neighbour search may be approximate.
+
+    A quantity has one class, and the source's labels in `values`. `weights` are those of the source rows in
+    the final fit, and `weigher` gives them for any rows. `learner` makes that fit.
     """
 
     X: Array
@@ -37,6 +43,10 @@ class Problem:
     exact: bool
     steps: Steps = ()
     narrow: bool = False
+    values: Array | None = None
+    weights: Array | None = None
+    weigher: Step | None = None
+    learner: "Callable[[Problem], Model] | None" = None
 
     @property
     def n_classes(self) -> int:
@@ -103,6 +113,7 @@ class Problem:
             "y": self.y[source],
             "source_ids": self.source_ids[to_numpy(source)],
             "known": self.known[target],
+            "values": None if self.values is None else self.values[to_numpy(source)],
         }
         return replace(self, X=self.X[is_kept], repeats=self.repeats[is_kept], **kept)
 
@@ -151,15 +162,21 @@ class Problem:
 
     def classified(self, classifier: Any = None) -> Model:
         """Return the model that ends in `classifier`, or 1-NN, fitted on the source rows."""
-        if classifier is None or _is_plain_nearest_neighbor(classifier):
+        if classifier is None or (self.weights is None and _is_plain_nearest_neighbor(classifier)):
             rows, y, repeats = self.source, self.y, self.repeats[: self.n_source]
             if classifier is None and repeats.any():
                 rows, votes = merge_repeats(rows, one_hot(y, self.n_classes, namespace(y).float32), repeats)
                 y = votes.argmax(axis=1)
             return self.model(NearestLabel(rows, y, self.n_classes, graded=classifier is None))
         seed = int(self.rng.integers(2**31))
-        rows, y = to_numpy(self.source), to_numpy(self.y)
-        return self.model(ExternalClassifier.fitted(classifier, rows, y, self.classes, seed))
+        rows, y, weights = map(to_numpy, (self.source, self.y, self.weights))
+        return self.model(ExternalClassifier.fitted(classifier, rows, y, self.classes, seed, weights))
+
+    def classified_linearly(self, reg_a_column: float) -> Model:
+        """Return the model that ends in logistic regression on the weighted source rows."""
+        strength = reg_a_column * self.X.shape[1]
+        slopes, intercepts = fit_logistic(self.source, self.y, self.n_classes, strength, weights=self.weights)
+        return self.model(Softmax((Linear(slopes, intercepts),)))
 
     def gaussian(self, *shape: int) -> Array:
         """Return float32 normal noise beside X, the same on every device."""

@@ -5,12 +5,9 @@ Their fields are what a saved model holds, so changing one changes the file form
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-import scipy.special
-from sklearn.base import clone
-from sklearn.utils import get_tags
 
 from ..core.backend import (
     Array,
@@ -18,13 +15,8 @@ from ..core.backend import (
     cast,
     double,
     full,
-    is_sparse,
-    like,
     namespace,
-    single,
     take_columns,
-    to_numpy,
-    with_short_indices,
 )
 from ..core.neighbors import NeighborIndex
 from ..core.rows import softmax, squared_distances, to_shares
@@ -175,54 +167,10 @@ class Votes:
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """The weighted mean of several rules' probabilities."""
+    """The weighted sum of several rules' results."""
 
     rules: tuple[Rule, ...]
     weights: tuple[float, ...]
 
     def __call__(self, Z: Array) -> Array:
         return sum(weight * rule(Z) for rule, weight in zip(self.rules, self.weights, strict=True))
-
-
-@dataclass(frozen=True, eq=False)
-class ExternalClassifier:
-    """A user's scikit-learn classifier. Its scores follow the sorted classes; `seen` marks those it has."""
-
-    classifier: Any
-    seen: Array
-
-    @classmethod
-    def fitted(
-        cls, classifier: Any, rows: Array, y: Array, classes: Array, seed: int
-    ) -> "ExternalClassifier":
-        """Fit a copy on the user's own labels, which settings such as `class_weight` refer to."""
-        copy = clone(classifier)
-        unseeded = [k for k, v in copy.get_params().items() if k.endswith("random_state") and v is None]
-        copy.set_params(**dict.fromkeys(unseeded, seed))
-        # Otherwise a support vector machine scores pairs of classes. Its predictions are the same.
-        pairwise = [key for key in copy.get_params() if key.endswith("decision_function_shape")]
-        copy.set_params(**dict.fromkeys(pairwise, "ovr"))
-        # scikit-learn takes no times as labels.
-        labels = classes[y] if classes.dtype.kind in "biufU" or isinstance(classes[0], str) else y
-        return cls(copy.fit(_as_taken_by(copy, rows), labels), np.bincount(y, minlength=len(classes)) > 0)
-
-    def __call__(self, Z: Array) -> Array:
-        rows = _as_taken_by(self.classifier, to_numpy(Z))
-        scores = np.zeros((rows.shape[0], len(self.seen)))
-        if hasattr(self.classifier, "predict_proba"):
-            scores[:, self.seen] = self.classifier.predict_proba(rows)
-        elif hasattr(self.classifier, "decision_function"):
-            margins = self.classifier.decision_function(rows)
-            margins = np.stack([0 * margins, margins], axis=1) if margins.ndim == 1 else margins
-            scores[:, self.seen] = scipy.special.softmax(margins, axis=1)
-        else:
-            scores[:, self.seen] = self.classifier.predict(rows)[:, None] == self.classifier.classes_
-        return like(scores, Z)
-
-
-def _as_taken_by(classifier: Any, rows: Array) -> Array:
-    if not is_sparse(rows):
-        return rows
-    if hasattr(classifier, "__sklearn_tags__") and not get_tags(classifier).input_tags.sparse:
-        return single(rows).toarray()
-    return with_short_indices(rows)

@@ -26,6 +26,7 @@ class Training:
     """Everything that `adapt` or `fit` was given. `y` and `known` index `classes`.
 
     `known` is -1 where no label was given, and one past the classes for a class that the source lacks.
+    A quantity has a single class. Its labels are in `values`, and in `known_values` where they are given.
     """
 
     source: Rows
@@ -36,6 +37,8 @@ class Training:
     known: Array | None
     target_ids: Array
     target_names: dict[int, str] = field(default_factory=dict)
+    values: Array | None = None
+    known_values: Array | None = None
 
     @property
     def columns(self) -> Array | None:
@@ -49,14 +52,17 @@ class Training:
         """Return the task with only those target rows, in the order that they had."""
         assert self.target is not None
         rows = np.bincount(positions, minlength=len(self.target)) > 0
-        known = None if self.known is None else self.known[rows]
-        return replace(self, target=self.target.subset(rows), known=known, target_ids=self.target_ids[rows])
+        parts = {name: _part(getattr(self, name), rows) for name in ("known", "known_values", "target_ids")}
+        return replace(self, target=self.target.subset(rows), **parts)
 
     def with_source_rows(self, positions: Array) -> "Training":
         rows = np.bincount(positions, minlength=len(self.y)) > 0
-        return replace(
-            self, source=self.source.subset(rows), y=self.y[rows], source_ids=self.source_ids[rows]
-        )
+        parts = {name: _part(getattr(self, name), rows) for name in ("y", "values", "source_ids")}
+        return replace(self, source=self.source.subset(rows), **parts)
+
+
+def _part(array: Array | None, rows: Array) -> Array:
+    return None if array is None else array[rows]
 
 
 @dataclass(frozen=True)
@@ -95,7 +101,10 @@ class Landmarks:
     @classmethod
     def of(cls, training: Training, budget: int | None, rng: np.random.Generator) -> "Landmarks":
         direction = rng.standard_normal(training.source.width)
-        return cls(training, budget, rng, direction, training.source.keys(direction))
+        keys = training.source.keys(direction)
+        if training.values is not None:  # copies of a row are ordered by their labels
+            keys = np.argsort(np.lexsort((training.values, keys)))
+        return cls(training, budget, rng, direction, keys)
 
     @cached_property
     def source(self) -> Sample:
@@ -146,6 +155,7 @@ class Landmarks:
             rng=self.rng,
             exact=self.budget is None,
             steps=(Layout(is_sparse(X)),),
+            values=_part(training.values, source.positions),
         )
         if is_sparse(X) and X.shape[1] > _VERY_WIDE:
             # Hashed text has a million columns, most of them empty, and a projection has a row for each.

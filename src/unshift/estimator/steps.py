@@ -4,6 +4,7 @@ Their fields are what a saved model holds, so changing one changes the file form
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -11,6 +12,7 @@ import scipy.sparse
 
 from ..core.backend import Array, cast, dense, double, full, is_sparse, namespace
 from ..core.kernels import rbf_kernel
+from ..core.neighbors import NeighborIndex
 from ..core.rows import unit_rows
 from ..core.sparse_filtering import filter_rows
 
@@ -25,14 +27,14 @@ class Step(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class ByDomain:
-    """Steps that differ by domain. `sources` pairs ids with steps; other source rows take `source`."""
+    """Steps that differ by domain. `sources` pairs ids with steps; other rows take `source` or `target`."""
 
     source: tuple[Step, ...]
     target: tuple[Step, ...]
     sources: tuple[tuple[int, tuple[Step, ...]], ...] = ()
 
     def steps_for(self, domain: int) -> tuple[Step, ...]:
-        return self.target if domain < 0 else dict(self.sources).get(domain, self.source)
+        return dict(self.sources).get(domain, self.target if domain < 0 else self.source)
 
 
 Steps = tuple[Step | ByDomain, ...]
@@ -42,6 +44,16 @@ def apply_steps(steps: Steps, X: Array, domain: int) -> Array:
     for step in steps:
         X = apply_steps(step.steps_for(domain), X, domain) if isinstance(step, ByDomain) else step(X)
     return X
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """Several steps as one."""
+
+    steps: tuple[Step, ...]
+
+    def __call__(self, X: Array) -> Array:
+        return apply_steps(self.steps, X, TARGET)
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,6 +200,21 @@ class SparseFilter:
 
     def __call__(self, X: Array) -> Array:
         return filter_rows(X, cast(self.column_norms, X.dtype))
+
+
+@dataclass(frozen=True, eq=False)
+class NearestMove:
+    """Move each row as the nearest of `rows` moves: by its entry of `moves`."""
+
+    rows: Array
+    moves: Array
+
+    @cached_property
+    def _index(self) -> NeighborIndex:
+        return NeighborIndex(self.rows)
+
+    def __call__(self, X: Array) -> Array:
+        return X + cast(self.moves, X.dtype)[self._index.closest(X)]
 
 
 @dataclass(frozen=True, eq=False)

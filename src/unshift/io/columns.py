@@ -97,7 +97,7 @@ class Columns:
         def read(position: int) -> None:
             values = numbers[:, position]
             values[:] = cells.numbers(table, names[position])
-            for value in _placeholders(values, None if self.ranges is None else self.ranges[:, position]):
+            for value in placeholders(values, None if self.ranges is None else self.ranges[:, position]):
                 repairs.placeholders[f"{names[position]!r} ({value:g})"] += int(
                     (found := values == value).sum()
                 )
@@ -197,7 +197,7 @@ def word_column(table: Table, name: str, as_keys: bool = False) -> pd.Series:
     return pd.Series(pd.Categorical.from_codes(codes[index], pd.Index(distinct, dtype=object)))
 
 
-def _placeholders(values: np.ndarray, source_range: np.ndarray | None) -> list[float]:
+def placeholders(values: np.ndarray, source_range: np.ndarray | None) -> list[float]:
     """Return the values, such as -999, that are customary for a gap and lie far from all real ones.
 
     A positive one that the source has too, such as 999 for "never", is a value that the model has learnt.

@@ -41,38 +41,51 @@ def check_format(path: StrPath | None, suffixes: tuple[str, ...] = TABLE_SUFFIXE
         raise ValueError(f"An Excel sheet holds {_SHEET_ROWS:,} rows at most. Write CSV or Parquet.")
 
 
-def prediction_table(
-    ids: Mapping[str, Any],
-    has_values: np.ndarray,
-    classes: np.ndarray,
-    proba: np.ndarray,
-    unreadable: Mapping[str, str],
-    probabilities: bool = False,
-    is_given: np.ndarray | None = None,
-) -> pa.Table:
-    """Return the identifying columns, `prediction`, `confidence` and, for unreadable images, `problem`.
+def class_results(
+    classes: np.ndarray, proba: np.ndarray, probabilities: bool = False, is_given: np.ndarray | None = None
+) -> dict[str, Any]:
+    """Return the columns `prediction` and `confidence`, and with `probabilities` one for each class.
 
-    `proba` has a row for each true entry of `has_values`. The other rows' predictions are empty.
-    With `probabilities`, each class also gets a column. `is_given` marks the rows of `proba` whose label
-    the fit was given, so that an audit does not score them.
+    `is_given` marks the rows whose label the fit was given, so that an audit does not score them.
     """
     names = classes.tolist()
     if len(set(map(type, names))) > 1:  # an unknown label may be text among numbers
         names = list(map(str, names))
-    rows = pa.array(has_values.cumsum() - 1, mask=~has_values)
     results = {
-        "prediction": pa.array(names).take(proba.argmax(axis=1)).take(rows),
-        "confidence": pa.array(proba.max(axis=1).astype(float).round(4)).take(rows),
+        "prediction": pa.array(names).take(proba.argmax(axis=1)),
+        "confidence": proba.max(axis=1).astype(float).round(4),
+        **_given_column(is_given),
     }
-    if is_given is not None:
-        results[GIVEN] = pa.array(is_given.astype(np.int8)).take(rows)
     if probabilities:
         # Rare classes are ranked by small probabilities, so these keep more digits.
         columns = np.asarray(proba, float).round(6).T
-        results |= {
-            f"{PROBABILITY}{name}": pa.array(p).take(rows) for name, p in zip(classes, columns, strict=True)
-        }
-    table = _beside(ids, results)
+        results |= {f"{PROBABILITY}{name}": p for name, p in zip(classes, columns, strict=True)}
+    return results
+
+
+def quantity_results(
+    values: np.ndarray, intervals: np.ndarray | None, is_given: np.ndarray | None = None
+) -> dict[str, Any]:
+    """Return the columns `prediction` and, if there are intervals, `low` and `high`, to ten digits."""
+    columns = np.column_stack([values] if intervals is None else [values, intervals])
+    decimals = (9 - np.floor(np.log10(abs(columns) + (columns == 0)))).clip(0, 300)
+    rounded = (columns * 10**decimals).round() / 10**decimals
+    return dict(zip(("prediction", "low", "high"), rounded.T, strict=False)) | _given_column(is_given)
+
+
+def _given_column(is_given: np.ndarray | None) -> dict[str, Any]:
+    return {} if is_given is None else {GIVEN: is_given.astype(np.int8)}
+
+
+def prediction_table(
+    ids: Mapping[str, Any], has_values: np.ndarray, results: Mapping[str, Any], unreadable: Mapping[str, str]
+) -> pa.Table:
+    """Return the identifying columns, the `results` and, for unreadable images, `problem`.
+
+    The results have a row for each true entry of `has_values`. Those of the other rows are empty.
+    """
+    rows = pa.array(has_values.cumsum() - 1, mask=~has_values)
+    table = _beside(ids, {name: pa.array(column).take(rows) for name, column in results.items()})
     if not unreadable:
         return table
     lost = pa.table({"image": list(unreadable), "problem": list(unreadable.values())})
@@ -99,18 +112,19 @@ def write_features(
     suffix = Path(path).suffix.lower()
     if suffix in TABLE_SUFFIXES:
         n_source, n_target = Z_source.shape[0], Z_target.shape[0]
+        kind = pa.float64() if y_source.dtype.kind == "f" else pa.string()
         source = {name: pa.nulls(n_source, column.type) for name, column in ids.items()}
         with table_writer(path) as write:
             for Z, own_ids, marks in (
                 (
                     Z_source,
                     source,
-                    {"domain": pa.repeat("source", n_source), "label": pa.array(y_source.tolist(), "string")},
+                    {"domain": pa.repeat("source", n_source), "label": pa.array(y_source.tolist(), kind)},
                 ),
                 (
                     Z_target,
                     ids,
-                    {"domain": pa.repeat("target", n_target), "label": pa.nulls(n_target, "string")},
+                    {"domain": pa.repeat("target", n_target), "label": pa.nulls(n_target, kind)},
                 ),
             ):
                 marked = _beside(own_ids, marks)
@@ -123,7 +137,11 @@ def write_features(
 
             savemat(
                 file,
-                {"X_source": Z_source, "y_source": y_source.astype(object), "X_target": Z_target},
+                {
+                    "X_source": Z_source,
+                    "y_source": y_source if y_source.dtype.kind == "f" else y_source.astype(object),
+                    "X_target": Z_target,
+                },
                 oned_as="column",
             )
         elif scipy.sparse.issparse(Z_target):

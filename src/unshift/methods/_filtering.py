@@ -32,6 +32,9 @@ class FilterLearning(Adapter):
         return True
 
     def _fit(self, problem: Problem, rounds: Rounds) -> Model:
+        return self._filtered(problem, rounds).classified()
+
+    def _filtered(self, problem: Problem, rounds: Rounds) -> Problem:
         problem = _off_centre(problem.normalized())
         X, n_source = single(problem.X), problem.n_source
         objective = SparseFiltering(X, n_source, self._exact_gradient())
@@ -46,7 +49,7 @@ class FilterLearning(Adapter):
             rounds.record(current.nearest_labels(), objective=value)
         linear = objective.linear(W)
         source, target = (SparseFilter(column_norms(rows)) for rows in (linear[:n_source], linear[n_source:]))
-        return current.mapped(Linear(W), ByDomain((source,), (target,)), result=current.X).classified()
+        return current.mapped(Linear(W), ByDomain((source,), (target,)), result=current.X)
 
 
 def _off_centre(problem: Problem) -> Problem:

@@ -3,24 +3,16 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-from ..core.backend import (
-    full,
-    identity,
-)
-from ..core.logistic import fit_logistic
+from ..core.backend import full, identity
 from ..core.principal import principal_axes
-from ..estimator.base import Adapter
-from ..estimator.model import Model
+from ..estimator.base import Aligner
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
-from ..estimator.rules import Softmax
 from ..estimator.steps import ByDomain, Linear, LowRankUpdate, Rescale, Step
-
-_LOGISTIC_REG_A_COLUMN = 0.5
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class CORAL(Adapter):
+class CORAL(Aligner):
     """Give the source the target's covariance: source rows become x Cs^(-1/2) Ct^(1/2).
 
     Cs and Ct are the domains' covariances plus `reg` times the identity. Target rows stay as they
@@ -42,8 +34,9 @@ class CORAL(Adapter):
     classifier: Any = None
 
     _landmarks: ClassVar[int] = 50_000
+    _ends_linearly: ClassVar[bool] = True
 
-    def _fit(self, problem: Problem, rounds: Rounds) -> Model:
+    def _align(self, problem: Problem, rounds: Rounds) -> Problem:
         problem = problem.densified(1024)
         source, target = (principal_axes(rows, "auto") for rows in (problem.source, problem.target))
         source_variances = source.values / max(problem.n_source - 1, 1)
@@ -60,10 +53,4 @@ class CORAL(Adapter):
         if self.align_means:
             offset = colour(whiten(source.mean[None, :]))[0] - target.mean
             steps += (Rescale(offset, full(len(offset), 1.0, offset)),)
-        problem = problem.mapped(ByDomain(steps, ()))
-
-        if self.classifier is not None:
-            return problem.classified(self.classifier)
-        strength = _LOGISTIC_REG_A_COLUMN * problem.X.shape[1]
-        weights, intercepts = fit_logistic(problem.source, problem.y, problem.n_classes, strength)
-        return problem.model(Softmax((Linear(weights, intercepts),)))
+        return problem.mapped(ByDomain(steps, ()))

@@ -5,8 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from ..core.principal import principal_axes
 from ..core.subspaces import geodesic_flow_map
-from ..estimator.base import Adapter
-from ..estimator.model import Model
+from ..estimator.base import Aligner
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.steps import Linear
@@ -20,7 +19,7 @@ def along_geodesic(problem: Problem, n_components: int | Literal["auto"]) -> Pro
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class GFK(Adapter):
+class GFK(Aligner):
     """Compare rows in all the subspaces between the source's and the target's principal subspace.
 
     Parameters
@@ -40,7 +39,5 @@ class GFK(Adapter):
 
     _landmarks: ClassVar[int] = 50_000
 
-    def _fit(self, problem: Problem, rounds: Rounds) -> Model:
-        return along_geodesic(problem.normalized(self.normalize), self.n_components).classified(
-            self.classifier
-        )
+    def _align(self, problem: Problem, rounds: Rounds) -> Problem:
+        return along_geodesic(problem.normalized(self.normalize), self.n_components)

@@ -5,12 +5,14 @@ from functools import partial
 
 from ..core.a_distance import smooth_a_distance
 from ..core.sparse_filtering import Penalty
+from ..estimator.base import Aligner
 from ..estimator.problem import Problem
+from ..estimator.rounds import Rounds
 from ._filtering import FilterLearning
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class MASF(FilterLearning):
+class MASF(Aligner, FilterLearning):
     """Learn sparse features from which a linear model cannot tell the domains; then label by 1-NN.
 
     This is a reconstruction: neither the authors' code nor the paper's full text was at hand.
@@ -32,6 +34,9 @@ class MASF(FilterLearning):
     discrepancy_weight: float = 1e-3
     reg: float = 1e-3
     n_iter: int = 5
+
+    def _align(self, problem: Problem, rounds: Rounds) -> Problem:
+        return self._filtered(problem, rounds)
 
     def _penalty(self, current: Problem, number: int) -> Penalty:
         return partial(

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ..estimator.base import Adapter
-from ..estimator.model import Model
+from ..estimator.base import Aligner
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class NearestNeighbor(Adapter):
+class NearestNeighbor(Aligner):
     """Give each row the label of the nearest source row.
 
     Parameters
@@ -23,5 +22,5 @@ class NearestNeighbor(Adapter):
 
     _landmarks: ClassVar[int] = 50_000
 
-    def _fit(self, problem: Problem, rounds: Rounds) -> Model:
-        return problem.normalized(self.normalize).classified()
+    def _align(self, problem: Problem, rounds: Rounds) -> Problem:
+        return problem.normalized(self.normalize)

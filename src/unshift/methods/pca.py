@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from ..core.principal import principal_axes
-from ..estimator.base import Adapter
-from ..estimator.model import Model
+from ..estimator.base import Aligner
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.steps import Linear
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class PCANearestNeighbor(Adapter):
+class PCANearestNeighbor(Aligner):
     """Project on the leading principal axes of both domains together, without whitening.
 
     Parameters
@@ -30,7 +29,7 @@ class PCANearestNeighbor(Adapter):
 
     _landmarks: ClassVar[int] = 50_000
 
-    def _fit(self, problem: Problem, rounds: Rounds) -> Model:
+    def _align(self, problem: Problem, rounds: Rounds) -> Problem:
         problem = problem.normalized(self.normalize)
         principal = principal_axes(problem.X, self.n_components)
-        return problem.mapped(Linear.about(principal.mean, principal.axes())).classified(self.classifier)
+        return problem.mapped(Linear.about(principal.mean, principal.axes()))

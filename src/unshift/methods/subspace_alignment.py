@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from ..core.principal import principal_axes
-from ..estimator.base import Adapter
-from ..estimator.model import Model
+from ..estimator.base import Aligner
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.steps import ByDomain, Linear
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class SubspaceAlignment(Adapter):
+class SubspaceAlignment(Aligner):
     """Project each centred domain on its own principal axes, and turn the source's onto the target's.
 
     With axes Ps and Pt, source rows become x Ps Ps'Pt and target rows x Pt.
@@ -33,11 +32,11 @@ class SubspaceAlignment(Adapter):
 
     _landmarks: ClassVar[int] = 50_000
 
-    def _fit(self, problem: Problem, rounds: Rounds) -> Model:
+    def _align(self, problem: Problem, rounds: Rounds) -> Problem:
         problem = problem.normalized(self.normalize)
         source, target = (
             principal_axes(rows, self.n_components, rough=True) for rows in (problem.source, problem.target)
         )
         Ps, Pt = source.axes(), target.axes()
         aligned = ByDomain((Linear.about(source.mean, Ps @ (Ps.T @ Pt)),), (Linear.about(target.mean, Pt),))
-        return problem.mapped(aligned).classified(self.classifier)
+        return problem.mapped(aligned)

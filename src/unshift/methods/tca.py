@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from ..core import mmd
-from ..estimator.model import Model
+from ..estimator.base import Aligner
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ._mean_matching import MeanMatching
@@ -14,7 +14,7 @@ _KERNEL_ROWS_A_DOMAIN = 5_000
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class TCA(MeanMatching):
+class TCA(Aligner, MeanMatching):
     """Project both domains so that their means match while the scatter is kept: JDA's first round.
 
     Parameters
@@ -33,8 +33,8 @@ class TCA(MeanMatching):
 
     _landmarks: ClassVar[int] = 50_000
 
-    def _fit(self, problem: Problem, rounds: Rounds) -> Model:
-        return self._projected(problem).normalized(self.normalize_output).classified(self.classifier)
+    def _align(self, problem: Problem, rounds: Rounds) -> Problem:
+        return self._projected(problem).normalized(self.normalize_output)
 
     def _projected(self, problem: Problem) -> Problem:
         is_thinned = self.kernel == "rbf" and self.max_rows == "auto"

@@ -12,15 +12,14 @@ from ..core.backend import (
 from ..core.bregman import descend_on_subspaces
 from ..core.kernels import evenly_spaced
 from ..core.principal import principal_axes
-from ..estimator.base import Adapter
-from ..estimator.model import Model
+from ..estimator.base import Aligner
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.steps import Linear
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class TSL(Adapter):
+class TSL(Aligner):
     """Turn the principal subspace so that the domains' Parzen densities in it come closer.
 
     The specification is unverified: no authors' code was found, and their bandwidth and step size are
@@ -51,7 +50,7 @@ class TSL(Adapter):
 
     _landmarks: ClassVar[int] = 50_000
 
-    def _fit(self, problem: Problem, rounds: Rounds) -> Model:
+    def _align(self, problem: Problem, rounds: Rounds) -> Problem:
         problem = problem.normalized()
         principal = principal_axes(problem.X, self.n_axes)
         rows, n_source = principal.coordinates(), problem.n_source
@@ -67,4 +66,4 @@ class TSL(Adapter):
             W, value = next(descent)
             rounds.record(None, objective=value)
         step = Linear.about(principal.mean, principal.lift(double(W)))
-        return problem.mapped(step, result=rows @ W).classified(self.classifier)
+        return problem.mapped(step, result=rows @ W)

@@ -11,17 +11,20 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 import unshift
-from unshift.catalog import METHODS, make_method
+from unshift.auto import AutoAdapterRegressor
+from unshift.catalog import make_method
 from unshift.diagnostics import DriftReference
 from unshift.estimator.combinations import are_certain
 from unshift.io.atomic import StrPath, atomic_write
 from unshift.io.columns import Columns
 from unshift.io.guards import check_archive, reading
-from unshift.persistence.values import decode, encode
+from unshift.methods.adapted_regressor import AdaptedRegressor
+from unshift.persistence.values import decode, encode, method_name
 
 FORMAT_VERSION = 2
 # What an AutoAdapter of format 1 lacks: it was fitted on a matrix, and for one target.
 _NEW_IN_FORMAT_2: dict[str, Any] = {"encoder_": None, "target_domains_": {}, "target_ids_": None}
+_REGRESSORS = {"auto-regressor": AutoAdapterRegressor, "regressor": AdaptedRegressor}
 _FORMAT = "unshift model"
 _DESCRIPTION = "model.json"
 _KIND = "an unshift model"
@@ -42,8 +45,10 @@ def save(model: Any, path: StrPath) -> None:
     saved = model if isinstance(model, SavedModel) else SavedModel(model)
     estimator = saved.estimator
     name = type(estimator).__name__
-    method = next((short for short, class_name in METHODS.items() if class_name == name), None)
-    if method is None or type(estimator) is not getattr(unshift, name):
+    method = method_name(estimator) or {kind: short for short, kind in _REGRESSORS.items()}.get(
+        type(estimator)
+    )
+    if method is None:
         raise ValueError(
             f"Only unshift's own estimators can be saved this way, not a {name}. For a pipeline, save its "
             "last step, or pickle the whole."
@@ -98,15 +103,20 @@ def load_saved(path: StrPath) -> SavedModel:
                 return np.lib.format.read_array(member, allow_pickle=False)
 
         with reading(path, _KIND):
-            estimator = make_method(description["method"], **decode(description["parameters"], array))
+            method, parameters = description["method"], decode(description["parameters"], array)
+            kind = _REGRESSORS.get(method)
+            estimator = kind(**parameters) if kind else make_method(method, **parameters)
             fitted = decode(description["fitted"], array)
-            if not all(map(_is_fitted_name, fitted)) or not {"model_", "classes_"} <= set(fitted):
+            if not all(map(_is_fitted_name, fitted)) or not {
+                "model_",
+                "errors_" if kind else "classes_",
+            } <= set(fitted):
                 raise ValueError("its fitted attributes are not an estimator's")
-            if description["version"] == 1 and description["method"] == "auto":
+            if description["version"] == 1 and method == "auto":
                 fitted |= _NEW_IN_FORMAT_2
                 fitted["given_rows_"] = np.flatnonzero(are_certain(fitted["target_proba_"]))
                 fitted["given_keys_"] = np.zeros(0, np.uint64)
-            vars(estimator).update(fitted)
+            estimator.__dict__.update(fitted)
             return SavedModel(
                 estimator, *(decode(description[key], array) for key in ("columns", "reference", "command"))
             )

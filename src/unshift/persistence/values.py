@@ -1,7 +1,8 @@
 """The values that a model file can hold, as JSON and a list of arrays.
 
 Beside JSON's own values there are {"tuple": [...]}, {"dict": [[key, value], ...]}, {"array": number},
-{"objects": [...]}, {"sparse": ...}, {"random": ...}, {"classifier": ...} and {"type": name, "fields": {...}}.
+{"objects": [...]}, {"sparse": ...}, {"random": ...}, {"classifier": ...}, {"method": ...}
+and {"type": name, "fields": {...}}. "classifier" is any of scikit-learn's linear learners, unfitted.
 A type is named without its module, so that code can move, and must be one of `_STORABLE`.
 """
 
@@ -13,13 +14,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse
+from sklearn.base import is_regressor
 
+import unshift
+from unshift.catalog import METHODS, make_method
 from unshift.diagnostics.drift import DriftReference
 from unshift.encoding import Encoder
 from unshift.encoding.text import Vocabulary
 from unshift.estimator import combinations, rules, steps
-from unshift.estimator.model import Model
-from unshift.estimator.rules import ExternalClassifier, Softmax
+from unshift.estimator.external import ExternalClassifier, ExternalRegressor
+from unshift.estimator.model import Model, Regression
+from unshift.estimator.regressor import Errors
+from unshift.estimator.rules import Softmax
 from unshift.estimator.steps import Linear
 from unshift.estimator.trees import Trees
 from unshift.io.columns import Columns
@@ -40,7 +46,8 @@ _STORABLE: dict[str, Any] = {
         (rules.KnownOrNew, rules.Tempered, rules.Votes, Trees),
         (steps.ByDomain, steps.Clip, steps.FillGaps, steps.KeepColumns, steps.KernelRows, steps.Layout),
         (steps.Linear, steps.LowRankUpdate, steps.Recentre, steps.Rectify, steps.Rescale, steps.SignedRoot),
-        (steps.SparseFilter, steps.UnitRows),
+        (steps.Chain, steps.NearestMove, steps.SparseFilter, steps.UnitRows),
+        (Regression, Errors),
         (Columns, DriftReference, Encoder, Vocabulary),
     )
     for kind in kinds
@@ -54,6 +61,11 @@ _LINEAR_CLASSIFIERS = {
     "RidgeClassifier": "sklearn.linear_model",
     "RidgeClassifierCV": "sklearn.linear_model",
 }
+_LINEAR_REGRESSORS = {"LinearSVR": "sklearn.svm", "PLSRegression": "sklearn.cross_decomposition"}
+_LINEAR_REGRESSORS |= dict.fromkeys(
+    ("BayesianRidge", "ElasticNet", "ElasticNetCV", "HuberRegressor", "Lasso", "LassoCV"),
+    "sklearn.linear_model",
+) | dict.fromkeys(("LinearRegression", "Ridge", "RidgeCV"), "sklearn.linear_model")
 
 
 def encode(value: Any, arrays: list[np.ndarray]) -> Any:
@@ -82,6 +94,10 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
         return {"random": encode(value.get_state(), arrays)}
     if isinstance(value, ExternalClassifier):
         return encode(_linear_rule(value), arrays)
+    if isinstance(value, ExternalRegressor):
+        return encode(_linear_step(value), arrays)
+    if method := method_name(value):
+        return {"method": method, "parameters": encode(value.get_params(deep=False), arrays)}
     name = type(value).__name__
     if _STORABLE.get(name) is type(value):
         fields = {
@@ -89,7 +105,7 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
         }
         return {"type": name, "fields": fields}
     if hasattr(value, "predict"):
-        _check_classifier(value)
+        _check_learner(value)
         return {"classifier": name, "parameters": encode(value.get_params(deep=False), arrays)}
     if type(value).__module__ == "torch" and name == "device":
         return str(value)
@@ -120,11 +136,13 @@ def decode(data: Any, array: Callable[[int], np.ndarray]) -> Any:
             generator.set_state(decode(state, array))
             return generator
         case {"classifier": name, "parameters": parameters}:
-            classifier = _classifier_type(name)()
+            classifier = _learner_type(name)()
             known = classifier.get_params()  # another scikit-learn may have other parameters
             return classifier.set_params(
                 **{key: item for key, item in decode(parameters, array).items() if key in known}
             )
+        case {"method": name, "parameters": parameters}:
+            return make_method(name, **decode(parameters, array))
         case {"type": name, "fields": fields} if kind := _STORABLE.get(name):
             return kind(**{key: decode(item, array) for key, item in fields.items()})
         case dict():
@@ -132,23 +150,39 @@ def decode(data: Any, array: Callable[[int], np.ndarray]) -> Any:
     return data
 
 
-def _classifier_type(name: str) -> Any:
-    return getattr(importlib.import_module(_LINEAR_CLASSIFIERS[name]), name)
+def method_name(estimator: Any) -> str | None:
+    """Return the short name of one of unshift's classifiers. A subclass has none."""
+    name = type(estimator).__name__
+    found = (
+        short for short, own in METHODS.items() if own == name and type(estimator) is getattr(unshift, own)
+    )
+    return next(found, None)
 
 
-def _check_classifier(classifier: Any) -> None:
-    name = type(classifier).__name__
-    if name not in _LINEAR_CLASSIFIERS or type(classifier) is not _classifier_type(name):
+def _learner_type(name: str) -> Any:
+    return getattr(importlib.import_module((_LINEAR_CLASSIFIERS | _LINEAR_REGRESSORS)[name]), name)
+
+
+def _check_learner(learner: Any) -> None:
+    name, is_quantity = type(learner).__name__, hasattr(learner, "__sklearn_tags__") and is_regressor(learner)
+    kind, linear = ("regressor", _LINEAR_REGRESSORS) if is_quantity else ("classifier", _LINEAR_CLASSIFIERS)
+    if name not in linear or type(learner) is not _learner_type(name):
         raise ValueError(
-            f"A model whose classifier is a {name} cannot be saved without pickle. Leave `classifier` at its "
-            f"default or use one of {', '.join(_LINEAR_CLASSIFIERS)}; or pickle the model yourself."
+            f"A model whose {kind} is a {name} cannot be saved without pickle. Leave `{kind}` at its "
+            f"default or use one of {', '.join(linear)}; or pickle the model yourself."
         )
+
+
+def _linear_step(rule: ExternalRegressor) -> Linear:
+    _check_learner(rule.regressor)
+    slopes = np.asarray(rule.regressor.coef_, float).reshape(-1, 1)
+    return Linear(slopes, rule(np.zeros((1, len(slopes))))[0])
 
 
 def _linear_rule(rule: ExternalClassifier) -> Softmax:
     """Restate a fitted linear classifier as plain arrays, and check that it answers alike."""
     classifier = rule.classifier
-    _check_classifier(classifier)
+    _check_learner(classifier)
     weights = np.atleast_2d(classifier.coef_).astype(float)
     offsets = np.zeros(len(weights)) + classifier.intercept_
     if len(weights) == 1:

@@ -2,6 +2,7 @@
 
 from unshift.report.page import render_report
 from unshift.report.predictions import ConfidenceDisplay, ConfusionDisplay, ConvergenceDisplay
+from unshift.report.quantities import ErrorsDisplay, ValuesDisplay
 from unshift.report.shift import ClassSharesDisplay, DomainsDisplay, ShiftedColumnsDisplay
 
 __all__ = [
@@ -10,6 +11,8 @@ __all__ = [
     "ConfusionDisplay",
     "ConvergenceDisplay",
     "DomainsDisplay",
+    "ErrorsDisplay",
     "ShiftedColumnsDisplay",
+    "ValuesDisplay",
     "render_report",
 ]

@@ -12,12 +12,15 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import unshift
-from unshift.diagnostics import Diagnosis, diagnose
+from unshift.diagnostics import Diagnosis, RegressionDiagnosis, diagnose
+from unshift.diagnostics.quantity import true_values
+from unshift.diagnostics.quantity_audit import figure
 from unshift.diagnostics.subject import Subject
 from unshift.encoding.labels import true_labels
 from unshift.estimator.labels import as_objects
 from unshift.report.inline import plot_url, thumbnail_url
 from unshift.report.predictions import ConfidenceDisplay, ConfusionDisplay, ConvergenceDisplay
+from unshift.report.quantities import ErrorsDisplay, ValuesDisplay
 from unshift.report.shift import ClassSharesDisplay, DomainsDisplay, ShiftedColumnsDisplay
 from unshift.report.style import MAX_CLASSES, shorten
 
@@ -33,7 +36,7 @@ def render_report(
     *,
     source_domain: Any = None,
     target_domain: Any = None,
-    diagnosis: Diagnosis | None = None,
+    diagnosis: Diagnosis | RegressionDiagnosis | None = None,
     y_target: Any = None,
     ids: Any = None,
     images: Sequence[Any] | None = None,
@@ -61,7 +64,7 @@ def render_report(
         raise ValueError(
             f"The diagnosis is of {diagnosis.n_target:,} target rows, but X_target has {n_rows:,}."
         )
-    d = diagnosis
+    d: Any = diagnosis
     # A verdict that has not seen the true labels could contradict them on the same page.
     if d is None or (y_target is not None and d.measured is None):
         d = diagnose(
@@ -75,7 +78,49 @@ def render_report(
         )
         d = replace(d, shifted_columns=(diagnosis or d).shifted_columns)
 
-    answers = subject.answers(target, np.arange(n_rows), d.classes, subject.target_ids(target, target_domain))
+    target_ids = subject.target_ids(target, target_domain)
+    if subject.is_regressor:
+        name, content = "quantity.html", _of_quantity(subject, target, target_ids, y_source, y_target)
+    else:
+        name, content = "classes.html", _of_classes(subject, target, target_ids, d, y_target, ids, pictures)
+    content["plots"] |= _shift_plots(d, with_columns=images is None)
+    page = _template(name).render(
+        **content,
+        d=d,
+        method=type(subject.last).__name__,
+        adapted=not subject.is_plain,
+        measured=d.measured,
+        has_images=images is not None,
+        unit="rows" if images is None else "images",
+        notes=notes,
+        choices=getattr(subject.last, "choices_", ()),
+        settings={**(settings or {}), "Model": _constructor(subject.model), "Versions": _versions()},
+    )
+    return page.encode(errors="replace").decode()  # file names can hold surrogates, which UTF-8 cannot
+
+
+def _of_quantity(
+    subject: Subject, target: Any, target_ids: Any, y_source: Any, y_target: Any
+) -> dict[str, Any]:
+    predictions = subject.values(target, np.arange(target.shape[0]), target_ids)
+    plots = {"values": plot_url(ValuesDisplay(np.asarray(y_source, float).ravel(), predictions).plot)}
+    truth = true_values(subject, target, y_target)
+    if (known := ~np.isnan(truth)).any():
+        plots["errors"] = plot_url(ErrorsDisplay(truth[known], predictions[known]).plot)
+    return {"plots": plots}
+
+
+def _of_classes(
+    subject: Subject,
+    target: Any,
+    target_ids: Any,
+    d: Diagnosis,
+    y_target: Any,
+    ids: dict[Any, np.ndarray],
+    pictures: np.ndarray | None,
+) -> dict[str, Any]:
+    n_rows = target.shape[0]
+    answers = subject.answers(target, np.arange(n_rows), d.classes, target_ids)
     labels, confidence = d.classes[answers.labels], answers.confidence
     truth = true_labels(y_target, n_rows, d.classes, subject.unknown_label)
     is_scored = ~(pd.isna(truth) | answers.is_given)
@@ -93,23 +138,14 @@ def render_report(
             for row in rows[:_LISTED_ROWS]
         ]
 
-    page = _template().render(
-        d=d,
-        method=type(subject.last).__name__,
-        plots=_plots(d, subject.last, confidence, known, predicted, with_columns=images is None),
-        adapted=not subject.is_plain,
-        max_classes=MAX_CLASSES,
-        measured=d.measured,
-        classes=as_objects(d.classes).tolist(),
-        has_images=images is not None,
-        numbered=not ids,
-        to_label=listed(d.rows_to_label),
-        unfamiliar=listed(d.unfamiliar_rows),
-        notes=notes,
-        choices=getattr(subject.last, "choices_", ()),
-        settings={**(settings or {}), "Model": _constructor(subject.model), "Versions": _versions()},
-    )
-    return page.encode(errors="replace").decode()  # file names can hold surrogates, which UTF-8 cannot
+    return {
+        "plots": _class_plots(d, subject.last, confidence, known, predicted),
+        "max_classes": MAX_CLASSES,
+        "classes": as_objects(d.classes).tolist(),
+        "numbered": not ids,
+        "to_label": listed(d.rows_to_label),
+        "unfamiliar": listed(d.unfamiliar_rows),
+    }
 
 
 def _id_columns(ids: Any, pictures: np.ndarray | None, n_rows: int) -> dict[Any, np.ndarray]:
@@ -127,22 +163,19 @@ def _one_a_row(values: Any, name: str, n_rows: int) -> np.ndarray:
     return column
 
 
-def _plots(
-    d: Diagnosis,
-    estimator: Any,
-    confidence: np.ndarray,
-    truth: np.ndarray,
-    predicted: np.ndarray,
-    with_columns: bool,
-) -> dict[str, str]:
-    plots = {
-        "before": plot_url(partial(DomainsDisplay.from_diagnosis, d, adapted=False)),
-        "shares": plot_url(partial(ClassSharesDisplay.from_diagnosis, d)),
-    }
+def _shift_plots(d: Any, with_columns: bool) -> dict[str, str]:
+    plots = {"before": plot_url(partial(DomainsDisplay.from_diagnosis, d, adapted=False))}
     if d.after is not None:
         plots["after"] = plot_url(partial(DomainsDisplay.from_diagnosis, d))
     if with_columns and d.shifted_columns:
         plots["columns"] = plot_url(partial(ShiftedColumnsDisplay.from_diagnosis, d))
+    return plots
+
+
+def _class_plots(
+    d: Diagnosis, estimator: Any, confidence: np.ndarray, truth: np.ndarray, predicted: np.ndarray
+) -> dict[str, str]:
+    plots = {"shares": plot_url(partial(ClassSharesDisplay.from_diagnosis, d))}
     if hasattr(estimator, "predict_proba"):
         plots["confidence"] = plot_url(ConfidenceDisplay(confidence).plot)
     if len(getattr(estimator, "history_", ())) > 1:
@@ -165,7 +198,7 @@ def _versions() -> str:
     return ", ".join([f"unshift {unshift.__version__}", f"Python {platform.python_version()}", *loaded])
 
 
-def _template() -> Any:
+def _template(name: str) -> Any:
     environment = Environment(
         loader=PackageLoader("unshift.report", "."),
         autoescape=True,
@@ -175,7 +208,8 @@ def _template() -> Any:
     )
     environment.filters |= {
         "count": "{:,}".format,
+        "number": figure,
         "percent": lambda share, digits=0: f"{share:.{digits}%}",
         "short": partial(shorten, width=160),
     }
-    return environment.get_template("page.html")
+    return environment.get_template(name)

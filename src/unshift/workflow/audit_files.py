@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from unshift.diagnostics.auditing import Audit, audit_predictions
+from unshift.diagnostics.quantity_audit import RegressionAudit, audit_values
 from unshift.encoding.words import cell_key, possible_classes
 from unshift.io import cells
 from unshift.io.atomic import StrPath, check_outputs
@@ -17,20 +18,21 @@ from unshift.io.writers import GIVEN, PROBABILITY, check_format, prediction_tabl
 from unshift.workflow.sheets import Listing, read_sheet, write_sheet
 from unshift.workflow.task import Task
 
-_RESULTS = ("prediction", "confidence")
+_RESULTS = ("prediction", "confidence", "low", "high")
 _TOO_MANY_TO_SORT_BY_CHANCE = 12
 
 
 @dataclass(frozen=True, eq=False)
 class _Predictions:
-    """The rows of a file that have a prediction. The fields are as `audit_predictions` takes them."""
+    """The rows of a file that have a prediction. The fields are as the audits take them."""
 
     listing: Listing
-    classes: list[str]
-    predicted: np.ndarray
-    probabilities: np.ndarray
     is_given: np.ndarray
     notes: list[str]
+    predicted: np.ndarray  # indices into `classes` or, without any, the values
+    classes: list[str] | None = None
+    probabilities: np.ndarray | None = None
+    intervals: np.ndarray | None = None
 
 
 def sample_file(
@@ -62,9 +64,15 @@ def sample_file(
 
 def audit_file(
     predictions: StrPath, sheet: StrPath, unknown_label: str | None = None, options: ReadOptions | None = None
-) -> tuple[Audit, list[str]]:
+) -> tuple[Audit | RegressionAudit, list[str]]:
     """Return the audit of a file of predictions by a filled sheet, and notes. `options` are the sheet's."""
     found = _read_predictions(predictions, unknown_label)
+    if found.classes is None:
+        if unknown_label is not None:
+            raise ValueError(f"--unknown is for classes, and {found.listing.name} predicts a quantity.")
+        truth, notes = read_sheet(sheet, found.listing, None, options)
+        errors = audit_values(found.predicted, found.intervals, truth.astype(float), found.is_given)
+        return errors, [*found.notes, *notes]
     if unknown_label is not None:
         unknown_label = possible_classes(unknown_label, found.classes)[0]
     truth, notes = read_sheet(sheet, found.listing, found.classes, options)
@@ -102,11 +110,12 @@ def with_sheet(
 def _target_labels(task: Task, sheet: StrPath, unknown_label: str | None) -> tuple[np.ndarray, list[str]]:
     """Return a sheet's label for each row of `task.X_target`, None where it has none, and notes."""
     # The sheet was drawn from a table of predictions, so the target's rows are laid out as one.
-    blank = prediction_table(
-        task.all_ids, task.has_values, np.zeros(1), np.ones((task.X_target.shape[0], 1)), task.unreadable
-    )
+    results = {"prediction": np.zeros(task.X_target.shape[0])}
+    blank = prediction_table(task.all_ids, task.has_values, results, task.unreadable)
     table = Table.of("the target", dict(zip(blank.column_names, blank.columns, strict=True)))
     listing = _listing(table, cells.words(table.column("prediction")) != "", None)
+    if task.is_quantity:
+        return read_sheet(sheet, listing, None)
     classes = np.unique(task.y_source).tolist()
     if unknown_label is None:
         return read_sheet(sheet, listing, classes, only_classes=True)
@@ -118,27 +127,45 @@ def _target_labels(task: Task, sheet: StrPath, unknown_label: str | None) -> tup
 def _read_predictions(name: StrPath, unknown_label: str | None = None) -> _Predictions:
     path, part = locate(name)
     whole = _read_results(path, part)
-    prediction, confidence_column = whole.find_all(_RESULTS)
-    assert prediction and confidence_column
+    prediction, _, low, high = whole.find_all(_RESULTS)
+    assert prediction
     labels = cells.words(whole.column(prediction))
     if not (has_prediction := labels != "").any():
         raise ValueError(f"{whole.name} holds no predictions.")
     table, labels = whole.take(has_prediction), labels[has_prediction]
-    confidence = _chances(table, confidence_column)
+    given, notes = table.find(GIVEN), list(table.notes)
+    is_given = cells.numbers(table, given) > 0 if given else np.zeros(len(table), dtype=bool)
+    if lacking := int((~has_prediction).sum()):
+        notes.append(f"{table.name}: left out {counted(lacking, 'row')} without a prediction.")
+
+    def traced(results: list[str], name: str, numbers: np.ndarray) -> Listing:
+        listing = _listing(whole, has_prediction, results)
+        if not listing.ids and _is_sorted(numbers):
+            raise ValueError(
+                f"{table.name} is sorted by {name} and has no identifying column, so its rows cannot be "
+                "traced to the target's. Use the file as it was written."
+            )
+        return listing
+
+    if low and high and not _is_before(table, low, prediction):
+        values, *ends = (cells.numbers(table, name) for name in (prediction, low, high))
+        listing = traced([f"{value:.6g}" for value in values.tolist()], "prediction", values)
+        return _Predictions(listing, is_given, notes, values, intervals=np.column_stack(ends))
+    confidence = _chances(table, table.require("confidence"))
     predicted, words = pd.factorize(labels, sort=True)
     keys = [*map(cell_key, words)]
     results = [
         f"{keys[i]} {value:.4f}" for i, value in zip(predicted.tolist(), confidence.tolist(), strict=True)
     ]
-    listing = _listing(whole, has_prediction, results)
-    if not listing.ids and _is_sorted(confidence):
-        raise ValueError(
-            f"{table.name} is sorted by confidence and has no identifying column, so its rows cannot be "
-            "traced to the target's. Use the file as it was written."
-        )
+    listing = traced(results, "confidence", confidence)
+    found = _Predictions(listing, is_given, notes, predicted, words.tolist(), confidence)
+    return _with_all_classes(found, table, unknown_label)
 
-    notes = list(table.notes)
-    classes, probabilities = words.tolist(), confidence
+
+def _with_all_classes(found: _Predictions, table: Table, unknown_label: str | None) -> _Predictions:
+    """Use the table's column of probabilities for each class, if it has them, and add the unknown label."""
+    classes, predicted, notes = list(found.classes or ()), found.predicted, found.notes
+    probabilities = np.asarray(found.probabilities)
     columns = {name[len(PROBABILITY) :]: name for name in table.names if _is_probability(name)}
     named = [possible_classes(word, columns) for word in classes]
     if all(len(own) == 1 for own in named):
@@ -153,20 +180,16 @@ def _read_predictions(name: StrPath, unknown_label: str | None = None) -> _Predi
         classes.append(unknown_label)
         if probabilities.ndim == 2:
             probabilities = np.pad(probabilities, ((0, 0), (0, 1)))
-
-    given = table.find(GIVEN)
-    is_given = cells.numbers(table, given) > 0 if given else np.zeros(len(table), dtype=bool)
-    if lacking := int((~has_prediction).sum()):
-        notes.append(f"{table.name}: left out {counted(lacking, 'row')} without a prediction.")
-    return _Predictions(listing, classes, predicted, probabilities, is_given, notes)
+    return replace(found, classes=classes, predicted=predicted, probabilities=probabilities)
 
 
 def _read_results(path: Path, part: str | None) -> Table:
     table = None if path.is_dir() else read_table(Request(path, part, expected=_RESULTS))
-    if table is None or None in table.find_all(_RESULTS):
+    prediction, confidence, low, high = table.find_all(_RESULTS) if table else [None] * 4
+    if not (table and prediction and (confidence or (low and high))):
         raise ValueError(
-            f"{path} lacks the columns 'prediction' and 'confidence'. Give the file that unshift adapt or "
-            "unshift predict wrote as --output."
+            f"{path} lacks the columns 'prediction' and 'confidence', or 'low' and 'high'. Give the file "
+            "that unshift adapt or unshift predict wrote as --output."
         )
     return table
 
@@ -174,10 +197,17 @@ def _read_results(path: Path, part: str | None) -> Table:
 def _listing(table: Table, has_prediction: np.ndarray, results: list[str] | None) -> Listing:
     kept, prediction = table.take(has_prediction), table.require("prediction")
     before = table.names[: table.names.index(prediction)]
-    ids = [name for name in before if name_key(name) not in (*_RESULTS, GIVEN) and not _is_probability(name)]
+    ids = [
+        name for name in before if name_key(name) not in ("confidence", GIVEN) and not _is_probability(name)
+    ]
     # Without identifiers, a row that has no prediction is blank. Readers drop it, but it still counts.
     numbers = np.flatnonzero(has_prediction) + 1 if ids else kept.rows - (table.rows[0] > 1)
     return Listing(table.name, numbers, {name: kept.column(name) for name in ids}, results)
+
+
+def _is_before(table: Table, name: str, other: str) -> bool:
+    """Identifying columns come before the prediction, whatever they are called."""
+    return table.names.index(name) < table.names.index(other)
 
 
 def _is_probability(name: str) -> bool:

@@ -1,32 +1,74 @@
-"""Labels in files. They are text, and come back as they were typed."""
+"""Labels in files. Classes are text, and come back as they were typed. A quantity is read as numbers."""
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from unshift.encoding.words import is_gap, word_key
+from unshift.estimator.quantities import FEW_VALUES, label_kind
 from unshift.io import cells
+from unshift.io.columns import placeholders
 from unshift.io.table import Table
 from unshift.workflow.plan import ColumnChoices
 
-# Half-star ratings have five classes with a fraction.
-_MOST_FRACTIONS = 10
+_NUMBER_LIKE = r"^\W*\d[\W\d]*([eE][+-]?\d+)?\W*$"
+_PADDED_CODE = r"^\s*0\d"
+
+
+def is_quantity(tables: Sequence[Table], task: str | None) -> bool:
+    """Tell whether labels are to be regressed. Each of the `tables` has only its column of labels."""
+    if task is not None:
+        if task not in ("classify", "regress"):
+            raise ValueError(f"The task should be 'classify' or 'regress', not {task!r}.")
+        return task == "regress"
+    columns = [cells.as_text(table.column(table.names[0])) for table in tables]
+    words, index = cells.distinct_words(
+        pa.chunked_array([c for own in columns for c in own.chunks], "string")
+    )
+    distinct, counts = cells.tidy(pa.chunked_array([words])), np.bincount(index)
+    is_number = cells.matches(distinct, _NUMBER_LIKE)
+    # A few other cells do not make classes of a quantity: reading it then names them.
+    are_numbers = counts[is_number].sum() >= 0.9 * counts[distinct.is_valid().to_numpy()].sum()
+    if not are_numbers or is_number.sum() <= FEW_VALUES or cells.matches(distinct, _PADDED_CODE).any():
+        return False
+    advice = "Pass --task regress if they are a quantity, or --task classify if they name classes."
+    try:
+        parts = [
+            quantities(table.take(cells.matches(cells.tidy(column), _NUMBER_LIKE)), table.names[0])
+            for table, column in zip(tables, columns, strict=True)
+        ]
+    except ValueError as error:
+        if cells.matches(distinct, r"\d[-/:_]\d|\.\d+\.\d{1,2}$").mean() > 0.5:  # codes such as 12-3 or 1.2.3
+            return False
+        raise ValueError(f"{error} If the labels name classes, pass --task classify.") from None
+    values = np.concatenate(parts)
+    values, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if (kind := label_kind(values, counts)) == "doubtful":
+        raise ValueError(
+            f"{tables[0].name}: the labels in {tables[0].names[0]!r} are {len(values):,} different numbers, "
+            f"from {values[0]:g} to {values[-1]:g}. {advice}"
+        )
+    return kind == "quantity"
+
+
+def quantities(table: Table, name: str) -> np.ndarray:
+    """Return a column of labels as numbers, with NaN in empty cells and for stand-ins such as -999."""
+    try:
+        values = cells.numbers(table, name).astype(float)
+    except ValueError as error:
+        raise ValueError(re.sub(r", or (name|leave) the column.*", ".", str(error))) from None
+    return np.where(np.isin(values, placeholders(values, None)), np.nan, values)
 
 
 def check_labels(
     tables: Sequence[Table], labels: Sequence[np.ndarray], column: str, choices: ColumnChoices
 ) -> list[str]:
-    """Refuse measurements given as labels, and one class spelled in two ways. Return notes."""
+    """Refuse one class spelled in two ways. Return notes."""
     classes, counts = np.unique(np.concatenate(labels), return_counts=True)
     exact = choices.exact_labels or tables[0].backbone is not None
-    fractions = [label for label in classes.tolist() if re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", label)]
-    if len(fractions) > _MOST_FRACTIONS and choices.task is None:
-        raise ValueError(
-            f"{tables[0].name}: the labels in {column!r} are continuous values, such as {fractions[0]}. "
-            "Name a column of classes with --label or, if these are classes, pass --task classify."
-        )
     spellings = defaultdict(list)
     for position in np.argsort(-counts, kind="stable"):
         spellings[word_key(classes[position])].append(str(classes[position]))
@@ -44,11 +86,20 @@ def check_labels(
     ]
 
 
-def known_labels(table: Table, label: str | None, classes: Sequence[object]) -> np.ndarray | None:
-    """Return the true labels that new rows carry, spelled as `classes` are, with None where unknown."""
+def known_labels(table: Table, label: str | None, classes: Sequence[object] | None) -> np.ndarray | None:
+    """Return the true labels that new rows carry, spelled as `classes` are, with None where unknown.
+
+    Without `classes` they are a quantity, with NaN where unknown.
+    """
     name = table.label or (table.find(label) if label and not table.variable else None)
     if name is None:
         return None
+    if classes is None:
+        if not cells.matches(cells.as_text(table.column(name)), r"\d").any():  # such as "unknown" throughout
+            return None
+        values = quantities(table, name)
+        # One number on every row, such as 0, only fills the column.
+        return None if np.isnan(values).all() or (len(values) > FEW_VALUES and not np.ptp(values)) else values
     spelling = {word_key(str(known)): known for known in classes} | {str(known): known for known in classes}
     words, index = cells.distinct_words(table.column(name))
     matched = [spelling.get(word, spelling.get(word_key(word))) for word in words]

@@ -1,21 +1,18 @@
 """Label a file with a saved model, a block of rows at a time."""
 
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
+from sklearn.base import is_regressor
 from tqdm.auto import tqdm
 
 from unshift.auto.targets import ids_of_targets
-from unshift.diagnostics.drift import Drift, DriftMonitor
-from unshift.diagnostics.measured import Measured
+from unshift.diagnostics.drift import DriftMonitor
 from unshift.encoding.revisions import pinned
-from unshift.estimator.combinations import are_certain
-from unshift.estimator.labels import as_known_or_unknown
 from unshift.estimator.steps import ANY_TARGET
 from unshift.io import cells
 from unshift.io.atomic import StrPath, check_outputs
@@ -24,21 +21,8 @@ from unshift.io.readers import is_parquet_folder, locate, read_blocks
 from unshift.io.table import ReadOptions, Request, Table, listing
 from unshift.io.writers import check_format, feature_tables, prediction_table, table_writer
 from unshift.persistence.models import SavedModel, load_saved
-from unshift.workflow.labels import known_labels
 from unshift.workflow.plan import identifiers, obvious_ids
-
-
-@dataclass
-class Predicted:
-    """What `predict_file` did."""
-
-    rows: int = 0
-    counts: Counter[Any] = field(default_factory=Counter)
-    confidence: float = 0.0  # the mean
-    measured: Measured | None = None  # on the rows that came with their label
-    notes: list[str] = field(default_factory=list)
-    unreadable: dict[str, str] = field(default_factory=dict)
-    drift: Drift | None = None  # None for a model saved from Python, which holds no summary of its target
+from unshift.workflow.tallies import ClassTally, Predicted, QuantityTally, check_no_probabilities
 
 
 @config_context(transform_output="default")
@@ -69,7 +53,10 @@ def predict_file(
 
     result, repairs = Predicted(), Repairs()
     monitor = DriftMonitor(saved.reference) if saved.reference else None
-    classes, scored = estimator.classes_, []
+    tally: ClassTally | QuantityTally = ClassTally(estimator, result, columns.label, probabilities)
+    if is_regressor(estimator):
+        check_no_probabilities(probabilities)
+        tally = QuantityTally(estimator, result, columns.label)
     with ExitStack() as stack:
         write = stack.enter_context(table_writer(output))
         write_features = stack.enter_context(table_writer(features_out)) if features_out else None
@@ -86,43 +73,22 @@ def predict_file(
             # A model that was fitted on a table deals with gaps itself.
             X = X if getattr(estimator, "encoder_", None) else filled
             own = _own_targets(estimator, table, columns.domain, result.notes)
-            proba = estimator.predict_proba(X, **own) if len(table) else np.empty((0, len(classes)))
-            unreadable = result.unreadable if index == 0 else {}
-            own_ids = identifiers(block, columns.ids)
-            is_given = _given(estimator, X, proba)
-            write(prediction_table(own_ids, has_values, classes, proba, unreadable, probabilities, is_given))
+            results, unreadable = tally.results(X, table, own), result.unreadable if index == 0 else {}
+            write(prediction_table(identifiers(block, columns.ids), has_values, results, unreadable))
             bar.update(len(block))
             if not len(table):
                 continue
             if write_features:
-                for features in feature_tables(
-                    estimator.transform(X, **own), identifiers(table, columns.ids)
-                ):
+                for features in feature_tables(estimator.transform(X, own), identifiers(table, columns.ids)):
                     write_features(features)
-            labels, confidence = classes[proba.argmax(axis=1)], proba.max(axis=1)
-            _tally(result, labels, confidence)
-            if (truth := known_labels(table, columns.label, classes.tolist())) is not None:
-                truth = as_known_or_unknown(truth, classes, getattr(estimator, "unknown_label", None))
-                if is_given is not None:
-                    truth[is_given] = None
-                scored.append((truth, labels, confidence))
             if monitor:
                 monitor.update(filled)
         if not result.rows:
             raise ValueError(f"{path} has no values in the model's columns.")
     result.notes = [*dict.fromkeys(result.notes), *repairs.notes(block.name)]
-    if scored:
-        truth, labels, confidence = map(np.concatenate, zip(*scored, strict=True))
-        result.measured = Measured.of(truth, labels, confidence, classes)
+    result.measured = tally.measured() if tally.scored else None
     result.drift = monitor.result() if monitor else None
     return result
-
-
-def _given(estimator: Any, X: Any, proba: np.ndarray) -> np.ndarray | None:
-    """Mark the rows on which the model repeats a label that it was given. None if it was given none."""
-    if not len(getattr(estimator, "given_rows_", ())):
-        return None
-    return are_certain(proba) & (len(proba) > 0 and estimator._is_given(X))
 
 
 def _bare_columns(estimator: Any) -> Columns:
@@ -136,11 +102,11 @@ def _bare_columns(estimator: Any) -> Columns:
     )
 
 
-def _own_targets(estimator: Any, table: Table, domain: str | None, notes: list[str]) -> dict[str, Any]:
-    """Return the argument that sends each row to its own target's model, if there are several."""
+def _own_targets(estimator: Any, table: Table, domain: str | None, notes: list[str]) -> np.ndarray | None:
+    """Return the ids that send each row to its own target's model, if there are several."""
     targets = getattr(estimator, "target_domains_", None)
     if not targets:
-        return {}
+        return None
     name = domain and table.find(domain)
     ids = ids_of_targets(cells.words(table.column(name)) if name else np.full(len(table), ""), targets)
     if (ids == ANY_TARGET).any():
@@ -148,7 +114,7 @@ def _own_targets(estimator: Any, table: Table, domain: str | None, notes: list[s
             f"Rows that are from none of the targets {listing(targets.values())} were labelled by the fit "
             "to all of them together."
         )
-    return {"sample_domain": ids}
+    return ids
 
 
 def _with_ids(columns: Columns, table: Table, given: Sequence[str], notes: list[str]) -> Columns:
@@ -160,9 +126,3 @@ def _with_ids(columns: Columns, table: Table, given: Sequence[str], notes: list[
     features = set(table.find_all(columns.names))
     wanted = {*table.find_all(columns.ids), *map(table.require, given), *(set(obvious_ids(table)) - features)}
     return replace(columns, ids=tuple(name for name in table.names if name in wanted))
-
-
-def _tally(result: Predicted, labels: np.ndarray, confidence: np.ndarray) -> None:
-    result.counts.update(labels.tolist())
-    result.rows += len(labels)
-    result.confidence += float((confidence - result.confidence).sum()) / result.rows

@@ -19,6 +19,7 @@ from unshift.io.atomic import StrPath
 from unshift.io.readers import locate, read_table
 from unshift.io.table import ReadOptions, Request, Table, counted, listing, name_key
 from unshift.io.writers import table_writer
+from unshift.workflow.labels import quantities
 
 _ROW, _CHECK, _LABEL = _OWN = ("row", "check", "label")
 _CHECK_FORM = re.compile(r"n(?P<n_rows>\d+)-(?P<ids>[0-9a-f]{6})-(?P<results>[0-9a-f]{6})")
@@ -58,19 +59,22 @@ def write_sheet(path: StrPath, rows: Listing, drawn: np.ndarray) -> None:
 def read_sheet(
     name: StrPath,
     rows: Listing,
-    classes: Sequence[str],
+    classes: Sequence[str] | None,
     options: ReadOptions | None = None,
     only_classes: bool = False,
 ) -> tuple[np.ndarray, list[str]]:
-    """Return a label for each of `rows`, spelled as `classes` are and None where there is none, and notes."""
+    """Return a label for each of `rows`, spelled as `classes` are and None where there is none, and notes.
+
+    Without `classes` the labels are a quantity.
+    """
     names = (*_OWN, *rows.sheet_ids)
     sheet = read_table(Request(*locate(name), options or ReadOptions(), expected=names))
     column = sheet.require(_LABEL)
-    labels = _labels(sheet, column, classes, only_classes)
+    labels = _values(sheet, column) if classes is None else _labels(sheet, column, classes, only_classes)
     is_filled = np.array([label is not None for label in labels])
     if not is_filled.any():
         raise ValueError(f"{sheet.name} has no labels yet. Fill in its column {column!r}.")
-    notes = [*sheet.notes, *_zeros_notes(sheet, column, classes)]
+    notes = [*sheet.notes, *_zeros_notes(sheet, column, classes or ())]
     if skipped := int((~is_filled).sum()):
         notes.append(
             f"{sheet.name}: {counted(skipped, 'row')} without a label. The rest is a random sample only if "
@@ -90,6 +94,11 @@ def read_sheet(
     found = np.full(len(rows.numbers), None, dtype=object)
     found[positions] = labels
     return found, list(dict.fromkeys(notes))
+
+
+def _values(sheet: Table, column: str) -> np.ndarray:
+    values = quantities(sheet, column)
+    return np.where(np.isnan(values), np.array(None), values)
 
 
 def _labels(sheet: Table, column: str, classes: Sequence[str], only_classes: bool) -> np.ndarray:

@@ -11,23 +11,25 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse
 
-from unshift.auto import AutoAdapter
+from unshift.auto.interface import Automatic
 from unshift.auto.tables import encoded_domains
 from unshift.core.backend import stack_rows
-from unshift.diagnostics import Diagnosis, diagnose
+from unshift.diagnostics import diagnose
 from unshift.diagnostics.columns import shifted_columns_of
 from unshift.encoding import Encoded
 from unshift.encoding.gaps import medians, spaced_positions
 from unshift.encoding.revisions import pinned
 from unshift.encoding.words import word_key
+from unshift.estimator.regressor import COVERAGE, DomainRegressor
 from unshift.io import cells
 from unshift.io.atomic import StrPath
 from unshift.io.columns import Columns, Repairs
 from unshift.io.readers import locate, read_table
 from unshift.io.table import ReadOptions, Request, Table, counted, listing
-from unshift.io.writers import prediction_table
-from unshift.workflow.labels import check_labels, known_labels
+from unshift.io.writers import class_results, prediction_table, quantity_results
+from unshift.workflow.labels import check_labels, is_quantity, known_labels, quantities
 from unshift.workflow.plan import ColumnChoices, identifiers, plan_columns
+from unshift.workflow.tallies import Predicted, interval_note
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +40,7 @@ class Task:
     y_source: np.ndarray
     source_domain: np.ndarray | None
     X_target: Any
-    y_target: np.ndarray | None  # None where unknown
+    y_target: np.ndarray | None  # None where unknown, or NaN for a quantity
     all_ids: dict[str, pa.ChunkedArray]  # the target's identifying columns
     has_values: np.ndarray  # which of the target's rows are in X_target
     columns: Columns
@@ -49,40 +51,67 @@ class Task:
     with_gaps: tuple[Encoded, Encoded] | None = None  # a table's X_source and X_target, before filling
 
     @property
+    def is_quantity(self) -> bool:
+        """Whether the labels are numbers to regress. Classes are text."""
+        return self.y_source.dtype.kind == "f"
+
+    @property
     def ids(self) -> dict[str, pa.ChunkedArray]:
         """The identifying columns of the rows in `X_target`."""
         return {name: column.filter(self.has_values) for name, column in self.all_ids.items()}
 
     def predictions(self, model: Any, probabilities: bool = False) -> pa.Table:
         """Return the table of predictions, given the model that `fit` returned."""
-        proba, given = model.target_proba_, getattr(model, "given_rows_", ())
-        is_given = np.isin(np.arange(len(proba)), given) if len(given) else None
-        return prediction_table(
-            self.all_ids, self.has_values, model.classes_, proba, self.unreadable, probabilities, is_given
-        )
+        given = getattr(model, "given_rows_", ())
+        is_given = np.isin(np.arange(self.X_target.shape[0]), given) if len(given) else None
+        if self.is_quantity:
+            values, ids = model.target_predictions_, getattr(model, "target_ids_", None)
+            results = quantity_results(values, model._intervals(values, COVERAGE, ids), is_given)
+        else:
+            results = class_results(model.classes_, model.target_proba_, probabilities, is_given)
+        return prediction_table(self.all_ids, self.has_values, results, self.unreadable)
+
+    def tally(self, model: Any, measured: Any) -> Predicted:
+        """Return what the fitted model's predictions add up to."""
+        result = Predicted(measured=measured, notes=list(self.notes), unreadable=dict(self.unreadable))
+        if self.is_quantity:
+            result.add_values(model.target_predictions_)
+            result.notes += filter(None, [interval_note(model, getattr(model, "target_ids_", None))])
+        else:
+            result.add_classes(model.target_labels_, model.target_proba_.max(axis=1))
+        return result
 
     def domains_for(self, model: Any) -> tuple[Any, Any]:
-        """Return the source and the target as `model` takes them. AutoAdapter deals with gaps itself."""
+        """Return the source and the target as `model` takes them. The defaults deal with gaps themselves."""
         return (
             self.with_gaps
-            if self.with_gaps and isinstance(model, AutoAdapter)
+            if self.with_gaps and isinstance(model, Automatic)
             else (self.X_source, self.X_target)
         )
 
     def fit(self, model: Any, train_on_target_labels: bool = False) -> Any:
         """Adapt `model` to the task. The target's labels are withheld unless asked for."""
+        if self.is_quantity != isinstance(model, DomainRegressor):
+            kind, other = ("a quantity", "classify") if self.is_quantity else ("classes", "regress")
+            raise ValueError(
+                f"The labels were read as {kind}, which {type(model).__name__} cannot predict. Use "
+                f"AutoAdapter{'Regressor' * self.is_quantity}, or pass ColumnChoices(task={other!r})."
+            )
         known: dict[str, Any] = {}
         if train_on_target_labels:
             if self.y_target is None:
-                raise ValueError("The target has no labels to train on: none is a class of the source.")
-            foreign = set(self.y_target) - {None, *self.y_source.tolist()}
+                raise ValueError(
+                    "The target has no labels to train on"
+                    + ("." if self.is_quantity else ": none is a class of the source.")
+                )
+            foreign = set() if self.is_quantity else set(self.y_target) - {None, *self.y_source.tolist()}
             if foreign and model.unknown_label is None:
                 raise ValueError(
                     f"The target has labels that the source lacks: {listing(sorted(foreign))}. "
                     "Correct them, or pass --unknown with one label for all such rows."
                 )
             known = {"y_target": self.y_target}
-        if isinstance(model, AutoAdapter):
+        if isinstance(model, Automatic):
             known["target_domain"] = self.target_domain
         source, target = self.domains_for(model)
         model.adapt(source, self.y_source, target, source_domain=self.source_domain, **known)
@@ -90,7 +119,7 @@ class Task:
             model.feature_names_in_ = np.array(self.columns.feature_names, dtype=object)
         return model
 
-    def diagnose(self, model: Any, y_target: np.ndarray | None = None) -> Diagnosis:
+    def diagnose(self, model: Any, y_target: np.ndarray | None = None) -> Any:
         """Return the diagnosis of the model that `fit` returned."""
         (source, target), names = self.domains_for(model), self.columns.feature_names or None
         found = diagnose(
@@ -126,10 +155,13 @@ def read_task(
     sources, target_table = _read_domains(names, target, choices, options)
     notes = [note for table in (*sources, target_table) for note in table.notes]
 
+    label_columns = [_label_column(table, choices.label) for table in sources]
+    # The labels of images are the names of their folders.
+    regresses = is_quantity(label_columns, choices.task or ("classify" if sources[0].folder else None))
     labels = []
-    for position, table in enumerate(sources):
-        words = _source_labels(table, choices.label)
-        if not (labelled := words != "").any():
+    for position, (table, own) in enumerate(zip(sources, label_columns, strict=True)):
+        words = quantities(own, own.names[0]) if regresses else cells.words(own.column(own.names[0]))
+        if not (labelled := ~np.isnan(words) if regresses else words != "").any():
             raise ValueError(f"{table.name} has no labelled rows.")
         if not labelled.all():
             notes.append(f"{table.name}: left out {counted(int((~labelled).sum()), 'row')} without a label.")
@@ -138,8 +170,11 @@ def read_task(
         sources[position] = table.take(labelled)
         labels.append(words[labelled])
     label = sources[0].label or sources[0].find(choices.label or "")
-    notes += check_labels(sources, labels, label or "labels", choices)
     y_source = np.concatenate(labels)
+    if regresses:
+        labels = [np.zeros(len(own)) for own in labels]  # one class, for the checks of the columns
+    else:
+        notes += check_labels(sources, labels, label or "labels", choices)
 
     columns = plan_columns(sources, labels, target_table, replace(choices, label=label), notes)
     source_repairs = [Repairs() for _ in sources]
@@ -170,7 +205,7 @@ def read_task(
         y_source,
         _source_domain(sources, target_table, choices.domain, notes),
         X_target,
-        known_labels(labelled_rows, label, np.unique(y_source).tolist()),
+        known_labels(labelled_rows, label, None if regresses else np.unique(y_source).tolist()),
         identifiers(target_table, columns.ids),
         has_values,
         replace(columns, medians=target_medians, domain=None if target_domain is None else choices.domain),
@@ -237,7 +272,8 @@ def _target_rows(table: Table, wanted: list[str], choices: ColumnChoices) -> np.
     if wanted:
         is_target = np.isin(domains, [own for own in values if word_key(own) in keys])
     else:
-        is_target = ~np.isin(domains, domains[_source_labels(table, choices.label) != ""])
+        labels = _label_column(table, choices.label)
+        is_target = ~np.isin(domains, domains[cells.words(labels.column(labels.names[0])) != ""])
     absent = [value for value in wanted if word_key(value) not in map(word_key, values)]
     if absent or is_target.all() or not is_target.any():
         problem = "no source is left" if wanted else "no target was given"
@@ -256,9 +292,10 @@ def _domains(table: Table, name: str) -> np.ndarray:
     return domains
 
 
-def _source_labels(table: Table, label: str | None) -> np.ndarray:
+def _label_column(table: Table, label: str | None) -> Table:
+    """Return a table of a source's labels alone."""
     if table.label:
-        return cells.words(table.column(table.label))
+        return replace(table, names=(table.label,))
     if label and not table.find(label) and Path(label).is_file():
         from unshift.io.arrays import read_labels
 
@@ -267,12 +304,12 @@ def _source_labels(table: Table, label: str | None) -> np.ndarray:
             raise ValueError(
                 f"{label} has {labels.size:,} labels for the {len(table):,} rows of {table.name}."
             )
-        return cells.words(pa.chunked_array([labels.tolist()]))
+        return Table.of(label, {"labels": labels.tolist()})
     if table.matrix is not None and not table.names:
         raise ValueError(f"{table.name} holds no labels. Give a file of them, as in --label labels.npy.")
     if not label:
         raise ValueError(f"Name the labels of {table.name} with --label. {table.describe_columns()}")
-    return cells.words(table.column(table.require(label)))
+    return replace(table, names=(table.require(label),))
 
 
 def _source_domain(

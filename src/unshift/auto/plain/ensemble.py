@@ -4,22 +4,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.backend import Array, dense, double, is_sparse
+from ...core.backend import Array, double, is_sparse
 from ...core.kernels import evenly_spaced
 from ...estimator.model import Model
 from ...estimator.rules import Mixture
 from ...estimator.steps import TARGET, Layout, Steps, apply_steps
-from ...shift.neighbors import overlap
 from .examples import Examples, as_single
 from .linear import fit_linear
-from .member import Member, likelihoods
-from .trees import TreeColumns, fit_boosting, fit_forest
+from .member import Member, described, likelihoods
+from .trees import PROBES, TreeColumns, fit_boosting, fit_forest
 
 # Each member starts with the weight of this many held-out rows, so that a small source cannot dismiss one.
 _PRIOR_ROWS = 10
 # A member that weighs less is not worth its time on every row to come.
 _LEAST_WEIGHT = 0.05
-_PROBES = 500
 
 
 @dataclass(frozen=True)
@@ -51,10 +49,9 @@ class Ensemble:
         linear, self.in_sample = fit_linear(examples)
         self.linear_held_out, self._y = linear.held_out, examples.y[checked]
         self._members: list[Member] = [linear]
-        if columns := TreeColumns.of(examples):
+        self._columns = columns = TreeColumns.of(examples)
+        if columns:
             self._members += filter(None, (fit(columns, checked, rng) for fit in (fit_forest, fit_boosting)))
-            self._tree_steps = columns.steps
-            self._tree_rows = columns.examples.X[evenly_spaced(len(examples.y), 8 * _PROBES)]
 
     def for_target(self, target: Array) -> PlainModel:
         """Return the model for a target that has these rows."""
@@ -80,8 +77,7 @@ class Ensemble:
         members, shares = [self._members[k] for k in kept], weights[kept].tolist()
         held_out = sum(share * member.held_out for member, share in zip(members, shares, strict=True))
         rule = Mixture(tuple(member.rule for member in members), tuple(shares))
-        parts = [f"{member.name} ({share:.0%})" for member, share in zip(members, shares, strict=True)]
-        description = members[0].name if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"
+        description = described([member.name for member in members], shares)
         return PlainModel(Model(self._steps, rule), description, weights, held_out, self._y)
 
     def _weights(self, target: Array) -> Array:
@@ -89,12 +85,10 @@ class Ensemble:
 
         Outside the source's range they say nothing, and the linear model and the forest count equally.
         """
-        if len(self._members) == 1:
+        if self._columns is None:
             return np.ones(1)
-        probes = double(target[evenly_spaced(target.shape[0], _PROBES)])
-        rows = dense(apply_steps((*self._steps, *self._tree_steps), probes, TARGET))
-        # Squared, since held-out rows flatter trees: their near neighbours in time or space stay behind.
-        familiar = overlap(self._tree_rows, as_single(rows)) ** 2
+        probes = double(target[evenly_spaced(target.shape[0], PROBES)])
+        familiar = self._columns.familiarity(apply_steps(self._steps, probes, TARGET))
         even = np.array([0.5, 0.5, 0.0][: len(self._members)])
         return familiar * _stacked(self._members, self._y) + (1 - familiar) * even
 

@@ -28,7 +28,7 @@ class Examples:
     """Rows on the host, with their indices into `classes` and their weights.
 
     The first `n_numeric` columns are numbers, then come the one-hot `categories`, and the rest is TF-IDF.
-    Rows with the same number in `groups` are held out together.
+    Rows with the same number in `groups` are held out together. A quantity has one class, and `values`.
     """
 
     X: Array
@@ -38,16 +38,24 @@ class Examples:
     classes: Array
     n_numeric: int
     categories: tuple[slice, ...]
+    values: Array = None
 
     @property
     def n_classes(self) -> int:
         return len(self.classes)
 
+    @property
+    def labels(self) -> Array:
+        return self.y if self.values is None else self.values
+
     def at(self, rows: Array) -> "Examples":
         if len(rows) == len(self.y):
             return self
         groups = np.unique(self.groups[rows], return_inverse=True)[1]
-        return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows], groups=groups)
+        values = None if self.values is None else self.values[rows]
+        return replace(
+            self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows], groups=groups, values=values
+        )
 
     def folds(self, count: int) -> Array:
         """Number the rows' folds, so that each has its share of every class."""

@@ -42,3 +42,8 @@ def calibrating_power(probabilities: Array, y: Array) -> float:
 def likelihoods(probabilities: Array, y: Array) -> Array:
     # The floor keeps one mislabelled row from deciding a choice.
     return probabilities[np.arange(len(y)), y] + 1e-3
+
+
+def described(names: list[str], shares: list[float]) -> str:
+    parts = [f"{name} ({share:.0%})" for name, share in zip(names, shares, strict=True)]
+    return names[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"

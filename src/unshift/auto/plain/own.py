@@ -3,8 +3,8 @@
 import numpy as np
 
 from ...core.backend import Array, is_sparse
+from ...estimator.external import ExternalClassifier
 from ...estimator.model import Model
-from ...estimator.rules import ExternalClassifier
 from ...estimator.scaling import column_scaling
 from ...estimator.steps import TARGET, Layout, Steps, apply_steps
 from .examples import Examples

@@ -5,18 +5,21 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.tree import ExtraTreeClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
 from ...core.backend import Array, dense
+from ...core.kernels import evenly_spaced
 from ...core.parallel import map_blocks
 from ...core.rows import to_shares
 from ...estimator.rules import Softmax, Votes
-from ...estimator.steps import Linear, Steps
+from ...estimator.steps import TARGET, Linear, Steps, apply_steps
 from ...estimator.trees import Tree, Trees
+from ...shift.neighbors import overlap
 from .examples import Examples, as_single
 from .member import Member
 
+PROBES = 500
 _TREES = 100
 # A forest's size and time grow with its rows. Past this, boosting learns from the rest.
 _FOREST_ROWS = 20_000
@@ -35,7 +38,8 @@ _LONG_FROM = 100_000
 
 @dataclass(frozen=True)
 class TreeColumns:
-    """What the trees split on: the numeric columns, and for each category the classes' shares in it.
+    """What the trees split on: the numeric columns, and for each category the classes' shares in it,
+    or a quantity's mean.
 
     `steps` make these from standardised rows. `examples` has them for the training rows, each from
     the labels of other rows only.
@@ -66,6 +70,12 @@ class TreeColumns:
             columns[folds == fold] = dense(X[folds == fold] @ matrix(folds != fold))
         return cls((Linear(whole),), replace(examples, X=columns))
 
+    def familiarity(self, target: Array) -> float:
+        """Return how far held-out source rows speak for the trees on these standardised rows, from 0 to 1."""
+        source = self.examples.X[evenly_spaced(len(self.examples.y), 8 * PROBES)]
+        # Squared, since held-out rows flatter trees: their near neighbours in time or space stay behind.
+        return overlap(source, as_single(dense(apply_steps(self.steps, target, TARGET)))) ** 2
+
 
 def tree_width(examples: Examples) -> int:
     """Return about how many values a row the trees are given. They are dense, even for sparse rows."""
@@ -86,6 +96,8 @@ def _category_scores(examples: Examples, rows: Array) -> Array:
     counts = np.bincount(examples.y, minlength=examples.n_classes)
     scored = np.argsort(-counts, kind="stable")[: _n_scores(len(counts))]
     surprise = (examples.y[:, None] == scored) - counts[scored] / counts.sum()
+    if examples.values is not None:
+        surprise = examples.values - examples.values.mean()
     totals = examples.X.T @ (np.column_stack([surprise, np.ones(len(rows))]) * rows[:, None])
     scores = scipy.sparse.block_diag(
         [totals[place, :-1] / (totals[place, -1:] + _PRIOR_ROWS) for place in examples.categories], "coo"
@@ -95,20 +107,27 @@ def _category_scores(examples: Examples, rows: Array) -> Array:
 
 
 def fit_forest(columns: TreeColumns, checked: Array, rng: np.random.Generator) -> Member:
-    """Each tree sees a bootstrap sample. The others' votes are the held-out probabilities of a row."""
+    trees, held_out = grow_forest(columns, checked, rng)
+    rule = Votes((*columns.steps, trees))
+    return Member.calibrated("a forest", rule, to_shares(held_out), columns.examples.y[checked])
+
+
+def grow_forest(columns: TreeColumns, checked: Array, rng: np.random.Generator) -> tuple[Trees, Array]:
+    """Return the trees, and for each checked row the mean answer of those that were grown without it."""
     examples = columns.examples
     is_long = len(examples.y) > _FOREST_ROWS
     rows = examples.without(checked if is_long else checked[:0], _FOREST_ROWS)
     sample, X_checked = examples.at(rows), examples.X[checked]
     present = np.unique(sample.y)
+    kind = ExtraTreeClassifier if sample.values is None else ExtraTreeRegressor
     tried = _columns_a_split(*sample.X.shape)
     seeds, n_groups = rng.integers(2**31, size=_TREES), int(sample.groups.max()) + 1
 
     def grow(seed: Any) -> tuple[Tree, int, Array, Array]:
         draws = np.bincount(np.random.default_rng(seed).integers(n_groups, size=n_groups), minlength=n_groups)
         weights = sample.weights * draws[sample.groups]
-        model = ExtraTreeClassifier(min_samples_leaf=2, max_features=tried, random_state=seed)
-        tree = model.fit(sample.X, sample.y, weights, check_input=False).tree_
+        model = kind(min_samples_leaf=2, max_features=tried, random_state=seed)
+        tree = model.fit(sample.X, sample.labels, weights, check_input=False).tree_
         values = np.zeros((tree.node_count, examples.n_classes), np.float32)
         values[:, present] = tree.value[:, 0] * (tree.children_left < 0)[:, None]
         unseen = np.arange(len(checked)) if is_long else np.flatnonzero(weights[checked] == 0)
@@ -120,8 +139,8 @@ def fit_forest(columns: TreeColumns, checked: Array, rng: np.random.Generator) -
     held_out = np.zeros((len(checked), examples.n_classes))
     for own_rows, own_votes in zip(unseen, votes, strict=True):
         held_out[own_rows] += own_votes
-    rule = Votes((*columns.steps, Trees.of(trees, max(depths))))
-    return Member.calibrated("a forest", rule, to_shares(held_out), examples.y[checked])
+    n_votes = np.bincount(np.concatenate(unseen), minlength=len(checked))
+    return Trees.of(trees, max(depths)), held_out / n_votes.clip(min=1)[:, None]
 
 
 def _columns_a_split(n_rows: int, width: int) -> int:
@@ -138,6 +157,15 @@ def trees_a_round(n_classes: int) -> int:
 
 
 def fit_boosting(columns: TreeColumns, checked: Array, rng: np.random.Generator) -> Member | None:
+    if (model := boost(columns, checked, rng)) is None:
+        return None
+    rule, examples = Softmax((*columns.steps, boosted_trees(model))), columns.examples
+    return Member.calibrated(
+        "boosted trees", rule, model.predict_proba(examples.X[checked]), examples.y[checked]
+    )
+
+
+def boost(columns: TreeColumns, checked: Array, rng: np.random.Generator) -> Any:
     """Return None with too few rows. The checked rows are left out, and tell it when to stop."""
     examples = columns.examples
     if len(examples.y) < _BOOSTING_ROWS_A_TREE * trees_a_round(examples.n_classes):
@@ -146,7 +174,8 @@ def fit_boosting(columns: TreeColumns, checked: Array, rng: np.random.Generator)
     if len(np.unique(kept.y)) < examples.n_classes:
         return None
     is_long = len(kept.y) >= _LONG_FROM
-    model = HistGradientBoostingClassifier(
+    kind = HistGradientBoostingClassifier if kept.values is None else HistGradientBoostingRegressor
+    model = kind(
         max_iter=200 if is_long else 100,
         max_leaf_nodes=63 if is_long else 31,
         max_features=0.5,
@@ -154,16 +183,13 @@ def fit_boosting(columns: TreeColumns, checked: Array, rng: np.random.Generator)
         early_stopping=True,
         random_state=int(rng.integers(2**31)),
     )
-    X_checked = examples.X[checked]
     weights = None if (kept.weights == 1).all() else kept.weights
-    model.fit(kept.X, kept.y, weights, X_val=X_checked, y_val=examples.y[checked])
-    rule = Softmax((*columns.steps, boosted_trees(model)))
-    return Member.calibrated("boosted trees", rule, model.predict_proba(X_checked), examples.y[checked])
+    return model.fit(kept.X, kept.labels, weights, X_val=examples.X[checked], y_val=examples.labels[checked])
 
 
 def boosted_trees(model: Any) -> Trees:
-    """Return the trees of a fitted `HistGradientBoostingClassifier`, which has no public way to read them."""
-    n_classes, trees, depth = len(model.classes_), [], 1
+    """Return the trees of scikit-learn's histogram boosting, which has no public way to read them."""
+    n_classes, trees, depth = len(getattr(model, "classes_", [0])), [], 1
     for number, predictors in enumerate(model._predictors):
         # With two classes a round has one tree, the second class's.
         for position, predictor in enumerate(predictors):

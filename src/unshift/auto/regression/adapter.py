@@ -1,0 +1,109 @@
+"""The regressor that needs no tuning."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from ...core.backend import Array, double, to_numpy
+from ...core.fingerprints import fingerprints
+from ...estimator.model import Regression
+from ...estimator.parameters import draw_seed
+from ...estimator.regressor import DomainRegressor, FittedRegression
+from ...estimator.sampling import Training
+from ...estimator.steps import ANY_TARGET, ByDomain, Layout
+from ..candidates import Settings
+from ..interface import Automatic, several_targets
+from .fitting import Fitter
+
+_LANDMARKS = 10_000
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class AutoAdapterRegressor(Automatic, DomainRegressor):
+    """Predict a quantity on the target, adapting only where a changed measurement shows.
+
+    The plain learner is a mean of ridge regression and trees. If an instrument has plainly moved the
+    columns, each is first moved back to the source's mean and spread. Target labels, even a few, correct
+    the predictions and give `predict_interval` its guarantee. Data frames may hold numbers, booleans,
+    categories, gaps and sentences.
+
+    Parameters
+    ----------
+    shift : "auto", "measurement" or "population", default="auto"
+        "measurement" is the same things, measured differently: it always adapts. "population" is other
+        things, measured alike: it never does.
+    regressor : scikit-learn regressor or None, default=None
+        Takes the plain learner's place.
+    scale : "auto", "standard" or None, default="auto"
+        How the columns are scaled for your own `regressor`, as in the other estimators.
+    max_rows : int, "auto" or None, default="auto"
+        A domain with more rows is compared through about this many landmarks; "auto" is 10,000. The
+        plain learner takes as many source rows as it can afford. None uses all rows.
+    random_state : int, RandomState or None, default=0
+
+    Attributes
+    ----------
+    target_predictions_ : `predict` of the target rows, in input order. A given label stays as it is.
+    choices_, evidence_, given_rows_, target_domains_ : as in `AutoAdapter`
+    """
+
+    shift: Literal["auto", "measurement", "population"] = "auto"
+    regressor: Any = None
+    scale: Literal["auto", "standard"] | None = "auto"
+    max_rows: int | Literal["auto"] | None = "auto"
+    random_state: int | np.random.RandomState | None = 0
+
+    def predict(
+        self, X: Any, sample_domain: Any = None, allow_source: bool = True, *, target_domain: Any = None
+    ) -> Array:
+        """Return a number for each row. With several targets, `target_domain` says which each row is from."""
+        return super().predict(X, self._ids(sample_domain, target_domain))
+
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, sample_domain: Any = None, *, target_domain: Any = None
+    ) -> Array:
+        """Return (low, high) for each row: a conformal interval, meant to hold that share of true values.
+
+        It rests on the errors of the target rows whose label the fit was given, which should be a random
+        sample. With too few of them it rests on source rows, and warns that a shift voids the guarantee.
+        """
+        return super().predict_interval(X, coverage, self._ids(sample_domain, target_domain))
+
+    def _learn(self, training: Training) -> FittedRegression:
+        budget = _LANDMARKS if self.max_rows == "auto" else self.max_rows
+        settings = Settings(
+            self.shift, self.regressor, None, self.scale, "cpu", budget, draw_seed(self.random_state)
+        )
+        fitter, names = Fitter(settings), several_targets(training)
+        pooled = fitter.fit(training)
+        fits = {i: fitter.fit(training.for_target(i)) for i in names}
+        layout = Layout(pooled.is_sparse, host=True)
+        features = ByDomain(
+            pooled.in_source, pooled.features, tuple((i, f.features) for i, f in fits.items())
+        )
+        head = ByDomain(
+            (pooled.on_source,), (pooled.on_target,), tuple((i, (f.on_target,)) for i, f in fits.items())
+        )
+        choices = [item | {"target": names[i]} for i, fit in fits.items() for item in fit.choices.items]
+        return FittedRegression(
+            _with_given(Regression((layout, features), (layout, head), tuple(names)), training),
+            {i: fit.errors for i, fit in {ANY_TARGET: pooled, **fits}.items()},
+            {"choices_": choices or pooled.choices.items, "evidence_": pooled.choices.evidence},
+        )
+
+
+def _with_given(model: Regression, training: Training) -> Regression:
+    """Let rows keep the label that they were given, unless other rows have the same values."""
+    target, values = training.target, training.known_values
+    if target is None or values is None or np.isnan(values).all():
+        return model
+    given, places = (
+        np.flatnonzero(~np.isnan(values)),
+        target.keys(np.random.default_rng(0).random(target.width)),
+    )
+    _, index, counts = np.unique(places, return_inverse=True, return_counts=True)
+    if not len(alone := given[counts[index[given]] == 1]):
+        return model
+    keys = fingerprints(double(to_numpy(target.with_gaps(alone))))
+    return replace(model, given_keys=np.sort(keys), given_values=values[alone][np.argsort(keys)])

@@ -1,0 +1,251 @@
+"""How far to trust a regressor's predictions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from ..auto import AutoAdapterRegressor
+from ..core.backend import Array
+from ..estimator.labels import as_labels
+from ..estimator.quantities import as_quantities
+from ..estimator.regressor import COVERAGE, DomainRegressor, Errors
+from ..estimator.steps import ANY_TARGET
+from .columns import shifted_columns
+from .comparison import Comparison
+from .diagnosis import ColumnShift, Picture, as_plain, listed_shifts, summary
+from .intervals import mean_interval
+from .pictures import picture, views
+from .quantity_audit import MeasuredErrors, figure
+from .samples import SAMPLE_ROWS, Sampler
+from .space import domain_distance
+from .subject import Subject
+from .verdict import Verdict
+
+HEADLINES: dict[Verdict, str] = {
+    "good": "The predictions look reliable.",
+    "check": "Measure some true values before you rely on these predictions.",
+    "poor": "Do not rely on these predictions: a constant would do about as well.",
+}
+# The RMSE over the labels' deviation. Below the first, three quarters of the variance is explained.
+_GOOD_BELOW, _POOR_FROM = 0.5, 0.95
+# Below this domain distance, source rows can speak for the target.
+_MIXED_BELOW = 0.05
+# A changed relation between the columns and the label does not show in the columns. Without labels, the
+# interval ends at this multiple of the estimate.
+_UNSEEN_CHANGE = 2.5
+_FEWEST_LABELS = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RegressionDiagnosis:
+    """How far to trust a regressor on the target. Print it for a summary.
+
+    Attributes
+    ----------
+    verdict : "good", "check" or "poor"; `headline` says it in a sentence
+    warnings : plain sentences
+    rmse, rmse_interval : the estimated error of the rows whose label the fit was not given, and (low, high).
+        It rests on the labels that the fit was given, `n_labels` of them, or else on the source.
+    source_rmse, label_deviation : a plain learner's error on held-out source rows, and that of a constant
+    measured, plain_measured_rmse : the model's errors against `y_target` and a plain learner's, or None
+    outside_share : the share of predictions outside the range of the source's labels
+    distance_before, distance_after, shifted_columns, before, after, n_source, n_target, n_checked : as in
+        `Diagnosis`
+    """
+
+    verdict: Verdict
+    warnings: tuple[str, ...]
+    rmse: float
+    rmse_interval: tuple[float, float]
+    n_labels: int
+    source_rmse: float
+    label_deviation: float
+    measured: MeasuredErrors | None
+    plain_measured_rmse: float | None
+    outside_share: float
+    distance_before: float
+    distance_after: float | None
+    shifted_columns: tuple[ColumnShift, ...]
+    n_source: int
+    n_target: int
+    n_checked: int
+    before: Picture
+    after: Picture | None
+
+    @property
+    def headline(self) -> str:
+        return HEADLINES[self.verdict]
+
+    @property
+    def rmse_text(self) -> str:
+        """The estimate with its interval. Show this, not the bare number."""
+        basis = f"from {self.n_labels:,} given labels" if self.n_labels else "a guess from the source"
+        return f"about {figure(self.rmse)} ({' to '.join(map(figure, self.rmse_interval))}, {basis})"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return everything but the pictures, in types that `json.dumps` takes."""
+        names = [field.name for field in fields(self) if field.name not in ("before", "after")]
+        return {name: as_plain(getattr(self, name)) for name in ("headline", "rmse_text", *names)}
+
+    def __repr__(self) -> str:
+        found = self.measured
+        table = {
+            "Estimated RMSE": self.rmse_text,
+            **({"Measured RMSE": f"{figure(found.rmse)} on {found.rows:,} rows"} if found else {}),
+            "For comparison": f"{figure(self.source_rmse)} on the source, where a constant has "
+            f"{figure(self.label_deviation)}",
+            "Domain distance": f"{self.distance_before:.2f} (0 is mixed, 1 is apart)",
+            "Most shifted columns": listed_shifts(self.shifted_columns),
+        }
+        return summary(self.headline, self.warnings, table)
+
+
+def diagnose_quantity(
+    subject: Subject,
+    X_source: Any,
+    labels: Array,
+    X_target: Any,
+    y_target: Any,
+    sampler: Sampler,
+    ids: tuple[Array, Array | None],
+    names: Sequence[str] | None,
+    max_rows: int | None,
+) -> RegressionDiagnosis:
+    values, n_target = as_quantities(labels, "y_source"), len(sampler.target)
+    comparison, checked = Comparison.of(sampler), sampler.target_rows(max_rows)
+    before, after = views(comparison, subject, X_source, X_target, *ids)
+    distance, predictions = domain_distance(*before), subject.values(X_target, checked, ids[1])
+    errors = _errors(subject, X_target, sampler, values, ids)
+    rmse, source_rmse = _root_mean_square(errors.expected), _root_mean_square(errors.source)
+    interval = 0.8 * min(source_rmse, rmse), rmse * (1.25 if distance < _MIXED_BELOW else _UNSEEN_CHANGE)
+    deviation, n_labels = float(values.std()), len(errors.target) * (len(errors.target) >= _FEWEST_LABELS)
+    if n_labels:
+        rmse, interval = _from_sample(errors.target, n_target + n_labels)
+
+    truth = true_values(subject, X_target, y_target)
+    rows = np.flatnonzero(~np.isnan(truth))
+    measured, plain_rmse, (judged, span) = None, None, (rmse, interval)
+    if len(rows):
+        found = subject.values(X_target, rows, ids[1])
+        measured = MeasuredErrors.of(truth[rows], found, intervals(subject, found, ids[1], rows))
+        plain_rmse = _plain_rmse(subject, sampler, values, truth, rows, found, ids[0])
+    is_measured = measured is not None and measured.rows >= _FEWEST_LABELS
+    if measured and is_measured:
+        (judged, span), deviation = _from_sample(found - truth[rows], n_target), measured.deviation
+
+    outside = float(np.mean((predictions < values.min()) | (predictions > values.max())))
+    is_blind = not (is_measured or n_labels) and distance >= _MIXED_BELOW
+    warnings = _warnings(is_blind, outside, measured if is_measured else None, plain_rmse)
+    is_good = span[1] < _GOOD_BELOW * deviation and not warnings and len(values) >= 3 * _FEWEST_LABELS
+    return RegressionDiagnosis(
+        verdict="poor" if judged > _POOR_FROM * deviation else "good" if is_good else "check",
+        warnings=warnings,
+        rmse=rmse,
+        rmse_interval=interval,
+        n_labels=n_labels,
+        source_rmse=source_rmse,
+        label_deviation=float(values.std()),
+        measured=measured,
+        plain_measured_rmse=plain_rmse,
+        outside_share=outside,
+        distance_before=distance,
+        distance_after=after and domain_distance(*after),
+        shifted_columns=shifted_columns(
+            comparison.source.values, comparison.target.values, names, sampler.source.encoder
+        ),
+        n_source=len(values),
+        n_target=n_target,
+        n_checked=len(checked),
+        before=picture(comparison, *before),
+        after=after and picture(comparison, *after),
+    )
+
+
+def true_values(subject: Subject, X_target: Any, y_target: Any) -> Array:
+    """Return the values that may score the model: NaN where there is none, or the fit was given it."""
+    n_rows = X_target.shape[0]
+    if y_target is None:
+        return np.full(n_rows, np.nan)
+    truth = as_quantities(as_labels(y_target, "y_target", n_rows), "y_target", gaps=True)
+    return np.where(subject.given(X_target, np.arange(n_rows)), np.nan, truth)
+
+
+def intervals(subject: Subject, predictions: Array, ids: Array | None, rows: Array) -> Array | None:
+    """Return the intervals around the predictions of those rows, if the model has any."""
+    if not isinstance(subject.last, DomainRegressor):
+        return None
+    return subject.last._intervals(predictions, COVERAGE, None if ids is None else ids[rows])
+
+
+def _errors(
+    subject: Subject, X: Any, sampler: Sampler, values: Array, ids: tuple[Array, Array | None]
+) -> Errors:
+    """Return the default's own errors, or else a default's widened by how far the model departs from it."""
+    model = subject.last
+    if isinstance(model, AutoAdapterRegressor) and model.shift == "auto" and subject.was_adapted_to(X):
+        if not model.target_domains_:
+            return model.errors_[ANY_TARGET]
+        each = [model.errors_[i] for i in model.target_domains_]
+        # Labels of some targets say nothing of the others.
+        target = np.concatenate(
+            [own.target for own in each] if all(len(own.target) for own in each) else [[]]
+        )
+        return Errors(each[0].source, np.concatenate([own.expected for own in each]), target)
+    rows = sampler.target_rows(SAMPLE_ROWS)
+    default = AutoAdapterRegressor(random_state=sampler.seed)._train(
+        sampler.training(rows, source_ids=ids[0], values=values)
+    )
+    errors = default.errors_[ANY_TARGET]
+    departure = _root_mean_square(subject.values(X, rows, ids[1]) - default.target_predictions_)
+    is_given_labels = (
+        isinstance(model, AutoAdapterRegressor) and not model.target_domains_ and subject.was_adapted_to(X)
+    )
+    target = model.errors_[ANY_TARGET].target if is_given_labels else np.zeros(0)
+    return Errors(errors.source, np.hypot(errors.expected, departure), target)
+
+
+def _plain_rmse(
+    subject: Subject,
+    sampler: Sampler,
+    values: Array,
+    truth: Array,
+    rows: Array,
+    found: Array,
+    source_ids: Array,
+) -> float:
+    if subject.is_plain and not len(subject.last.given_rows_):
+        return _root_mean_square(found - truth[rows])
+    plain = AutoAdapterRegressor(shift="population", random_state=sampler.seed)
+    rows = sampler.target_rows(25 * SAMPLE_ROWS, among=rows)
+    plain._train(sampler.training(rows, source_ids=source_ids, values=values))
+    return _root_mean_square(plain.target_predictions_ - truth[rows])
+
+
+def _from_sample(errors: Array, n_rows: int) -> tuple[float, tuple[float, float]]:
+    rmse, low, high = np.clip(mean_interval(errors**2, n_rows), 0, None) ** 0.5
+    return float(rmse), (float(low), float(high))
+
+
+def _warnings(
+    is_blind: bool, outside: float, measured: MeasuredErrors | None, plain: float | None
+) -> tuple[str, ...]:
+    found = []
+    if is_blind:
+        found.append(
+            "The domains differ, and the columns cannot show whether their relation to the label has changed "
+            "too. Some 30 true values would measure the error, and usually reduce it."
+        )
+    if outside >= 0.1 and not measured:
+        found.append(f"{outside:.0%} of the predictions lie outside the range of the source's labels.")
+    if measured and abs(measured.bias) > measured.rmse * max(0.5, 2 / measured.rows**0.5):
+        side = "high" if measured.bias > 0 else "low"
+        found.append(f"The predictions are {figure(abs(measured.bias))} too {side} on average.")
+    if measured and plain is not None and plain < 0.8 * measured.rmse:
+        found.append(f"A plain model that does not adapt has an RMSE of only {figure(plain)}.")
+    return tuple(found)
+
+
+def _root_mean_square(values: Array) -> float:
+    return float(np.mean(values**2) ** 0.5)

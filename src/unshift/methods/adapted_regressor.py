@@ -1,0 +1,78 @@
+"""A regressor after any method that needs no class."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from ..core.backend import Array, double, like, to_numpy
+from ..core.ridge import fit_ridge
+from ..estimator.base import Aligner
+from ..estimator.devices import check_device
+from ..estimator.external import ExternalRegressor
+from ..estimator.model import Model, Regression
+from ..estimator.parameters import Allowed, check_parameters
+from ..estimator.problem import Problem
+from ..estimator.regressor import DomainRegressor, Errors, FittedRegression
+from ..estimator.sampling import Training
+from ..estimator.steps import ANY_TARGET, Linear
+
+_FOLDS = 5
+_METHOD = Allowed(
+    "a method that needs no class, such as CORAL(), LinearOT(), TCA(), KMM() or JDOT()",
+    lambda v: isinstance(v, Aligner),
+)
+
+
+@dataclass(repr=False, eq=False)
+class AdaptedRegressor(DomainRegressor):
+    """Map or weigh the source by `method`, then fit a regressor to it.
+
+    After a fit, `target_predictions_` has a number for each target row. A method that weighs rows also
+    leaves `source_weights_` and `effective_sample_size_`.
+
+    Parameters
+    ----------
+    method : an unfitted method that needs no class
+        Its own `scale`, `max_rows`, `device` and `random_state` apply, and its `classifier` is not used.
+    regressor : scikit-learn regressor or None, default=None
+        None is ridge regression with a cross-validated penalty, which also gives `predict_interval`.
+    """
+
+    method: Any
+    regressor: Any = None
+
+    _allowed: ClassVar = {"method": _METHOD}
+
+    def _learn(self, training: Training) -> FittedRegression:
+        check_parameters(self.method)
+        check_device(self.method.device)
+        errors: dict[int, Errors] = {}
+
+        def learner(problem: Problem) -> Model:
+            rows, values, weights = map(to_numpy, (problem.source, problem.values, problem.weights))
+            if self.regressor is not None:
+                seed = int(problem.rng.integers(2**31))
+                return problem.model(ExternalRegressor.fitted(self.regressor, rows, values, seed, weights))
+            folds = _folds(to_numpy(problem.repeats[: problem.n_source]))
+            weights = np.ones(len(values)) if weights is None else weights
+            slopes, intercept, held_out = fit_ridge(double(rows), values, weights, folds)
+            # Only the first fit counts: JDOT's later labels are chosen to agree with the regressor.
+            sizes = np.sort(abs(held_out - values[np.concatenate(folds)]))
+            errors.setdefault(ANY_TARGET, Errors(sizes, sizes))
+            return problem.model(Linear(*(like(part, problem.X) for part in (slopes, intercept))))
+
+        fitted = self.method._learn_with(learner, training, *self.method._budget_and_seed(1))
+        return FittedRegression(Regression.ending(fitted.model), errors, fitted.attributes)
+
+    @available_if(lambda self: self.regressor is None)
+    def predict_interval(self, X: Any, coverage: float = 0.9, sample_domain: Any = None) -> Array:
+        """Return (low, high) for each row, from held-out source rows. A shift voids the guarantee."""
+        return super().predict_interval(X, coverage, sample_domain)
+
+
+def _folds(repeats: Array) -> list[Array]:
+    """Copies of a row share a fold, or each would vouch for the other."""
+    numbers = np.cumsum(~repeats) % _FOLDS
+    return [np.flatnonzero(numbers == fold) for fold in np.unique(numbers)]

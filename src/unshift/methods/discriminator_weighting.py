@@ -1,0 +1,43 @@
+"""Weighting by a classifier of the domains (Bickel et al., 2007)."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ..core.backend import Array, double, stack_rows
+from ..core.logistic import fit_logistic
+from ..estimator.rounds import Rounds
+from ..estimator.steps import Chain, Linear, Step
+from ._weighting import Weighting
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class DiscriminatorWeighting(Weighting):
+    """Weigh each source row by the odds that logistic regression takes it for a target row.
+
+    The log of the ratio is linear, so it follows a moved mean but not a changed spread.
+    After a fit, see `source_weights_` and `effective_sample_size_`.
+
+    Parameters
+    ----------
+    reg : float or "auto", default="auto"
+        The discriminator's penalty, 1 / C for columns of variance 1. "auto" is the number of columns.
+    max_weight : float, default=10.0
+        The weights have mean 1 and this bound.
+    classifier : scikit-learn classifier or None, default=None
+        Fitted on the weighted source. None is logistic regression.
+    """
+
+    reg: float | Literal["auto"] = "auto"
+
+    def _ratio(self, source: Array, target: Array, rounds: Rounds) -> tuple[Step, Array]:
+        is_target = np.repeat([0, 1], [source.shape[0], target.shape[0]])
+        reg = source.shape[1] if self.reg == "auto" else self.reg
+        slopes, intercepts = fit_logistic(stack_rows([source, target]), is_target, 2, reg, n_steps=30)
+        odds = Chain((Linear(np.diff(slopes), np.diff(intercepts)), _odds))
+        return odds, double(odds(source))[:, 0]
+
+
+def _odds(logits: Array) -> Array:
+    return np.exp(double(logits).clip(-300, 300))

@@ -1,0 +1,72 @@
+"""The Kullback-Leibler Importance Estimation Procedure (Sugiyama et al., 2008)."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ..core.backend import Array
+from ..core.kernels import evenly_spaced
+from ..estimator.rounds import Rounds
+from ..estimator.steps import Step
+from ._weighting import KernelBasis, Weighting
+
+_TRIAL_STEPS, _TOLERANCE = 10, 1e-4
+_FITTED_ROWS = 10_000
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class KLIEP(Weighting):
+    """Weigh source rows by the sum of kernels, w(x) = sum a_c k(x, c), that makes the target most likely.
+
+    Maximises the target's mean of log w over a >= 0, while w has mean 1 on the source.
+    After a fit, see `source_weights_` and `effective_sample_size_`.
+
+    Parameters
+    ----------
+    gamma : float or "auto", default="auto"
+        The kernel is exp(-gamma |x - c|^2). "auto" cross-validates the objective, which needs no label.
+    n_anchors : int or None, default=100
+        How many target rows c carry a kernel. None is all.
+    n_steps : int, default=200
+        The most steps of the solver.
+    max_weight : float, default=10.0
+        The weights have mean 1 and this bound.
+    classifier : scikit-learn classifier or None, default=None
+        Fitted on the weighted source. None is logistic regression.
+    """
+
+    gamma: float | Literal["auto"] = "auto"
+    n_anchors: int | None = 100
+    n_steps: int = 200
+
+    def _ratio(self, source: Array, target: Array, rounds: Rounds) -> tuple[Step, Array]:
+        basis = KernelBasis(source, target, self.n_anchors)
+        gammas = basis.gammas(self.gamma)
+        losses = [
+            sum(_held_out_loss(*fold) for fold in basis.folds(gamma)) for gamma in gammas if len(gammas) > 1
+        ]
+        gamma = float(gammas[np.argmin(losses or [0])])
+        on_source, on_target = basis.kernels(gamma)
+        coefficients = most_likely(
+            on_source, on_target[evenly_spaced(len(on_target), _FITTED_ROWS)], self.n_steps
+        )
+        rounds.record(None, gamma=gamma)
+        return basis.step(gamma, coefficients), on_source @ coefficients
+
+
+def most_likely(source: Array, target: Array, n_steps: int, tolerance: float = _TOLERANCE) -> Array:
+    """Return the coefficients, from kernel values. Scaled by their source means they are a mixture's: EM."""
+    means = source.mean(axis=0)
+    densities, shares = target / means, np.full(len(means), 1 / len(means))
+    for _ in range(n_steps):
+        gains = (1 / (densities @ shares)) @ densities / len(target)
+        shares = np.maximum(shares * gains, 1e-30)
+        if shares @ abs(gains - 1) < tolerance:
+            break
+    return shares / means
+
+
+def _held_out_loss(source: Array, target: Array, held_source: Array, held_target: Array) -> float:
+    coefficients = most_likely(source, target, _TRIAL_STEPS)
+    return float(np.log(held_source.mean(axis=0) @ coefficients) - np.log(held_target @ coefficients).mean())
