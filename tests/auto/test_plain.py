@@ -113,7 +113,8 @@ def test_a_classifier_sees_the_users_own_labels(name, classes):
     Xs, ys, Xt, _ = blobs(n_columns=5, noise=3.0, shift=0)
     own = LogisticRegression(class_weight={classes[0]: 50})
     labels = make_method(name, classifier=own).adapt(Xs, np.array(classes)[ys], Xt).target_labels_
-    assert np.mean(labels == classes[0]) > 0.7
+    # JDOT gives the target the source's class shares, a third each, before the classifier sees them.
+    assert np.mean(labels == classes[0]) > (0.45 if name == "jdot" else 0.7)
 
 
 @pytest.mark.parametrize("as_given", [dict, pd.Series])

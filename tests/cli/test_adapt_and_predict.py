@@ -155,7 +155,7 @@ def test_predict_in_blocks_repeats_adapt(suffix, monkeypatch):
         monkeypatch.setattr(module, "BLOCK_CELLS", 300)
     sizes, predict_proba = [], unshift.CDDA.predict_proba
     monkeypatch.setattr(
-        unshift.CDDA, "predict_proba", lambda self, X: sizes.append(X.shape[0]) or predict_proba(self, X)
+        unshift.CDDA, "predict_proba", lambda self, X, _: sizes.append(X.shape[0]) or predict_proba(self, X)
     )
 
     predicted = run(f"predict model data.{suffix} -o new.csv --json")

@@ -136,7 +136,7 @@ def test_target_labels_are_matched_to_the_classes(read):
 
 
 def test_measurements_as_labels_are_a_quantity(read):
-    task = read(FRAME, label="slope")
+    task = read(FRAME, label="slope", ignore=("gas",))
     assert task.is_quantity and np.allclose(task.y_source, FRAME["slope"])
     with pytest.raises(ValueError, match="AutoAdapterRegressor"):
         task.fit(NearestNeighbor())

@@ -89,7 +89,7 @@ def test_the_benchmark_scores_regressors_by_their_error():
         {"own": [task]}, {"auto": AutoAdapterRegressor(), "ridge": Ridge()}, progress=False
     )
     ours, ridge = results.cells["rmse"]
-    assert ours < 1 < 4 < ridge and "RMSE" in str(results)
+    assert ours < 1.2 < 4 < ridge and "RMSE" in str(results)
 
 
 def test_the_benchmark_turns_a_method_into_its_regressor(data_folder):

@@ -69,10 +69,11 @@ def decide(evidence: Evidence, bars: Bars) -> Verdict:
         return Verdict("plain", "none", "the domains differ no more than chance and class shares explain")
     if is_separated and _finds_clusters(evidence, bars):
         return Verdict("self-train", "measurement", f"the classes are well separated, and {_cuts(evidence)}")
-    if is_separated and evidence.trial.shares_moved < bars.margin and evidence.recalibration_undoes_shift:
+    helps_to_learn = lacks_labels and _is_safe(evidence, bars)
+    may_recalibrate = is_separated and not helps_to_learn and evidence.trial.shares_moved < bars.margin
+    if may_recalibrate and evidence.recalibration_undoes_shift:
         reason = "the classes are well separated, and once each column is recalibrated no difference is left"
         return Verdict("recalibrate", "measurement", reason)
-    helps_to_learn = lacks_labels and _is_safe(evidence, bars)
     if not (is_separated and helps_to_learn) and is_offset(found := evidence.displacement, bars):
         return Verdict("recalibrate", "measurement", offset_reason(found))
     if helps_to_learn:

@@ -11,6 +11,7 @@ from ..estimator.steps import TARGET, apply_steps
 from ..shift.neighbors import Mixing, overlap
 from ..shift.offsets import gap_anomaly
 from .candidates import Candidates
+from .decision import Bars
 from .findings import Boundaries, Displacement, Trial, Unadapted
 from .plain.examples import Examples
 from .plain.recalibration import reading_columns
@@ -47,9 +48,13 @@ class Survey:
         if len(self._sample.training.classes) == 2:  # two halves of one cloud can be made to mix as well
             return False
         sample, found = self._sample, self._candidates.represented
+        n_classes, labels = len(sample.training.classes), (found.y, self._candidates.adapted.labels)
+        source, target = (np.bincount(own, minlength=n_classes) / len(own) for own in labels)
+        if abs(source - target).sum() / 2 >= Bars().margin:  # moving the columns would undo that too
+            return False
         moved = apply_steps(found.steps, sample.target_after(self._candidates.recalibration(None)), TARGET)
         distinct = np.flatnonzero(~sample.landmarks.target.repeats())
-        some, n_classes = distinct[evenly_spaced(len(distinct), _COMPARED_ROWS)], len(sample.training.classes)
+        some = distinct[evenly_spaced(len(distinct), _COMPARED_ROWS)]
 
         def mixing(target: Array) -> Mixing:
             return Mixing.of(np.concatenate([found.source, single(target[some])]), found.y, n_classes)

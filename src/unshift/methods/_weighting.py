@@ -18,7 +18,7 @@ from ..estimator.steps import Chain, KernelRows, Linear, Step
 
 # No row drops out altogether, so that a class that the target seems to lack can still be predicted.
 _LEAST_WEIGHT = 1e-3
-# The source ends at this quantile of its ratios. Past it, rows are too few to stand for any.
+# The source ends at this quantile of its ratios. The few rows past it can stand for only so many.
 _EDGE, _PROBES = 0.995, 500
 # Kernel widths to choose from, as multiples of 1 / the median squared distance.
 _GAMMAS = (0.25, 1.0, 2.0, 4.0, 16.0)
@@ -46,7 +46,8 @@ class Weighting(Aligner):
         # Weights cannot reach target rows that lie beyond the source. Their share is spread evenly, or
         # it would pile up on the few source rows at the edge.
         probes = step(double(target[evenly_spaced(problem.n_target, _PROBES)]))
-        beyond = float(np.mean(probes > np.quantile(ratios, _EDGE)))
+        edge = np.quantile(ratios, _EDGE) + ratios.std() / 4  # or the ripples of a flat peak would count
+        beyond = float(np.mean(probes > edge)) - (1 - _EDGE) * self.max_weight
         bound = Bounded.with_mean_one(ratios, max(beyond, _LEAST_WEIGHT), self.max_weight)
         return replace(problem, weights=like(bound(ratios), problem.X), weigher=Chain((step, bound)))
 
