@@ -1,6 +1,6 @@
 """Time, memory and accuracy as the rows grow, and what the approximations cost against an exact fit.
 
-python benchmarks/scaling.py [growth] [exact] [million] [one-row] [--plot FILE] [--seeds N]
+python benchmarks/scaling.py [growth] [exact] [million] [narrow-million] [one-row] [--plot FILE] [--seeds N]
 """
 
 import argparse
@@ -8,11 +8,15 @@ import argparse
 import made_inputs
 import numpy as np
 from isolated import isolated, peak_bytes, seconds
+from sklearn.metrics import r2_score
 from stress_tasks import suite
 
+from unshift import AutoAdapterRegressor
 from unshift.catalog import METHODS, make_method
 
 SCALABLE = ["auto", "cdda", "jda", "fglsf", "spl"]
+NARROW = [(name, {}) for name in ("tjm", "discriminator", "kmm", "kliep", "ulsif", "linear-ot", "jdot", "ot")]
+NARROW += [("ot", {"reg": None}), ("ot", {"class_reg": 0.1})]
 SIZES = [2_000, 20_000, 200_000]
 COLUMNS = 512
 
@@ -55,12 +59,21 @@ def exact(seeds):
             mean_fit(200_000 if method == "spl" else 50_000, seeds, method, max_rows=max_rows)
 
 
-def million(method):
-    task = made_inputs.dense(1_000_000, COLUMNS)
-    elapsed, accuracy = fit(task, method)
+def million(method, n_columns=COLUMNS, params=None):
+    task = made_inputs.dense(1_000_000, n_columns)
+    elapsed, accuracy = fit(task, method, **params or {})
     ratio = peak_bytes() / (task.X_source.nbytes + task.X_target.nbytes)
     return (
         f"{task.name} {method:6} {elapsed:6.1f} s {accuracy:6.2f}%, peak memory {ratio:.2f} times the input"
+    )
+
+
+def million_quantities():
+    task = made_inputs.dense(1_000_000, 128)
+    ys, yt = (np.sin(X[:, :8].sum(axis=1)) + X[:, 8] for X in (task.X_source, task.X_target))
+    model, elapsed = seconds(lambda: AutoAdapterRegressor().adapt(task.X_source, ys, task.X_target), 0)
+    return (
+        f"{task.name} AutoAdapterRegressor {elapsed:6.1f} s, R2 {r2_score(yt, model.target_predictions_):.2f}"
     )
 
 
@@ -81,6 +94,10 @@ def main():
     if "million" in arguments.parts:
         for method in ("auto", "cdda"):
             print(isolated(million, method), flush=True)
+    if "narrow-million" in arguments.parts:
+        for method, params in NARROW:
+            print(isolated(million, method, 128, params), params or "", flush=True)
+        print(isolated(million_quantities))
     if "growth" in arguments.parts:
         growth(arguments.plot, arguments.seeds)
     if "exact" in arguments.parts:

@@ -3,8 +3,9 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -38,6 +39,23 @@ def one_blas_thread() -> Iterator[int]:
     n_threads = min((library["num_threads"] for library in libraries), default=1)
     with _blas().limit(limits=1) if n_threads > 1 else nullcontext():
         yield n_threads
+
+
+@cache
+def _other_pools() -> Any:
+    """SciPy's wheels bring a BLAS of their own, and scikit-learn's an OpenMP."""
+    pools = ThreadpoolController()
+    paths = [
+        pool["filepath"]
+        for pool in pools.info()
+        if pool["user_api"] == "openmp" or "scipy" in Path(pool["filepath"]).parent.name
+    ]
+    return pools.select(filepath=paths)
+
+
+def only_numpy_threads() -> AbstractContextManager[Any]:
+    """For scikit-learn's L-BFGS. It alternates between thread pools, which then slow each other tenfold."""
+    return _other_pools().limit(limits=1) if _is_only_working_thread() else nullcontext()
 
 
 def map_blocks(

@@ -13,7 +13,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from ..core.backend import Array, is_sparse, like, single, to_numpy, with_short_indices
-from ..core.parallel import one_blas_thread
+from ..core.parallel import only_numpy_threads
 
 
 class External:
@@ -93,9 +93,8 @@ def _fit(learner: Any, rows: Array, labels: Array, weights: Array | None) -> Arr
     rows = _as_taken_by(learner, rows if weights is None else rows[used])
     # With routing on, a pipeline would refuse weights that its last step has not asked for.
     routing = config_context(enable_metadata_routing=False if keywords else None)
-    # That solver alternates between NumPy's and SciPy's thread pools, which then slow each other tenfold.
     is_lbfgs = any(key.endswith("solver") and str(v) == "lbfgs" for key, v in learner.get_params().items())
-    with routing, one_blas_thread() if is_lbfgs else nullcontext():
+    with routing, only_numpy_threads() if is_lbfgs else nullcontext():
         learner.fit(rows, labels[used], **keywords)
     return used
 

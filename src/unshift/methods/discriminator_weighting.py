@@ -6,10 +6,13 @@ from typing import Literal
 import numpy as np
 
 from ..core.backend import Array, double, stack_rows
+from ..core.kernels import evenly_spaced
 from ..core.logistic import fit_logistic
 from ..estimator.rounds import Rounds
 from ..estimator.steps import Chain, Linear, Step
 from ._weighting import Weighting
+
+_STEPS, _FITTED_ROWS = 30, 5000
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -32,9 +35,10 @@ class DiscriminatorWeighting(Weighting):
     reg: float | Literal["auto"] = "auto"
 
     def _ratio(self, source: Array, target: Array, rounds: Rounds) -> tuple[Step, Array]:
-        is_target = np.repeat([0, 1], [source.shape[0], target.shape[0]])
+        parts = [X[evenly_spaced(X.shape[0], _FITTED_ROWS)] for X in (source, target)]
+        is_target = np.repeat([0, 1], [X.shape[0] for X in parts])
         reg = source.shape[1] if self.reg == "auto" else self.reg
-        slopes, intercepts = fit_logistic(stack_rows([source, target]), is_target, 2, reg, n_steps=30)
+        slopes, intercepts = fit_logistic(stack_rows(parts), is_target, 2, reg, _STEPS)
         odds = Chain((Linear(np.diff(slopes), np.diff(intercepts)), _odds))
         return odds, double(odds(source))[:, 0]
 

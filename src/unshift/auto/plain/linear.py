@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from ...core.backend import Array, double, group_counts, is_sparse
 from ...core.discriminant import discriminant
-from ...core.parallel import one_blas_thread
+from ...core.parallel import only_numpy_threads
 from ...core.principal import principal_axes
 from ...core.rows import softmax, squared_norms
 from ...estimator.rules import Softmax, temper
@@ -85,8 +85,7 @@ def _logistic(examples: Examples, C: float, n_steps: int) -> Linear:
     )
     offsets[present] = 0.0
     if len(present) > 1:
-        # The solver alternates between NumPy's and SciPy's thread pools, which then slow each other tenfold.
-        with one_blas_thread(), warnings.catch_warnings():
+        with only_numpy_threads(), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
             model = LogisticRegression(C=C, max_iter=n_steps).fit(examples.X, examples.y, examples.weights)
