@@ -158,13 +158,15 @@ def test_models_of_every_format_version_open_whole(version, tmp_path):
     assert models
     for path in models:
         predict_file(path, folder / "target.csv", tmp_path / "out.csv")
+        saved = load_saved(path)
+        numbers = ["prediction", "low", "high"] if "quantity" in path.name else ["confidence"]
         found, expected = (
-            read_output(file).astype({"confidence": float})
+            read_output(file).astype(dict.fromkeys(numbers, float))
             for file in (tmp_path / "out.csv", path.with_suffix(".csv"))
         )
         pd.testing.assert_frame_equal(found, expected, atol=2e-4)
-        saved = load_saved(path)
-        assert saved.estimator.target_labels_.tolist() == expected.prediction.tolist()
+        kept = getattr(saved.estimator, "target_predictions_" if "low" in numbers else "target_labels_")
+        assert kept.tolist() == pytest.approx(expected.prediction.tolist())
         assert saved.command[:2] == ("source.csv", None)
         assert saved.reference is not None
 
