@@ -75,7 +75,9 @@ def test_codes_stay_classes_and_doubtful_numbers_stop():
         )
         assert run(f"{ADAPT} --json")["task"] == task
     assert run(f"{ADAPT} --task regress --json")["task"] == "regress"
-    SOURCE.assign(price=pd.qcut(SOURCE.price, 30, labels=False) + 18).to_csv("source.csv", index=False)
+    SOURCE.assign(
+        price=pd.qcut(SOURCE.price, 30, labels=False).sample(300, replace=True, random_state=0).values + 18
+    ).to_csv("source.csv", index=False)
     assert "--task regress" in fails(ADAPT)
     assert run(f"{ADAPT} --task classify --json")["task"] == "classify"
 
@@ -90,3 +92,26 @@ def test_other_methods_and_arrays():
     assert "effective sample of" in run(f"{command} --method kmm")
     assert "needs no class" in fails(f"{command} --method cdda")
     assert "--unknown is for classes" in fails(f"{command} --unknown other")
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (["ND"] * 45 + [*SOURCE.price[45:]], "'ND' is not a number"),
+        ([f"{price} kg" for price in SOURCE.price], "numbers with a unit"),
+        ([f"EUR {price}" for price in SOURCE.price], "numbers with a unit"),
+        (["05.5", *SOURCE.price[1:] / 1000], "--task regress"),
+    ],
+)
+def test_an_untidy_quantity_never_passes_for_classes(labels, message):
+    SOURCE.assign(price=labels).to_csv("source.csv", index=False)
+    assert message in fails(ADAPT)
+
+
+def test_an_identifier_may_be_called_low():
+    TARGET.rename(columns={"id": "low"}).to_csv("target.csv", index=False)
+    run(f"{ADAPT} --id low")
+    run("sample p.csv --rows 30 -o sheet.csv")
+    sheet = pd.read_csv("sheet.csv")
+    sheet.assign(label=TARGET.price.to_numpy()[sheet.row - 1]).to_csv("sheet.csv", index=False)
+    assert run(f"{ADAPT} --id low --target-labels sheet.csv --json")["scored_rows"] == 170

@@ -127,7 +127,7 @@ def _is_lost(evidence: Evidence, bars: Bars) -> bool:
     """Whether the plain model doubts far more, or is asked about rows where its confidence means nothing."""
     plain = evidence.unadapted
     return bars.is_far_less(plain.source_doubt, plain.target_doubt) or (
-        _is_separated(evidence, bars) and _was_outside(evidence.displacement, bars)
+        _is_separated(evidence, bars) and was_outside(evidence.displacement, bars)
     )
 
 
@@ -138,12 +138,12 @@ def _is_safe(evidence: Evidence, bars: Bars) -> bool:
     return trial.shares_moved < bars.margin or _is_lost(evidence, bars)
 
 
-def _was_outside(found: Displacement, bars: Bars) -> bool:
+def was_outside(found: Displacement, bars: Bars) -> bool:
     return found.overlap < bars.margin and found.overlap_recalibrated > 1 - bars.margin
 
 
 def is_offset(found: Displacement, bars: Bars) -> bool:
-    return _was_outside(found, bars) and bars.is_far_less(1.0, found.gap_anomaly)
+    return was_outside(found, bars) and bars.is_far_less(1.0, found.gap_anomaly)
 
 
 def offset_reason(found: Displacement) -> str:

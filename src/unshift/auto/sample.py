@@ -5,10 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from ..core.backend import Array, double, is_sparse, stack_rows, to_numpy
+from ..core.outliers import gross_values
 from ..estimator.model import Model
 from ..estimator.sampling import Landmarks, Training, stack_on
 from ..estimator.steps import TARGET, ByDomain, Step, apply_steps
-from .plain.examples import Examples, copy_groups
+from .plain.examples import Examples, copy_groups, replicate_groups
 from .plain.trees import tree_width, trees_a_round
 from .self_training import KNOWN_WEIGHT
 from .tables import Gaps
@@ -70,7 +71,19 @@ class TaskSample:
         )
         groups = copy_groups(X, target[~is_given if training.target else slice(0)])
         values = None if training.values is None else training.values[source.positions]
-        return Examples(X, y, weights, groups, training.classes, n_numeric, categories, values)
+        groups = groups if values is None else replicate_groups(groups, values)
+        examples = Examples(X, y, weights, groups, training.classes, n_numeric, categories, values)
+        return (
+            examples.at(np.flatnonzero(~np.isin(values, self.gross_labels)))
+            if len(self.gross_labels)
+            else examples
+        )
+
+    @cached_property
+    def gross_labels(self) -> Array:
+        """The source's values of a quantity that look mistyped, and so are not learnt from."""
+        values = self.training.values
+        return np.zeros(0) if values is None else values[gross_values(values)]
 
     def completed(self, model: Model, for_target: tuple[Step, ...]) -> Model:
         """Return the model with the gaps filled first, and with the steps that only target rows take."""

@@ -1,5 +1,7 @@
 """Rows so far from the rest that they would set every mean, scale and axis by themselves."""
 
+import numpy as np
+
 from .backend import Array, double, full, is_sparse, namespace, row_blocks, stack_rows
 from .rows import reciprocal, squared_norms
 
@@ -8,6 +10,8 @@ _PROBED_ROWS = 64
 # A gross outlier is this many times as far from the median row as nine rows in ten are.
 _DISTANCE_RATIO = 10
 _MOST_OUTLIERS = 0.02
+# A gross value is this many times as far from the median as the next one. A slipped digit gives about ten.
+_JUMP, _FEWEST_VALUES = 5, 8
 
 
 def gross_outliers(X: Array) -> Array:
@@ -28,3 +32,13 @@ def gross_outliers(X: Array) -> Array:
     far = (distances > _DISTANCE_RATIO**2 * usual) & (usual > 0) & (n_rows >= _FEWEST_ROWS)
     # More than a few such rows are a feature of the data.
     return xp.any(far & (far.sum(axis=0) <= 1 + _MOST_OUTLIERS * n_rows), axis=1)
+
+
+def gross_values(values: Array) -> Array:
+    """Mark numbers such as one with a slipped decimal point. A long tail has no such jump, so it stays."""
+    distances = abs(values - np.median(values))
+    top = np.sort(distances)[-2 - int(_MOST_OUTLIERS * len(values)) :]
+    jumps = np.flatnonzero((top[1:] > _JUMP * top[:-1]) & (top[:-1] > 0))
+    if len(values) < _FEWEST_VALUES or not len(jumps):
+        return np.zeros(len(values), bool)
+    return distances > top[jumps[0]]

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..auto import AutoAdapterRegressor
 from ..core.backend import Array
+from ..core.outliers import gross_values
 from ..estimator.labels import as_labels
 from ..estimator.quantities import as_quantities
 from ..estimator.regressor import COVERAGE, DomainRegressor, Errors
@@ -120,9 +121,10 @@ def diagnose_quantity(
     errors = _errors(subject, X_target, sampler, values, ids)
     rmse, source_rmse = _root_mean_square(errors.expected), _root_mean_square(errors.source)
     interval = 0.8 * min(source_rmse, rmse), rmse * (1.25 if distance < _MIXED_BELOW else _UNSEEN_CHANGE)
-    deviation, n_labels = float(values.std()), len(errors.target) * (len(errors.target) >= _FEWEST_LABELS)
+    usual = float(values[~gross_values(values)].std())
+    deviation, n_labels = usual, len(errors.target) * (len(errors.target) >= _FEWEST_LABELS)
     if n_labels:
-        rmse, interval = _from_sample(errors.target, n_target + n_labels)
+        rmse, interval = _from_sample(errors.target, n_target + n_labels, errors.source)
 
     truth = true_values(subject, X_target, y_target)
     rows = np.flatnonzero(~np.isnan(truth))
@@ -133,7 +135,10 @@ def diagnose_quantity(
         plain_rmse = _plain_rmse(subject, sampler, values, truth, rows, found, ids[0])
     is_measured = measured is not None and measured.rows >= _FEWEST_LABELS
     if measured and is_measured:
-        (judged, span), deviation = _from_sample(found - truth[rows], n_target), measured.deviation
+        (judged, span), deviation = (
+            _from_sample(found - truth[rows], n_target, errors.source),
+            measured.deviation,
+        )
 
     outside = float(np.mean((predictions < values.min()) | (predictions > values.max())))
     is_blind = not (is_measured or n_labels) and distance >= _MIXED_BELOW
@@ -146,7 +151,7 @@ def diagnose_quantity(
         rmse_interval=interval,
         n_labels=n_labels,
         source_rmse=source_rmse,
-        label_deviation=float(values.std()),
+        label_deviation=usual,
         measured=measured,
         plain_measured_rmse=plain_rmse,
         outside_share=outside,
@@ -223,8 +228,12 @@ def _plain_rmse(
     return _root_mean_square(plain.target_predictions_ - truth[rows])
 
 
-def _from_sample(errors: Array, n_rows: int) -> tuple[float, tuple[float, float]]:
+def _from_sample(errors: Array, n_rows: int, source_errors: Array) -> tuple[float, tuple[float, float]]:
     rmse, low, high = np.clip(mean_interval(errors**2, n_rows), 0, None) ** 0.5
+    # A small sample misses rare, large errors. The source's show how far those lift the RMSE over the mean.
+    if len(errors) < min(len(source_errors), n_rows / 2) and source_errors.any():
+        lift = _root_mean_square(source_errors) / source_errors.mean()
+        high = max(high, lift * mean_interval(abs(errors), n_rows)[2])
     return float(rmse), (float(low), float(high))
 
 

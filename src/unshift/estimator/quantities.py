@@ -11,6 +11,8 @@ from ..core.backend import Array
 FEW_VALUES = 10
 # With this many values, and this share of them on one or two rows, no classifier could learn them.
 _MANY_VALUES, _MANY_RARE = 50, 0.2
+# The share of rows with a value of their own, which is the chance that the next row has a new one.
+_MANY_UNIQUE = 0.15
 
 
 def label_kind(values: Array, counts: Array) -> Literal["classes", "quantity", "doubtful"]:
@@ -22,9 +24,15 @@ def label_kind(values: Array, counts: Array) -> Literal["classes", "quantity", "
     is_filled = 2 * len(values) * np.diff(values).min() >= np.ptp(values)
     if (n_fractions := np.count_nonzero(values % 1)) > FEW_VALUES:
         return "quantity" if are_rare or is_filled else "doubtful"  # codes such as 250.01 recur
-    if not n_fractions and values[0] in (0, 1) and len(values) >= 0.9 * np.ptp(values):
-        return "doubtful" if _vary_smoothly(counts) else "classes"
-    if are_rare and (len(values) > _MANY_VALUES or len(values) > max(counts.sum() / 2, 2 * FEW_VALUES)):
+    # Classes are often balanced, or numbered by their size. Chance seldom orders a quantity's counts so.
+    if not n_fractions and counts[0] > 2 and (np.diff(counts) <= 0).all():
+        return "classes"
+    if not n_fractions and len(values) >= 0.9 * np.ptp(values):
+        return "classes" if values[0] in (0, 1) and not _vary_smoothly(counts) else "doubtful"
+    # Codes with a long tail have rare values too, but those make up few of the rows.
+    is_open = np.sum(counts == 1) >= _MANY_UNIQUE * counts.sum() or _vary_smoothly(counts)
+    is_many = len(values) > _MANY_VALUES or len(values) > max(counts.sum() / 2, 2 * FEW_VALUES)
+    if are_rare and is_many and (is_open or len(values) > 10 * _MANY_VALUES):
         return "quantity"
     return "doubtful" if are_rare or is_filled else "classes"
 
@@ -48,3 +56,16 @@ def as_quantities(labels: Array, name: str, positions: Array | None = None, gaps
         shown = "NaN or None" if pd.isna(label) else repr(label)
         raise ValueError(f"{name} contains {shown} at row {row} ({len(bad):,} in all). {advice}")
     return values
+
+
+def are_masked(labels: Array, source_labels: Array) -> Array:
+    """Mark target labels that are -1 for "unknown", as is customary for classes."""
+    is_marked = labels == -1
+    if min(source_labels.min(), np.nanmin(labels[~is_marked], initial=0)) >= 0:
+        return is_marked
+    if (
+        is_marked.sum() > max(np.sum(~np.isnan(labels)) / 2, FEW_VALUES)
+        and np.mean(source_labels == -1) < 0.1
+    ):
+        raise ValueError("Most of y_target is -1, which could be a true value. Mark unknown labels with NaN.")
+    return np.zeros(len(labels), bool)

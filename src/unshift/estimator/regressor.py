@@ -18,7 +18,7 @@ from .domains import as_sample_domain
 from .labels import as_labels
 from .model import Regression
 from .parameters import check_parameters
-from .quantities import as_quantities
+from .quantities import are_masked, as_quantities
 from .sampling import Training
 from .steps import ANY_TARGET
 
@@ -70,6 +70,7 @@ class DomainRegressor(RegressorMixin, DomainEstimator):
 
     def _target_labels(self, labels: Array, training: Training) -> dict[str, Any]:
         values = as_quantities(labels, "y_target", gaps=True)
+        values = np.where(are_masked(values, training.values), np.nan, values)
         return {"known": np.where(np.isnan(values), -1, 0), "known_values": values}
 
     def _train(self, training: Training) -> Self:

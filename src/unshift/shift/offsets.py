@@ -6,6 +6,8 @@ from ..core.backend import Array
 
 # Added to each variance of the correlation matrix, so that an exact dependency is not infinitely telling.
 _RIDGE = 0.01
+# A move in deviations, and the share by which two factors may differ. Samples of 100 rows differ by a tenth.
+_FAR, _SAME_FACTOR = 5.0, 0.25
 
 
 def gap_anomaly(source: Array, target: Array) -> float:
@@ -28,3 +30,13 @@ def gap_anomaly(source: Array, target: Array) -> float:
         )
 
     return stretch(target.mean(axis=0, keepdims=True) - centre) / (stretch(others) or 1.0)
+
+
+def has_new_unit(source: Array, target: Array) -> bool:
+    """Tell whether a few columns moved far, each by one factor on its mean and its spread alike."""
+    means, spreads = (np.array([f(X, axis=0) for X in (source, target)]) for f in (np.mean, np.std))
+    moved = abs(means[1] - means[0]) > _FAR * spreads.min(axis=0)
+    if not 0 < moved.sum() <= len(moved) / 3 or not (means[:, moved].all() and spreads[:, moved].all()):
+        return False
+    factors, stretches = (values[1, moved] / values[0, moved] for values in (means, spreads))
+    return bool(np.all((abs(stretches / factors - 1) < _SAME_FACTOR) & (abs(np.log2(abs(factors))) > 1)))

@@ -110,7 +110,8 @@ def with_sheet(
 def _target_labels(task: Task, sheet: StrPath, unknown_label: str | None) -> tuple[np.ndarray, list[str]]:
     """Return a sheet's label for each row of `task.X_target`, None where it has none, and notes."""
     # The sheet was drawn from a table of predictions, so the target's rows are laid out as one.
-    results = {"prediction": np.zeros(task.X_target.shape[0])}
+    names = ("prediction", "low", "high") if task.is_quantity else ("prediction",)
+    results = dict.fromkeys(names, np.zeros(task.X_target.shape[0]))
     blank = prediction_table(task.all_ids, task.has_values, results, task.unreadable)
     table = Table.of("the target", dict(zip(blank.column_names, blank.columns, strict=True)))
     listing = _listing(table, cells.words(table.column("prediction")) != "", None)

@@ -15,6 +15,7 @@ from unshift.io.table import Table
 from unshift.workflow.plan import ColumnChoices
 
 _NUMBER_LIKE = r"^\W*\d[\W\d]*([eE][+-]?\d+)?\W*$"
+_WITH_UNIT = r"^(\pL{1,3} -?\d[\d.,]*|-?\d[\d.,]* ?[\pL°][\pL/²³]{0,5})$"
 _PADDED_CODE = r"^\s*0\d"
 
 
@@ -30,23 +31,36 @@ def is_quantity(tables: Sequence[Table], task: str | None) -> bool:
     )
     distinct, counts = cells.tidy(pa.chunked_array([words])), np.bincount(index)
     is_number = cells.matches(distinct, _NUMBER_LIKE)
-    # A few other cells do not make classes of a quantity: reading it then names them.
-    are_numbers = counts[is_number].sum() >= 0.9 * counts[distinct.is_valid().to_numpy()].sum()
-    if not are_numbers or is_number.sum() <= FEW_VALUES or cells.matches(distinct, _PADDED_CODE).any():
-        return False
     advice = "Pass --task regress if they are a quantity, or --task classify if they name classes."
+    rows = counts[distinct.is_valid().to_numpy()].sum()
+    with_unit = cells.matches(distinct, _WITH_UNIT)
+    if np.sum(with_unit & (counts == 1)) > max(rows / 4, FEW_VALUES):
+        raise ValueError(
+            f"{tables[0].name}: the labels in {tables[0].names[0]!r}, such as {words[with_unit.argmax()]!s}, "
+            "look like numbers with a unit. Remove the unit, or pass --task classify if they name classes."
+        )
+    if counts[is_number].sum() < rows / 2 or is_number.sum() <= FEW_VALUES:
+        return False
+    # Words or padding among the numbers make them codes, unless the numbers are plainly a quantity.
+    is_padded = cells.matches(distinct, _PADDED_CODE).any()
+    are_like_codes = is_padded or counts[is_number].sum() < 0.9 * rows
     try:
         parts = [
             quantities(table.take(cells.matches(cells.tidy(column), _NUMBER_LIKE)), table.names[0])
             for table, column in zip(tables, columns, strict=True)
         ]
     except ValueError as error:
-        if cells.matches(distinct, r"\d[-/:_]\d|\.\d+\.\d{1,2}$").mean() > 0.5:  # codes such as 12-3 or 1.2.3
+        if (
+            are_like_codes or cells.matches(distinct, r"\d[-/:_]\d|\.\d+\.\d{1,2}$").mean() > 0.5
+        ):  # codes such as 12-3 or 1.2.3
             return False
         raise ValueError(f"{error} If the labels name classes, pass --task classify.") from None
     values = np.concatenate(parts)
     values, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if (kind := label_kind(values, counts)) == "doubtful":
+    kind = label_kind(values, counts)
+    if are_like_codes and (kind != "quantity" or (is_padded and not (values % 1).any())):
+        return False
+    if kind == "doubtful" or is_padded:
         raise ValueError(
             f"{tables[0].name}: the labels in {tables[0].names[0]!r} are {len(values):,} different numbers, "
             f"from {values[0]:g} to {values[-1]:g}. {advice}"
@@ -68,7 +82,7 @@ def check_labels(
 ) -> list[str]:
     """Refuse one class spelled in two ways. Return notes."""
     classes, counts = np.unique(np.concatenate(labels), return_counts=True)
-    exact = choices.exact_labels or tables[0].backbone is not None
+    exact = choices.exact_labels or tables[0].has_images
     spellings = defaultdict(list)
     for position in np.argsort(-counts, kind="stable"):
         spellings[word_key(classes[position])].append(str(classes[position]))
@@ -106,7 +120,7 @@ def known_labels(table: Table, label: str | None, classes: Sequence[object] | No
     if all(known is None for known in matched):  # placeholders, or folders named for dates
         return None
     # Another word is a class that the source lacks, unless it only says that the label is unknown.
-    is_images = table.backbone is not None
+    is_images = table.has_images
     foreign = [None if is_images or is_gap(word) or word.lower() == "unknown" else word for word in words]
     labels = [other if known is None else known for known, other in zip(matched, foreign, strict=True)]
     return np.array(labels, dtype=object)[index]

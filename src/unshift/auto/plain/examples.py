@@ -16,6 +16,7 @@ _FOLDS = 3
 # From here on, one held-out part measures well enough, at a third of the cost of cross-validation.
 _ONE_FOLD_FROM, _HELD_OUT_SHARE, _MOST_HELD_OUT = 3000, 0.2, 20_000
 _ROWS_FOR_MEDIANS = 2000
+_FEWEST_LEVELS = 10
 _EXTREME_SHARE = 0.01
 # In deviations. Far enough for any real trend, and near enough that a -9999 does little harm.
 _LIMIT = 10.0
@@ -126,3 +127,13 @@ def copy_groups(X: Array, target: Array) -> Array:
 
 def as_single(X: Array) -> Array:
     return single(X) if is_sparse(X) else np.ascontiguousarray(X, np.float32)
+
+
+def replicate_groups(groups: Array, values: Array) -> Array:
+    """Also join rows that share a rare value of a quantity. They are often one sample, measured again."""
+    lowest = np.full(groups.max() + 1, np.inf)
+    np.minimum.at(lowest, groups, values)
+    _, levels, counts = np.unique(lowest[groups], return_inverse=True, return_counts=True)
+    # Holding out a common value whole, such as one of five ratings, would ask for extrapolation.
+    is_rare = counts[levels] <= len(values) / _FEWEST_LEVELS
+    return np.unique(np.where(is_rare, levels, len(counts) + groups), return_inverse=True)[1]

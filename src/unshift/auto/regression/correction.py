@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ...core.backend import Array, single
+from ...core.outliers import gross_values
 from ...core.principal import principal_axes
 from ...estimator.rules import Mixture
 from ...estimator.steps import TARGET, Chain, Linear, Step, apply_steps
@@ -26,11 +27,15 @@ _FEWEST_TO_OVERRULE, _FEWEST_FOR_TREES = 5, 100
 
 @dataclass(frozen=True)
 class Correction:
-    """The `step` that predicts from target rows, and the sizes of its errors on held-out given rows."""
+    """The `step` that predicts from target rows, and the sizes of its errors on held-out given rows.
+
+    `gross_labels` look mistyped. They count among the errors, but the step has not learnt from them.
+    """
 
     reading: Reading
     step: Step
     errors: Array
+    gross_labels: Array
 
     @classmethod
     def of(
@@ -44,17 +49,21 @@ class Correction:
         """Start from the first reading, unless another errs far less."""
         assert sample.training.known_values is not None
         values = sample.training.known_values[sample.landmarks.target.positions]
+        given = np.flatnonzero(~np.isnan(values))
+        gross = given[np.all([gross_values((values - own.values)[given]) for own in readings], axis=0)]
+        gross_labels, given = values[gross], np.setdiff1d(given, gross)
+        values[gross] = np.nan
         noise = float(np.mean(source_errors**2))
         fits = [_linear(sample.target, values, plain, start, readings, noise) for start in readings]
         squares = [float(errors @ errors) for _, errors in fits]
-        given = np.flatnonzero(~np.isnan(values))
         chosen = (
             -1 if len(given) >= _FEWEST_TO_OVERRULE and Bars().is_far_less(squares[-1], squares[0]) else 0
         )
         step, errors = fits[chosen]
         if len(given) >= _FEWEST_FOR_TREES:
             step, errors = _with_trees(step, errors, sample, given, seed)
-        return cls(readings[chosen], step, abs(errors))
+        errors = np.append(errors, gross_labels - readings[chosen].values[gross])
+        return cls(readings[chosen], step, abs(errors), gross_labels)
 
 
 def _linear(

@@ -9,9 +9,10 @@ from ...core.kernels import evenly_spaced
 from ...estimator.regressor import Errors
 from ...estimator.sampling import Training
 from ...estimator.steps import Chain, Step
+from ...shift.offsets import has_new_unit
 from ..candidates import Settings
 from ..choices import Choices
-from ..decision import Bars, Verdict, is_offset, offset_reason
+from ..decision import Bars, Verdict, is_offset, offset_reason, was_outside
 from ..plain.examples import Examples
 from ..plain.recalibration import reading_columns, recalibration
 from ..plain.regression import PlainRegressor
@@ -22,7 +23,7 @@ from .reading import Reading
 
 _FEWEST_TARGET_ROWS = 10
 # In deviations of the source's labels. A population hardly moves this far, so an instrument did.
-_IMPLAUSIBLE_MOVE = 3.0
+_IMPLAUSIBLE_MOVE = 10.0
 _KEPT_ERRORS = 2000
 
 
@@ -59,10 +60,12 @@ class Fitter:
         reading, on_source = readings[0], plain.source_weights()
         source_errors = abs(plain.held_out @ on_source - plain.values)
         doubt = reading.added_disagreement(plain)
-        if reading is as_given and training.target is not None:
-            doubt = float(np.hypot(doubt, np.mean((as_given.values - moved.values) ** 2) ** 0.5))
+        if settings.shift != "measurement" and training.target is not None:
+            # The other reading may be the right one. By Markov's inequality, other rows seldom fake an offset.
+            chance = 1.0 if reading is as_given else 1 / max(choices.evidence["gap_anomaly"], 1.0)
+            doubt = float(doubt**2 + chance * np.mean((as_given.values - moved.values) ** 2)) ** 0.5
         errors = Errors(_summary(source_errors), _summary(np.hypot(source_errors, doubt)))
-        on_target = reading.step(plain, reading.weights)
+        on_target, gross = reading.step(plain, reading.weights), sample.gross_labels
 
         if (sample.given >= 0).any():
             allowed = readings if settings.shift == "auto" else readings[:1]
@@ -74,6 +77,7 @@ class Fitter:
                 )
             reading, on_target = correction.reading, correction.step
             errors = replace(errors, target=_summary(correction.errors))
+            gross = np.append(gross, correction.gross_labels)
         choices.add("shift", verdict.shift, verdict.reason)
         if reading is moved:
             choices.add("adaptation", "adapt", "each numeric column is moved to the source's mean and spread")
@@ -84,6 +88,9 @@ class Fitter:
         if len(errors.target):
             reason = f"each held out in turn, their RMSE is {np.mean(errors.target**2) ** 0.5:.3g}"
             choices.add("target labels", "a correction of the predictions", reason)
+        if len(gross):
+            listed = ", ".join(f"{value:g}" for value in gross[:5])
+            choices.add("labels", f"{len(gross):,} not learnt from", f"they look mistyped: {listed}")
         on_source = Chain((*sample.gaps.in_source, plain.mixed(on_source)))
         return TargetFit(
             is_sparse(source.X), sample.gaps.in_source, reading.steps, on_source, on_target, errors, choices
@@ -109,7 +116,8 @@ def _summary(errors: Array) -> Array:
 
 def _nearest_source(sample: TaskSample) -> Examples:
     """Return the source to compare the target with. Between several instruments there may be no rows."""
-    examples, ids = sample.landmark_examples, sample.training.source_ids[sample.landmarks.source.positions]
+    examples, training, rows = sample.landmark_examples, sample.training, sample.landmarks.source.positions
+    ids = training.source_ids[rows[~np.isin(np.asarray(training.values)[rows], sample.gross_labels)]]
     sources, counts = np.unique(ids, return_counts=True)
     if len(sources := sources[counts >= 3 * _FEWEST_TARGET_ROWS]) < 2:
         return examples
@@ -150,22 +158,23 @@ def _decide(
         Bars(),
     )
     choices.evidence |= asdict(found)
+    # Recalibrating gives the target the source's mean label. That is right only for the same population.
+    on_source = plain.predictions(source.X[evenly_spaced(len(source.y), _KEPT_ERRORS)])[:, 0]
+    ratio = float(moved.first.std() / (on_source.std() or 1.0))
+    level_moved = abs(as_given.first.mean() - moved.first.mean()) / (source.values.std() or 1.0)
+    choices.evidence |= {"spread_ratio": ratio, "level_moved": float(level_moved)}
+    columns, target = reading_columns(source), sample.target_after(sample.gaps.in_target)
+    if was_outside(found, bars) and has_new_unit(dense(source.X[:, columns]), dense(target[:, columns])):
+        return Verdict("recalibrate", "measurement", "a few columns seem to be in other units")
     if not is_offset(found, bars):
         reason = "nothing marks the shift as an instrument's, and undoing it might erase real change"
         return Verdict(
             "plain", "population", f"{found.overlap:.0%} of the target lies among the source's rows; {reason}"
         )
-    # Recalibrating gives the target the source's mean label. That is right only for the same population.
-    ratio = float(
-        moved.first.std()
-        / (plain.predictions(source.X[evenly_spaced(len(source.y), _KEPT_ERRORS)])[:, 0].std() or 1.0)
+    if not bars.is_clearly_less(*sorted([ratio, 1.0])) or level_moved >= _IMPLAUSIBLE_MOVE:
+        return Verdict("recalibrate", "measurement", offset_reason(found))
+    reason = (
+        "the measurement seems to have changed, but so has the spread of the quantity, and recalibrating "
+        "might erase real change. A few true labels would settle it"
     )
-    level_moved = abs(as_given.first.mean() - moved.first.mean()) / (source.values.std() or 1.0)
-    choices.evidence |= {"spread_ratio": ratio, "level_moved": float(level_moved)}
-    if bars.is_clearly_less(*sorted([ratio, 1.0])) and level_moved < _IMPLAUSIBLE_MOVE:
-        reason = (
-            "the measurement seems to have changed, but so has the spread of the quantity, and recalibrating "
-            "might erase real change. A few true labels would settle it"
-        )
-        return Verdict("plain", "unclear", reason)
-    return Verdict("recalibrate", "measurement", offset_reason(found))
+    return Verdict("plain", "unclear", reason)
