@@ -157,13 +157,16 @@ def _find_delimiter(lines: list[str], expected: tuple[str, ...]) -> str:
         rows = (line.split(mark) for line in lines if mark in line)
         return max((len(wanted & {name_key(cell.strip('" \n')) for cell in row}) for row in rows), default=0)
 
-    found = {mark: hits(mark) for mark in _DELIMITERS}
-    if not any(found.values()) and name_key(lines[0].strip('"\n')) in wanted:
-        return "\t"  # a single column
-    marks = [mark for mark in found if found[mark] == max(found.values())]
     filled = [
         line.strip(" ") for line in re.sub("[\"']", "", _unquoted(lines)).split("\n") if line.strip()
     ] or [""]
+    found = {mark: hits(mark) for mark in _DELIMITERS}
+    # A sentence may have a column's name among its words, but sentences differ in length.
+    are_sentences = len({len(line.split()) for line in filled[-10:]}) > 1
+    is_split = any(count for mark, count in found.items() if not (mark == " " and are_sentences))
+    if not is_split and name_key(lines[0].strip('"\n')) in wanted:
+        return "\t"  # a single column
+    marks = [mark for mark in found if found[mark] == max(found.values())]
     lowest = filled[::-1][: max(8, _SNIFFED_CHARACTERS // (1 + len(filled[-1])))]
     sniffer = csv.Sniffer()
     sniffer.preferred = marks
