@@ -58,7 +58,7 @@ def _column_option(*names: str, help: str) -> Any:
 @_column_option("--ignore", help="Leave a column out.")
 @_column_option("--feature", "features", help="Learn from a column that looks like an identifier.")
 @_column_option("--categorical", help="Treat a column's values as categories.")
-@_column_option("--text", help="Learn from a column of sentences.")
+@_column_option("--text", help="Learn from a column of sentences, by TF-IDF or --backbone.")
 @click.option("--domain", metavar="COLUMN", help="The column that says which domain a row is from.")
 @click.option(
     "--task", type=click.Choice(["classify", "regress"]), help="Whether the labels are classes or a quantity."

@@ -94,7 +94,9 @@ def _parse_delimiter(ctx: click.Context, param: click.Parameter, text: str | Non
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the options that settle how a file is read. They are named as the fields of `ReadOptions`."""
     backbone = click.option(
-        "--backbone", metavar="NAME", help="For images: a vision model on Hugging Face or in a folder."
+        "--backbone",
+        metavar="NAME",
+        help="For images or --text: a pretrained model on Hugging Face or in a folder.",
     )
     return table_options(backbone(command))
 

@@ -1,34 +1,45 @@
-"""A pretrained vision model from Hugging Face or a folder, used as a fixed feature extractor."""
+"""A pretrained model of images or sentences, from Hugging Face or a folder, as a fixed feature extractor."""
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from PIL import Image
 
+from .pooling import SETTINGS_FILES, SentenceSettings
+from .revisions import locate_backbone, split_revision, with_revision
+
 try:
+    import huggingface_hub
     import torch
     import transformers
     from huggingface_hub import constants as hub_settings
 except ImportError as error:
     raise ImportError(
-        'Images need the "images" extra. In a clone of unshift, run: pip install ".[images]"'
+        'Images and sentence embeddings need the "images" extra, which has PyTorch and transformers. '
+        'In a clone of unshift, run: pip install ".[images]"'
     ) from error
 
 # Without it, a model that lacks safetensors is sent to a conversion service, whose pull request is loaded.
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 
+_Kind = TypeVar("_Kind", bound="Backbone")
 
-def load_backbone(name: str, revision: str | None = None, device: str | None = None) -> "Backbone":
-    """Load a model at a revision, by default its latest: a commit on the Hub, or a folder's checksum."""
-    with _loading(name):
+
+def load_backbone(kind: type[_Kind], backbone: str, device: str | None = None) -> _Kind:
+    """Load NAME@REVISION, or a name's latest revision: a commit on the Hub, or a folder's checksum."""
+    name, revision = split_revision(backbone)
+    name = locate_backbone(name)
+    with _loading(name, kind.needs):
         if Path(name).is_dir():
-            found = _checksum(Path(name))
+            found = _checksum(Path(name), kind.files)
         else:  # the Hub's cache names each snapshot's folder after its commit
             found = Path(transformers.utils.cached_file(name, "config.json", revision=revision)).parent.name
     if revision not in (None, found):
@@ -36,15 +47,18 @@ def load_backbone(name: str, revision: str | None = None, device: str | None = N
             f"The backbone {name!r} has changed since revision {revision}, so its features would differ. "
             "Give a copy of the earlier folder with --backbone, or embed and adapt again."
         )
-    return _cached_backbone(name, found, device)
+    return _cached_backbone(cast(Any, kind), name, found, device)
 
 
 class Backbone:
     """Loads safetensors weights only, and never code that comes with a model."""
 
+    needs: ClassVar[str]  # beside the weights, in words
+    files: ClassVar[tuple[str, ...]]  # those beside the weights and config.json that shape the features
+
     def __init__(self, name: str, revision: str, device: str | None = None) -> None:
-        self.revision, self.device = revision, _choose_device(device)
-        with _loading(name):
+        self.name, self.revision, self.device = name, revision, _choose_device(device)
+        with _loading(name, self.needs):
             model, loading = transformers.AutoModel.from_pretrained(
                 name,
                 revision=revision,
@@ -54,10 +68,6 @@ class Backbone:
                 dtype=torch.float32,
                 output_loading_info=True,
             )
-            # Pillow's resizing gives the same features with and without torchvision installed.
-            self._processor = transformers.AutoImageProcessor.from_pretrained(
-                name, revision=revision, backend="pil", trust_remote_code=False
-            )
 
         # transformers fills missing weights at random. Classifiers are often saved without the pooler.
         missing = loading["missing_keys"]
@@ -65,6 +75,34 @@ class Backbone:
             raise ValueError(f"The backbone {name!r} is incomplete: it has no weights for {needed[0]}.")
         self._has_pooler = not missing
         self._model = getattr(model, "vision_model", model).eval().to(self.device)  # CLIP has a text half
+
+    @property
+    def pinned_name(self) -> str:
+        return with_revision(self.name, self.revision)
+
+    def _run(self, **inputs: Any) -> Any:
+        try:
+            return self._model(**{key: value.to(self.device) for key, value in inputs.items()})
+        except torch.OutOfMemoryError as error:
+            raise MemoryError(f"{self.device} ran out of memory. Use smaller batches.") from error
+
+
+class ImageBackbone(Backbone):
+    needs = "preprocessor_config.json"
+    files = ("*processor_config.json",)
+
+    def __init__(self, name: str, revision: str, device: str | None = None) -> None:
+        super().__init__(name, revision, device)
+        if self._model.main_input_name == "input_ids":
+            raise ValueError(
+                f"The backbone {name!r} is a model of text, and does not turn images into features. "
+                "Give a vision model, or leave --backbone out."
+            )
+        with _loading(name, self.needs):
+            # Pillow's resizing gives the same features with and without torchvision installed.
+            self._processor = transformers.AutoImageProcessor.from_pretrained(
+                name, revision=revision, backend="pil", trust_remote_code=False
+            )
         self._has_class_token = any(
             re.search("cls_|class_(emb|token)", key) for key in self._model.state_dict()
         )
@@ -77,10 +115,7 @@ class Backbone:
     def embed(self, prepared: Sequence[np.ndarray]) -> np.ndarray:
         """Return one row for each prepared picture: the pooled output, class token or mean of the patches."""
         with torch.inference_mode():
-            try:
-                output = self._model(pixel_values=torch.from_numpy(np.stack(prepared)).to(self.device))
-            except torch.OutOfMemoryError as error:
-                raise MemoryError(f"{self.device} ran out of memory. Use smaller batches.") from error
+            output = self._run(pixel_values=torch.from_numpy(np.stack(prepared)))
             pooled = output.get("pooler_output") if self._has_pooler else None
             if pooled is None:
                 hidden = output["last_hidden_state"]
@@ -100,14 +135,91 @@ class Backbone:
             raise ValueError(f"The backbone {name!r} gives one image different features each time.")
 
 
-_cached_backbone = lru_cache(maxsize=1)(Backbone)  # a source and its target share one model
+class SentenceBackbone(Backbone):
+    needs = "a tokenizer"
+    files = ("tokenizer*", "vocab.*", "merges.txt", "*.model", *SETTINGS_FILES)
+
+    def __init__(self, name: str, revision: str, device: str | None = None) -> None:
+        super().__init__(name, revision, device)
+        if self._model.main_input_name != "input_ids":
+            kind = "images" if self._model.main_input_name == "pixel_values" else "something else"
+            raise ValueError(
+                f"The backbone {name!r} is a model of {kind}, and does not turn text into features. "
+                "Give a model of sentences, such as sentence-transformers/all-MiniLM-L6-v2."
+            )
+        with _loading(name, self.needs):
+            self._tokenizer = tokenizer = transformers.AutoTokenizer.from_pretrained(
+                name, revision=revision, trust_remote_code=False
+            )
+            # Without its files, transformers makes a tokenizer to which every word is unknown.
+            if len(tokenizer) <= len(tokenizer.all_special_tokens):
+                raise ValueError("its tokenizer has no words.")
+            self._settings = SentenceSettings.of(self._read_json)
+        # RoBERTa spends two of its positions on padding.
+        positions = getattr(self._model.config, "max_position_embeddings", 0) - 2
+        limit = self._settings.max_tokens or tokenizer.model_max_length
+        self.max_tokens: int = limit if limit <= positions + 2 else positions if positions > 0 else 512
+        try:
+            self.width: int = self.embed(self.prepare(["A sentence."])[0]).shape[1]
+        except (TypeError, ValueError, KeyError, AttributeError, IndexError) as error:
+            raise ValueError(f"The backbone {name!r} does not turn text into features: {error}") from error
+
+    def prepare(self, texts: Sequence[str]) -> tuple[list[np.ndarray], int]:
+        """Return each text's tokens, and the number of texts that had to be cut short."""
+
+        def tokens(some: list[str], most: int) -> list[np.ndarray]:
+            found = self._tokenizer(some, truncation=True, max_length=most)["input_ids"] if some else []
+            return [np.array(ids, np.int32) for ids in found]
+
+        texts = [text.lower() if self._settings.lower_case else text for text in texts]
+        prepared = tokens(texts, self.max_tokens + 1)  # one too many shows which texts are too long
+        long = [row for row, ids in enumerate(prepared) if len(ids) > self.max_tokens]
+        for row, ids in zip(long, tokens([texts[row] for row in long], self.max_tokens), strict=True):
+            prepared[row] = ids
+        return prepared, len(long)
+
+    def embed(self, prepared: Sequence[np.ndarray]) -> np.ndarray:
+        """Return one row of length 1 for each prepared text: its class token, or the mean of its tokens."""
+        lengths = np.array([len(ids) for ids in prepared])
+        is_token = np.arange(max(lengths.max(), 1)) < lengths[:, None]
+        padded = np.full(is_token.shape, self._tokenizer.pad_token_id or 0, np.int64)
+        padded[is_token] = np.concatenate(prepared)
+        with torch.inference_mode():
+            mask = torch.from_numpy(is_token).to(self.device, torch.long)
+            hidden = self._run(input_ids=torch.from_numpy(padded), attention_mask=mask)["last_hidden_state"]
+            pooled = (
+                hidden[:, 0] if self._settings.pooling == "cls" else (hidden * mask[..., None]).sum(dim=1)
+            )
+            return torch.nn.functional.normalize(pooled, dim=1).cpu().numpy()
+
+    def _read_json(self, file: str) -> Any:
+        """Return None for a file that the model lacks. One that cannot be fetched is an error."""
+        path: Any = Path(self.name, file)
+        if not Path(self.name).is_dir():
+            cached = huggingface_hub.try_to_load_from_cache(self.name, file, revision=self.revision)
+            try:
+                path = cached or huggingface_hub.hf_hub_download(self.name, file, revision=self.revision)
+            except huggingface_hub.errors.EntryNotFoundError as error:
+                # A mirror's bare 404 is reported as a failed connection, with the 404 as its cause.
+                responses = (getattr(cause, "response", None) for cause in (error, error.__cause__))
+                if not any(response is not None and response.status_code == 404 for response in responses):
+                    raise
+                return None
+        # For a file that it knows to be absent, the cache gives a marker in place of a path.
+        exists = isinstance(path, str | Path) and Path(path).is_file()
+        return json.loads(Path(path).read_bytes()) if exists else None
 
 
-def _checksum(folder: Path) -> str:
+@lru_cache(maxsize=1)  # a source and its target share one model
+def _cached_backbone(kind: Any, name: str, revision: str, device: str | None) -> Any:
+    return kind(name, revision, device)
+
+
+def _checksum(folder: Path, files: tuple[str, ...]) -> str:
     """Return a digest of the settings and weights, as long as a commit's."""
     digest = hashlib.sha256()
-    patterns = ("[!.]*.safetensors", "config.json", "*processor_config.json")
-    for path in sorted(path for pattern in patterns for path in folder.glob(pattern)):
+    patterns = ("[!.]*.safetensors", "config.json", *files)
+    for path in sorted(path for pattern in patterns for path in folder.glob(pattern) if path.is_file()):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:40]
@@ -123,7 +235,7 @@ def _choose_device(name: str | None) -> torch.device:
 
 
 @contextmanager
-def _loading(name: str) -> Iterator[None]:
+def _loading(name: str, needs: str) -> Iterator[None]:
     """Keep transformers quiet and to the model's own repository, and explain its failures."""
     # The table of unused classifier weights reads like a failure. Downloads keep their bar.
     level = transformers.logging.get_verbosity()
@@ -140,7 +252,7 @@ def _loading(name: str) -> Iterator[None]:
         raise ValueError(
             f"Cannot load the backbone {name!r}: {cause}\n"
             "A backbone is a Hugging Face model name or a folder, with config.json, "
-            "preprocessor_config.json and safetensors weights, that needs no code of its own."
+            f"{needs} and safetensors weights, that needs no code of its own."
         ) from error
     finally:
         transformers.logging.set_verbosity(level)

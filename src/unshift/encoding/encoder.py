@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from ..core.backend import Array
+from ..core.backend import Array, dense
 from ..estimator.inputs import is_dask
+from .embedding import Embedding, Runtime
 from .frames import as_numbers, as_pandas, kind_of, names_of, spaced_rows
 from .text import Vocabulary
-from .words import distinct_words, positions_among
+from .words import distinct_words, positions_among, texts_of
 
 # Past this many categories in all, the matrix is sparse.
 _DENSE_CATEGORIES = 64
@@ -25,20 +26,24 @@ _TEXTS_FOR_VOCABULARY = 20_000
 
 @dataclass(frozen=True)
 class Encoder:
-    """Makes a matrix of the `numeric` columns, a column of 0 and 1 for each category, and TF-IDF terms.
+    """Makes a matrix of the `numeric` columns, a column of 0 and 1 for each category, and the `texts`.
 
-    A gap among numbers stays NaN. Among categories it is the category "", if the source has that.
-    `names` has the columns in the frame's order. The fields are part of the saved format.
+    A text is TF-IDF terms or an embedding. A gap among numbers stays NaN. Among categories it is the
+    category "", if the source has that. `names` has the columns in the frame's order.
+    The fields are part of the saved format.
     """
 
     names: tuple[str, ...]
     numeric: tuple[str, ...]
     categorical: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    texts: tuple[Vocabulary, ...] = ()
+    texts: tuple[Vocabulary | Embedding, ...] = ()
 
     @classmethod
-    def of(cls, source: Any, *others: Any, name: str = "X_source") -> "Encoder":
-        """Learn the columns' kinds and categories from `source`, and the terms of text from all."""
+    def of(cls, source: Any, *others: Any, name: str = "X_source", backbone: str | None = None) -> "Encoder":
+        """Learn the columns' kinds and categories from `source`, and the terms of text from all.
+
+        With `backbone`, that pretrained model embeds the texts instead.
+        """
         names = names_of(source, name)
         frames = [as_pandas(source, name), *(as_pandas(other, "X_target") for other in others)]
         frames = [frame.set_axis(names, axis=1) for frame in frames]
@@ -54,11 +59,20 @@ class Encoder:
             tuple(column for column in names if kinds[column] == kind)
             for kind in ("number", "category", "text")
         )
+        if backbone and not texts:
+            raise ValueError(
+                f"A backbone embeds sentences, and no column of {name} holds any: {list(names)}."
+            )
         encoder = cls(
             names,
             numeric,
             tuple((column, categories_of([frames[0][column]])) for column in categorical),
-            tuple(vocabulary_of(column, [frame[column] for frame in frames]) for column in texts),
+            tuple(
+                Embedding.of(column, backbone)
+                if backbone
+                else vocabulary_of(column, [frame[column] for frame in frames])
+                for column in texts
+            ),
         )
         if not encoder.width:
             raise ValueError(f"{name} has nothing to learn from: no value occurs twice in {list(names)}.")
@@ -74,7 +88,7 @@ class Encoder:
 
     @property
     def width(self) -> int:
-        return len(self.numeric) + self.n_categories + sum(len(text.counts) for text in self.texts)
+        return len(self.numeric) + self.n_categories + sum(text.width for text in self.texts)
 
     @property
     def category_columns(self) -> list[slice]:
@@ -87,26 +101,30 @@ class Encoder:
         categories = (f"{name}={word}" for name, words in self.categorical for word in words)
         return [*self.numeric, *categories, *(term for text in self.texts for term in text.feature_names)]
 
-    def __call__(self, X: Any, name: str = "X") -> Array:
+    def __call__(self, X: Any, name: str = "X", runtime: Runtime | None = None) -> Array:
         """Return the matrix of a frame that has these columns, in order. A Dask frame gives a lazy one."""
         if is_dask(X):
-            return self._lazily(X, name)
+            return self._lazily(X, name, runtime)
         frame = as_pandas(X, name).set_axis(self.names, axis=1)
         numbers = as_numbers(frame[list(self.numeric)], name)
         if len(self.numeric) == len(self.names):
             return numbers
         parts = [_one_hot(frame[column], categories) for column, categories in self.categorical]
-        parts += [text(_texts(frame[text.name])) for text in self.texts]
-        if self.texts or self.n_categories > _DENSE_CATEGORIES:
-            return scipy.sparse.hstack([scipy.sparse.csr_array(numbers), *parts], "csr", numbers.dtype)
-        return np.hstack([numbers, *(part.toarray() for part in parts)], dtype=numbers.dtype)
+        for text in self.texts:
+            cells = texts_of(frame[text.name])
+            parts.append(text(cells, runtime) if isinstance(text, Embedding) else text(cells))
+        if any(isinstance(text, Vocabulary) for text in self.texts) or self.n_categories > _DENSE_CATEGORIES:
+            return scipy.sparse.hstack(
+                [*map(scipy.sparse.csr_array, (numbers, *parts))], "csr", numbers.dtype
+            )
+        return np.hstack([numbers, *map(dense, parts)], dtype=numbers.dtype)
 
-    def _lazily(self, X: Any, name: str) -> Array:
+    def _lazily(self, X: Any, name: str, runtime: Runtime | None) -> Array:
         import dask
         import dask.array as da
 
         # A function, because Dask would take a dataclass apart.
-        encode = dask.delayed(lambda part: self(part, name))
+        encode = dask.delayed(lambda part: self(part, name, runtime))
         sizes = X.map_partitions(len).compute()
         chunks = [
             da.from_delayed(encode(part), (size, self.width), np.float64)
@@ -139,13 +157,8 @@ def categories_of(columns: Sequence[pd.Series]) -> tuple[str, ...]:
 
 
 def vocabulary_of(name: str, columns: Sequence[pd.Series]) -> Vocabulary:
-    samples = (_texts(spaced_rows(column, _TEXTS_FOR_VOCABULARY)) for column in columns)
+    samples = (texts_of(spaced_rows(column, _TEXTS_FOR_VOCABULARY)) for column in columns)
     return Vocabulary.of(name, [text for sample in samples for text in sample])
-
-
-def _texts(column: pd.Series) -> list[str]:
-    words, index = distinct_words(column)
-    return [words[position] for position in index]
 
 
 def _one_hot(column: pd.Series, categories: tuple[str, ...]) -> Array:

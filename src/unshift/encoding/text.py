@@ -45,6 +45,10 @@ class Vocabulary:
         return cls(name, terms[0], terms[1], counts[0] + counts[1], len(texts))
 
     @property
+    def width(self) -> int:
+        return len(self.counts)
+
+    @property
     def feature_names(self) -> list[str]:
         return [f"{self.name}: {term}" for term in (*self.phrases, *(f"[{run}]" for run in self.runs))]
 

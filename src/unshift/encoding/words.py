@@ -35,6 +35,12 @@ def distinct_words(column: pd.Series) -> tuple[list[str], Array]:
     return [*map(_as_word, values), ""], np.where(codes < 0, len(values), codes)
 
 
+def texts_of(column: pd.Series) -> list[str]:
+    """Return each row's text, and "" for a gap."""
+    words, index = distinct_words(column)
+    return [words[position] for position in index]
+
+
 def positions_among(words: list[str], categories: tuple[str, ...]) -> Array:
     """Return each word's position, or -1. A word that is no category may be another spelling of one."""
     exact = {category: position for position, category in enumerate(categories)}

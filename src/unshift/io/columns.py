@@ -13,6 +13,7 @@ import scipy.sparse
 
 from unshift.core.backend import dense
 from unshift.encoding import Encoder
+from unshift.encoding.embedding import Embedding, Runtime
 from unshift.encoding.revisions import give_same_features
 from unshift.encoding.text import Vocabulary
 from unshift.encoding.words import word_key
@@ -63,7 +64,7 @@ class Columns:
     label: str | None = None
     first_index: int = 1  # the number that svmlight files give the first column
     backbone: str | None = None
-    texts: tuple[Vocabulary, ...] = ()
+    texts: tuple[Vocabulary | Embedding, ...] = ()
     domain: str | None = None  # the column that tells several targets apart
     order: tuple[str, ...] = ()  # the features as the source has them, which a data frame then has too
     ranges: np.ndarray | None = None  # the lowest and the highest of each numeric column in the source
@@ -86,7 +87,7 @@ class Columns:
             self.order or names, self.numeric if self.names else names, self.categorical, self.texts
         )
 
-    def with_gaps(self, table: Table, repairs: Repairs) -> Any:
+    def with_gaps(self, table: Table, repairs: Repairs, runtime: Runtime | None = None) -> Any:
         """Return a table's features, with NaN in empty cells."""
         if table.matrix is not None:
             return self._ready_matrix(table)
@@ -108,7 +109,9 @@ class Columns:
         _refuse_totals(numbers, table)
         words = [word_column(table, name) for name in names[n_numeric:]]
         frame = pd.concat([pd.DataFrame(numbers, copy=False), *words], axis=1)
-        X = encoder(frame.set_axis(self.names or encoder.names, axis=1)[list(encoder.names)], table.name)
+        X = encoder(
+            frame.set_axis(self.names or encoder.names, axis=1)[list(encoder.names)], table.name, runtime
+        )
         for (name, _), place in zip(self.categorical, encoder.category_columns, strict=True):
             repairs.unseen[repr(name)] += int((X[:, place].sum(axis=1) == 0).sum())
         return X
@@ -132,7 +135,7 @@ class Columns:
             ]
             rows = X[suspects]
             found[suspects] = ~np.isnan(dense(rows[:, :n_numeric])).all(axis=1) | (
-                rows[:, n_numeric:] @ is_word > 0
+                abs(rows[:, n_numeric:]) @ is_word > 0
             )
             repairs.without_values += table.rows[~found].tolist()
         return found

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from tqdm.auto import tqdm
 
-from unshift.encoding.revisions import split_revision
-from unshift.io.atomic import StrPath, atomic_write
+from unshift.encoding.revisions import locate_backbone, split_revision
+from unshift.io.atomic import StrPath
 from unshift.io.pictures import SUFFIXES, list_files, read_image
+from unshift.io.writers import write_npz
 
 if TYPE_CHECKING:
-    from unshift.encoding.backbone import Backbone
+    from unshift.encoding.backbone import ImageBackbone
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 _DECODED_SIDE = 512  # twice what most backbones take, so that their own resizing decides the pixels
@@ -47,8 +48,7 @@ class ImageFeatures:
             arrays["y"] = self.y
         if self.unreadable:
             arrays["unreadable"] = np.array(list(self.unreadable))
-        with atomic_write(path) as draft, draft.open("wb") as file:
-            np.savez(file, allow_pickle=False, **arrays)
+        write_npz(path, arrays)
 
 
 def embed_images(
@@ -79,17 +79,16 @@ def embed_images(
             f"{folder} needs a folder of images for each class, such as {folder / 'cat'} and "
             f"{folder / 'dog'}, and at least two classes."
         )
-    backbone, revision = split_revision(os.fspath(backbone))
-    backbone = _locate(backbone)
-    from unshift.encoding.backbone import load_backbone  # slow to import, so after the checks
+    locate_backbone(split_revision(os.fspath(backbone))[0])
+    from unshift.encoding.backbone import ImageBackbone, load_backbone  # slow to import, so after the checks
 
-    model = load_backbone(backbone, revision, device)
+    model = load_backbone(ImageBackbone, os.fspath(backbone), device)
     batch_size = batch_size or (8 if model.device.type == "cpu" else 64)  # a few images stay in a CPU's cache
     X, unreadable = _embed_files(model, folder, names, batch_size, verbose)
     readable = [name for name in names if name not in unreadable]
     y = np.array([_class_of(name) for name in readable])
     unreadable = {_printable(name): reason for name, reason in unreadable.items()}
-    return ImageFeatures(folder, backbone, X, y, np.array(readable), unreadable, ignored, model.revision)
+    return ImageFeatures(folder, model.name, X, y, np.array(readable), unreadable, ignored, model.revision)
 
 
 def _find_images(folder: Path) -> tuple[list[str], tuple[str, ...]]:
@@ -110,18 +109,8 @@ def _printable(name: str) -> str:
     return name.encode(errors="backslashreplace").decode()
 
 
-def _locate(name: str) -> str:
-    """Return a name that means the same model from any working folder."""
-    local = Path(name).expanduser()
-    if local.is_dir():
-        return str(local.resolve())
-    if local.is_absolute() or local.exists() or name.startswith("."):
-        raise ValueError(f"Cannot load the backbone: there is no folder {name}.")
-    return name
-
-
 def _embed_files(
-    model: "Backbone", folder: Path, names: list[str], batch_size: int, verbose: bool
+    model: "ImageBackbone", folder: Path, names: list[str], batch_size: int, verbose: bool
 ) -> tuple[np.ndarray, dict[str, str]]:
     def prepare(name: str) -> np.ndarray:
         if name != _printable(name):

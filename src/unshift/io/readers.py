@@ -62,6 +62,10 @@ def is_parquet_folder(path: Path) -> bool:
     return all(suffix in _PARQUET for suffix in itertools.chain([next(suffixes, "")], suffixes))
 
 
+def is_image_folder(path: Path) -> bool:
+    return path.is_dir() and not is_parquet_folder(path)
+
+
 def _reader(request: Request) -> Iterator[Table]:
     path = request.path
     suffix = path.suffix.lower()

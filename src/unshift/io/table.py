@@ -27,7 +27,7 @@ class ReadOptions:
     """How to read a file. What is left as None is found from the file.
 
     `header_row` counts from 1, and 0 means that there is no header. `backbone` and `device` are for
-    folders of images.
+    folders of images and columns of text.
     """
 
     encoding: str | None = None
@@ -95,6 +95,11 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def has_images(self) -> bool:
+        """Whether the rows are images, in a folder or embedded earlier."""
+        return self.backbone is not None and "image" in self.names
 
     def take(self, keep: np.ndarray) -> "Table":
         """Return the rows where `keep` is true."""

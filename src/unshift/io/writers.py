@@ -5,6 +5,7 @@ import io
 import json
 import tempfile
 import traceback
+import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -102,6 +103,14 @@ def feature_tables(Z: Any, ids: Mapping[str, Any]) -> Iterator[pa.Table]:
         block = Z[rows].toarray() if scipy.sparse.issparse(Z) else Z[rows]
         features = {f"feature_{number + 1}": column for number, column in enumerate(block.T)}
         yield _beside({name: column[rows] for name, column in ids.items()}, features)
+
+
+def write_npz(path: StrPath, arrays: Mapping[str, np.ndarray]) -> None:
+    """As `np.savez`, which cannot name an array "file"."""
+    with atomic_write(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def write_features(

@@ -10,13 +10,14 @@ from functools import reduce
 import numpy as np
 import pyarrow as pa
 
+from unshift.encoding.embedding import Embedding
 from unshift.encoding.encoder import categories_of, vocabulary_of
 from unshift.encoding.revisions import pinned
 from unshift.encoding.words import positions_among
 from unshift.io import cells
 from unshift.io.columns import Columns, word_column
 from unshift.io.svmlight import SvmlightTable
-from unshift.io.table import Table, is_id_name, listing
+from unshift.io.table import ReadOptions, Table, is_id_name, listing
 from unshift.workflow.roles import Role, find_roles
 
 _ROW_NAMES = re.compile(r"(image|name|file|filename|path)s?|ids")
@@ -43,6 +44,7 @@ def plan_columns(
     labels: Sequence[np.ndarray],
     target: Table,
     choices: ColumnChoices,
+    options: ReadOptions,
     notes: list[str],
 ) -> Columns:
     """Return how to read the features, adding to `notes` what happens to each column."""
@@ -51,6 +53,11 @@ def plan_columns(
         next((table for table in tables if table.find(name)), first).require(name)
     if choices.text and first.matrix is not None:
         raise ValueError(f"--text names a column of a table, but {first.name} holds a matrix.")
+    if options.backbone and not choices.text and all(table.matrix is None for table in tables):
+        raise ValueError(
+            f"--backbone embeds images or sentences. Name a column of sentences in {first.name} with --text, "
+            "or leave --backbone out."
+        )
     for name in choices.ids:
         target.require(name)
     if len({table.matrix is None for table in tables}) > 1:
@@ -83,13 +90,13 @@ def plan_columns(
         else:
             categorical.append((name, categories))
     texts = tuple(
-        vocabulary_of(name, [word_column(table, name) for table in tables])
+        Embedding.of(name, options.backbone, options.device)
+        if options.backbone
+        else vocabulary_of(name, [word_column(table, name) for table in tables])
         for name, role in roles.items()
         if role.use == "text"
     )
-    width = (
-        len(numeric) + sum(len(words) for _, words in categorical) + sum(len(text.counts) for text in texts)
-    )
+    width = len(numeric) + sum(len(words) for _, words in categorical) + sum(text.width for text in texts)
     if not width:
         raise ValueError(
             f"{first.name} has no columns to learn from. To learn from sentences, name their column with "
@@ -98,14 +105,23 @@ def plan_columns(
 
     features = [*numeric, *(name for name, _ in categorical), *(text.name for text in texts)]
     carried = ids([name for name, role in roles.items() if role.use == "identifier"], features)
-    notes += _describe(roles)
+    embedded_by = next((text.backbone for text in texts if isinstance(text, Embedding)), None)
+    notes += _describe(roles, options.backbone or "TF-IDF")
     for table in tables[1:]:
         used = {*table.find_all([*first.names, *choices.ignore]), table.find(choices.domain or ""), *carried}
         if extra := [name for name in table.names if name not in used and not _is_unnamed(name)]:
             notes.append(f"{table.name}: not used, as {first.name} lacks them: {listing(extra)}.")
     order = tuple(filter(set(features).__contains__, first.names))
     return Columns(
-        width, tuple(numeric), None, tuple(categorical), carried, choices.label, texts=texts, order=order
+        width,
+        tuple(numeric),
+        None,
+        tuple(categorical),
+        carried,
+        choices.label,
+        backbone=embedded_by,
+        texts=texts,
+        order=order,
     )
 
 
@@ -194,13 +210,13 @@ def _is_counter(table: Table, name: str) -> bool:
     return not any(head) or any(head == [str(row + start) for row in range(len(head))] for start in (0, 1))
 
 
-def _describe(roles: dict[str, Role]) -> list[str]:
+def _describe(roles: dict[str, Role], text_encoder: str) -> list[str]:
     groups = defaultdict(list)
     for name, role in roles.items():
         if role.use == "category":
             groups["Encoded as categories"].append(name)
         elif role.use == "text":
-            groups["Encoded as text, by TF-IDF"].append(name)
+            groups[f"Encoded as text, by {text_encoder}"].append(name)
         elif role.use == "identifier":
             groups[f"Not used as a feature ({role.reason})"].append(name)
         elif role.use == "empty" and not _is_unnamed(name):

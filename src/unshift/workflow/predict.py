@@ -12,12 +12,13 @@ from tqdm.auto import tqdm
 
 from unshift.auto.targets import ids_of_targets
 from unshift.diagnostics.drift import DriftMonitor
+from unshift.encoding.embedding import Embedding, Runtime
 from unshift.encoding.revisions import pinned
 from unshift.estimator.steps import ANY_TARGET
 from unshift.io import cells
 from unshift.io.atomic import StrPath, check_outputs
 from unshift.io.columns import Columns, Repairs
-from unshift.io.readers import is_parquet_folder, locate, read_blocks
+from unshift.io.readers import is_image_folder, locate, read_blocks
 from unshift.io.table import ReadOptions, Request, Table, listing
 from unshift.io.writers import check_format, feature_tables, prediction_table, table_writer
 from unshift.persistence.models import SavedModel, load_saved
@@ -44,8 +45,11 @@ def predict_file(
     saved = model if isinstance(model, SavedModel) else load_saved(model)
     estimator, columns = saved.estimator, saved.columns or _bare_columns(saved.estimator)
     options = options or ReadOptions()
-    if path.is_dir() and not columns.backbone and not options.backbone and not is_parquet_folder(path):
+    is_images = is_image_folder(path)
+    if is_images and (columns.texts or not (columns.backbone or options.backbone)):
         raise ValueError(f"{path} is a folder, but this model was not adapted on images.")
+    if options.backbone and columns.names and not is_images:
+        columns = _with_backbone(columns, options.backbone, options.device)
     options = replace(options, backbone=pinned(options.backbone, columns.backbone))
     request = Request(
         path, part, options, False, columns.label, tuple(columns.names), columns.width, stream=True
@@ -65,7 +69,7 @@ def predict_file(
             if index == 0:
                 columns = _with_ids(columns, block, ids, result.notes)
                 result.unreadable = dict(block.unreadable)
-            X = columns.with_gaps(block, repairs)
+            X = columns.with_gaps(block, repairs, Runtime(options.device, verbose=options.verbose))
             has_values = columns.has_values(X, block, repairs)
             table = block.take(has_values)
             X = X if has_values.all() else X[has_values]
@@ -100,6 +104,16 @@ def _bare_columns(estimator: Any) -> Columns:
     return Columns(
         encoder.width, encoder.numeric, np.zeros(encoder.width), encoder.categorical, texts=encoder.texts
     )
+
+
+def _with_backbone(columns: Columns, backbone: str, device: str | None) -> Columns:
+    """Return the columns of a table, with the backbone of their sentences taken from another place."""
+    if not any(isinstance(text, Embedding) for text in columns.texts):
+        raise ValueError("This model embeds no images or sentences, so leave --backbone out.")
+    texts = (
+        text.moved_to(backbone, device) if isinstance(text, Embedding) else text for text in columns.texts
+    )
+    return replace(columns, texts=tuple(texts))
 
 
 def _own_targets(estimator: Any, table: Table, domain: str | None, notes: list[str]) -> np.ndarray | None:

@@ -17,6 +17,7 @@ from unshift.core.backend import stack_rows
 from unshift.diagnostics import diagnose
 from unshift.diagnostics.columns import shifted_columns_of
 from unshift.encoding import Encoded
+from unshift.encoding.embedding import Runtime
 from unshift.encoding.gaps import medians, spaced_positions
 from unshift.encoding.revisions import pinned
 from unshift.encoding.words import word_key
@@ -176,15 +177,18 @@ def read_task(
     else:
         notes += check_labels(sources, labels, label or "labels", choices)
 
-    columns = plan_columns(sources, labels, target_table, replace(choices, label=label), notes)
+    columns = plan_columns(sources, labels, target_table, replace(choices, label=label), options, notes)
+    runtime = Runtime(options.device, verbose=options.verbose)
     source_repairs = [Repairs() for _ in sources]
-    parts = [columns.with_gaps(table, own) for table, own in zip(sources, source_repairs, strict=True)]
+    parts = [
+        columns.with_gaps(table, own, runtime) for table, own in zip(sources, source_repairs, strict=True)
+    ]
     columns = columns.with_ranges(parts)
     notes += [
         note for table, own in zip(sources, source_repairs, strict=True) for note in own.notes(table.name)
     ]
     X_source, source_medians = _filled_sources(parts, sources, columns, notes)
-    target_gaps = columns.with_gaps(target_table, repairs := Repairs())
+    target_gaps = columns.with_gaps(target_table, repairs := Repairs(), runtime)
     has_values = columns.has_values(target_gaps, target_table, repairs)
     if not has_values.any():
         raise ValueError(f"{target_table.name} has no values in the source's columns.")

@@ -1,0 +1,112 @@
+"""Sentence embeddings as a scikit-learn transformer."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ..core.backend import Array
+from .embedding import DEFAULT_SENTENCE_BACKBONE, Embedding, Runtime
+from .frames import as_pandas, is_frame, kind_of, names_of
+from .words import texts_of
+
+
+class SentenceEncoder(TransformerMixin, BaseEstimator):
+    """Embed sentences with a pretrained model, as rows of length 1. An empty text gives zeros.
+
+    A list, series or array of sentences gives a matrix. A data frame gives a pandas frame in which each
+    column of text is replaced by its embedding, and the other columns are as they were.
+
+    Parameters
+    ----------
+    backbone : a Hugging Face model name, or a folder that holds such a model. `NAME@REVISION` pins it.
+    columns : a frame's columns of text; by default its only column, or those that hold sentences.
+    batch_size : texts at a time; by default as many as make about 1,000 tokens, or 16,000 on a GPU.
+    device : a PyTorch device; by default a GPU when there is one.
+    verbose : show progress on standard error.
+
+    Attributes
+    ----------
+    backbone_ : the model as `NAME@REVISION`, which `transform` keeps to.
+    """
+
+    def __init__(
+        self,
+        backbone: str | os.PathLike[str] = DEFAULT_SENTENCE_BACKBONE,
+        *,
+        columns: str | Sequence[str] | None = None,
+        batch_size: int | None = None,
+        device: str | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.backbone = backbone
+        self.columns = columns
+        self.batch_size = batch_size
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Settle the columns and the backbone's revision. Nothing is learnt from the sentences."""
+        frame = _as_frame(X)
+        self.embeddings_ = {
+            name: Embedding.of(name, self.backbone, self.device) for name in self._text_columns(frame)
+        }
+        self.backbone_ = next(iter(self.embeddings_.values())).backbone
+        self.columns_ = list(frame.columns)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        frame, runtime = _as_frame(X), Runtime(self.device, self.batch_size, self.verbose)
+        if frame.shape[1] == len(self.columns_) == 1:  # a list has no name to compare
+            frame = frame.set_axis(self.columns_, axis=1)
+        if missing := [name for name in self.columns_ if name not in frame]:
+            raise ValueError(f"X lacks columns that the encoder was fitted on: {missing}.")
+        parts = [
+            pd.DataFrame(own(texts_of(frame[name]), runtime), frame.index, own.feature_names)
+            if (own := self.embeddings_.get(name))
+            else frame[name]
+            for name in self.columns_
+        ]
+        return pd.concat(parts, axis=1) if is_frame(X) else parts[0].to_numpy(copy=True)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        check_is_fitted(self)
+        parts = (own.feature_names if (own := self.embeddings_.get(n)) else [n] for n in self.columns_)
+        return np.array([name for part in parts for name in part], dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.allow_nan = tags.input_tags.one_d_array = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+    def _text_columns(self, frame: pd.DataFrame) -> list[str]:
+        if self.columns is None:
+            kinds = ("text", "category") if frame.shape[1] == 1 else ("text",)
+            names = [name for name in frame if kind_of(frame[name]) in kinds]
+        else:
+            names = [self.columns] if isinstance(self.columns, str) else [*map(str, self.columns)]
+        if absent := [name for name in names if name not in frame]:
+            raise ValueError(f"X has no column {absent[0]!r}. Its columns are {list(frame)}.")
+        if not names:
+            raise ValueError(f"No column of X holds sentences: {list(frame)}. Name one with `columns`.")
+        return names
+
+
+def _as_frame(X: Any) -> pd.DataFrame:
+    if is_frame(X):
+        if hasattr(X, "npartitions"):
+            raise ValueError(
+                "X is a Dask frame. Use X.map_partitions(encoder.transform), or compute it first."
+            )
+        return as_pandas(X, "X").set_axis(names_of(X, "X"), axis=1)
+    cells = np.asarray(X, dtype=object)
+    if not cells.size or cells.shape not in ((cells.size,), (cells.size, 1)):
+        raise ValueError(f"X should be a list of sentences or a data frame, but has the shape {cells.shape}.")
+    return pd.DataFrame({"text": cells.ravel()})
