@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 GUIDES = sorted((Path(__file__).parents[1] / "docs" / "guides").glob("*.md"))
+EXTRAS = {"images": ("PIL", "torch", "transformers"), "torch": ("torch",)}
 
 
 @pytest.mark.parametrize("guide", GUIDES, ids=lambda path: path.stem)
@@ -25,7 +26,7 @@ def test_guide_runs_as_written(guide, tmp_path, request):
     environment["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), environment["PATH"]])
     if "data" in needs:
         environment["UNSHIFT_DATA"] = str(request.getfixturevalue("data_folder").resolve())
-    for module in ("PIL", "torch", "transformers") if "images" in needs else ():
+    for module in (module for extra in needs for module in EXTRAS.get(extra, ())):
         pytest.importorskip(module)
 
     blocks = re.findall(r"^```(sh|python)\n(.*?)^```$", text, re.DOTALL | re.MULTILINE)

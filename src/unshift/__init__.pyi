@@ -1,10 +1,12 @@
 from . import benchmark as benchmark
 from . import datasets as datasets
+from . import deep as deep
 from . import diagnostics as diagnostics
 from . import io as io
 from . import report as report
 from .auto import AutoAdapter as AutoAdapter
 from .auto import AutoAdapterRegressor as AutoAdapterRegressor
+from .deep import DeepAdapter as DeepAdapter
 from .diagnostics import audit as audit
 from .diagnostics import diagnose as diagnose
 from .estimator.domains import stack_domains as stack_domains

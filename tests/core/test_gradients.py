@@ -69,21 +69,3 @@ def test_logistic_regression():
 
 def test_lbfgs_finds_the_minimum_of_rosenbrock():
     assert_allclose(LBFGS().minimize(lambda x: (rosen(x), rosen_der(x)), np.zeros(5), 200)[0], 1, atol=1e-4)
-
-
-def test_head_penalty_is_the_unbiased_mmd():
-    torch = pytest.importorskip("torch")
-    from unshift.methods._head import gaussian_mixture_kernel, mmd_weights
-
-    h = np.random.default_rng(0).normal(size=(8, 3))
-    bandwidth = cdist(h, h, "sqeuclidean").sum() / 56
-
-    def mmd(h):
-        K = sum(np.exp(-cdist(h, h, "sqeuclidean") / (2.0**j * bandwidth)) for j in range(-2, 3))
-        return (K[:4, :4].sum() + K[4:, 4:].sum() - np.trace(K)) / 12 - 2 * K[:4, 4:].mean()
-
-    hidden = torch.tensor(h, requires_grad=True)
-    value = (torch.tensor(mmd_weights(4)) * gaussian_mixture_kernel(hidden)).sum()
-    value.backward()
-    assert value.item() == pytest.approx(mmd(h), abs=1e-6)
-    assert_gradient(mmd, h, hidden.grad.numpy(), rtol=1e-4)

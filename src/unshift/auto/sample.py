@@ -74,7 +74,7 @@ class TaskSample:
         groups = groups if values is None else replicate_groups(groups, values)
         examples = Examples(X, y, weights, groups, training.classes, n_numeric, categories, values)
         return (
-            examples.at(np.flatnonzero(~np.isin(values, self.gross_labels)))
+            examples.at(np.flatnonzero(~np.isin(examples.labels, self.gross_labels)))
             if len(self.gross_labels)
             else examples
         )

@@ -65,6 +65,8 @@ class Subject:
 
     def indexable(self, X: Any, name: str) -> Any:
         """Return X in a form whose rows can be picked and given to the model."""
+        if not self._front and isinstance(self.last, DomainEstimator):
+            X = self.last._as_rows_of_numbers(X)
         if self._front or getattr(self.last, "encoder_", None) is None:
             return indexable(X, name)
         return replace(self.last._new_rows(X), name=name, repair=None)

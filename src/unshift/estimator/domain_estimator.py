@@ -48,8 +48,12 @@ class DomainEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         """Return the source and the target as checked rows, or the one matrix that holds both."""
         return paired_rows(*domains) if len(domains) == 2 else (as_rows(domains[0], "X"),)
 
+    def _as_rows_of_numbers(self, X: Any) -> Any:
+        """Return X with one row a sample. Only a network takes samples of more axes."""
+        return X
+
     def _new_rows(self, X: Any) -> Rows:
-        rows = as_rows(X, "X")
+        rows = as_rows(self._as_rows_of_numbers(X), "X")
         self._check_columns(rows.columns, rows.width)
         return rows
 

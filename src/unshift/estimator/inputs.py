@@ -109,6 +109,7 @@ class Rows:
     first_row: int = 0
     repair: Step | None = None
     encoder: Any = None  # what made the matrix from a frame
+    sample_shape: tuple[int, ...] = ()  # of each row before it was flattened, for a network
 
     def __len__(self) -> int:
         return int(self.matrix.shape[0] if self.positions is None else len(self.positions))

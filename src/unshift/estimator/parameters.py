@@ -61,6 +61,7 @@ _ALLOWED = {
     | _NONE,
     "device": Allowed("'cpu', 'cuda', 'cuda:N'", lambda v: str(v).split(":")[0] in ("cpu", "cuda")) | _NONE,
     "discrepancy_weight": _WEIGHT,
+    "distort": _FLAG,
     "gamma": _POSITIVE,
     "gradient": _one_of("exact", "printed"),
     "graph_weight": _WEIGHT,

@@ -112,9 +112,15 @@ class Landmarks:
 
     @cached_property
     def target(self) -> Sample:
-        # Without a target, the source stands in for it.
-        rows = self.training.target or self.training.source
-        return _target_landmarks(rows, self.known, self.budget, self.direction)
+        chosen = self.target_positions()
+        return Sample(chosen, (self.training.target or self.training.source).at(chosen))
+
+    def target_positions(self) -> Array:
+        """Labelled rows are all kept, beside the budget. Without a target, the source stands in."""
+        known, rows = self.known, self.training.target or self.training.source
+        fractions = np.ones(known.max() + 2)
+        fractions[0] = min((self.budget or len(known)) / max(int(np.sum(known < 0)), 1), 1)
+        return choose_landmarks(rows.keys(self.direction), known + 1, fractions)
 
     @cached_property
     def known(self) -> Array:
@@ -125,14 +131,14 @@ class Landmarks:
         )
 
     def source_sample(self, count: int | None) -> Sample:
-        chosen = self._source_positions(count)
+        chosen = self.source_positions(count)
         return Sample(chosen, self.training.source.at(chosen))
 
     def spare(self) -> Array:
         """Mark a further sample of the source rows, which are not landmarks."""
         chosen, spare = self.source.positions, np.zeros(len(self.source_keys), bool)
         if len(chosen) < min(len(spare), _MOST_POOLED):
-            spare[self._source_positions(min(_POOLED_A_LANDMARK * len(chosen), _MOST_POOLED))] = True
+            spare[self.source_positions(min(_POOLED_A_LANDMARK * len(chosen), _MOST_POOLED))] = True
             spare[chosen] = False
         return spare
 
@@ -162,7 +168,7 @@ class Landmarks:
             problem = problem.mapped(KeepColumns(np.union1d(X.indices, [0])))
         return problem, target.positions
 
-    def _source_positions(self, count: int | None) -> Array:
+    def source_positions(self, count: int | None) -> Array:
         training = self.training
         numbers = np.unique(training.source_ids, return_inverse=True)[1]
         strata = numbers * len(training.classes) + training.y
@@ -170,14 +176,6 @@ class Landmarks:
             self.source_keys, strata, sampling_fractions(strata, count, _ROWS_A_STRATUM)
         )
         return chosen[np.argsort(numbers[chosen], kind="stable")]
-
-
-def _target_landmarks(target: Rows, known: Array, budget: int | None, direction: Array) -> Sample:
-    """Rows whose label was given are all kept, beside the budget."""
-    fractions = np.ones(known.max() + 2)
-    fractions[0] = min((budget or len(known)) / max(int(np.sum(known < 0)), 1), 1)
-    chosen = choose_landmarks(target.keys(direction), known + 1, fractions)
-    return Sample(chosen, target.at(chosen))
 
 
 def stack_on(device: Any, *domains: Array) -> Array:

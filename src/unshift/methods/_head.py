@@ -1,24 +1,14 @@
-"""The classifier head that DAN and JAN train on fixed features. They differ in `_kernel`."""
+"""The classifier head that DAN and JAN train on fixed features. They differ in `_penalty`."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from ..core.backend import (
-    Array,
-    arange,
-    double,
-    full,
-    like,
-    single,
-)
-from ..core.rows import (
-    squared_distances,
-    squared_norms,
-)
+from ..core.backend import Array, double, full, like, single
+from ..core.batches import shuffled_batches
+from ..core.rows import squared_norms
 from ..estimator.base import Adapter
 from ..estimator.devices import import_torch
 from ..estimator.model import Model
@@ -29,30 +19,8 @@ from ..estimator.steps import Linear, Rectify
 
 # Rows are scaled to this root-mean-square length, about that of ResNet-50 features.
 _ROW_LENGTH = 30.0
-
-
-def gaussian_mixture_kernel(hidden: Array) -> Array:
-    """Return the sum of five Gaussian kernels, with bandwidths around the mean squared distance."""
-    distances = squared_distances(hidden, hidden)
-    bandwidth = distances.detach().sum() / (len(hidden) * (len(hidden) - 1)) + 1e-12
-    widths = bandwidth * 2.0 ** (arange(5, hidden) - 2)
-    return (distances / -widths[:, None, None]).exp().sum(dim=0)
-
-
-def mmd_weights(batch_size: int) -> Array:
-    """Return Q such that sum(Q * K) is the unbiased estimate of the squared MMD between two batches."""
-    within = (1 - np.eye(batch_size)) / (batch_size * (batch_size - 1))
-    across = np.full((batch_size, batch_size), -1 / batch_size**2)
-    return np.block([[within, across], [across, within]]).astype(np.float32)
-
-
-def _batches(start: int, n_rows: int, batch_size: int, rng: np.random.Generator) -> Iterator[Array]:
-    waiting = np.empty(0, np.int64)
-    while True:
-        while len(waiting) < batch_size:
-            waiting = np.concatenate([waiting, start + rng.permutation(n_rows)])
-        yield waiting[:batch_size]
-        waiting = waiting[batch_size:]
+# More source batches a step learn many classes sooner, but cost time, and too long a step diverges.
+_CLASSES_A_ROW, _MOST_BATCHES = 4, 8
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -67,8 +35,8 @@ class TrainedHead(Adapter):
     _landmarks: ClassVar[int] = 50_000
 
     @abstractmethod
-    def _kernel(self, hidden: Array, logits: Array) -> Array:
-        """Return the kernel matrix of a batch, whose MMD is the penalty."""
+    def _penalty(self, hidden: tuple[Array, ...], logits: tuple[Array, ...]) -> Array:
+        """Return the discrepancy of a batch, from the source's and the target's part of each layer."""
 
     def _fit(self, problem: Problem, rounds: Rounds) -> Model:
         torch = import_torch(type(self).__name__)
@@ -87,24 +55,31 @@ class TrainedHead(Adapter):
         W2 = like(0.01 * problem.gaussian(self.n_components, problem.n_classes), X)
         b1, b2 = full(self.n_components, 0.1, X), full(problem.n_classes, 0.0, X)
         weights = [tensor.requires_grad_() for tensor in (W1, b1, W2, b2)]
+        # A class learns only in steps that hold one of its rows. With many classes a step therefore
+        # takes several source batches, and goes as far as they would one after another.
+        n_batches = min(-(-problem.n_classes // (_CLASSES_A_ROW * size)), _MOST_BATCHES)
         optimizer = torch.optim.SGD(
-            weights, self.learning_rate, 0.9, weight_decay=5e-4, nesterov=True, fused=True
+            weights, n_batches * self.learning_rate, 0.9, weight_decay=5e-4, nesterov=True, fused=True
         )
         total = self.n_iter * self.n_steps
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: (1 + 6 * step / total) ** -0.75)
-        Q = like(mmd_weights(size), X)
+        labelled = n_batches * size
         batches = zip(
-            _batches(0, n_source, size, rng), _batches(n_source, problem.n_target, size, rng), strict=True
+            shuffled_batches(n_source, labelled, rng),
+            shuffled_batches(problem.n_target, size, rng),
+            strict=True,
         )
 
         for _ in rounds(self.n_iter):
             rows = like(np.stack([np.concatenate(next(batches)) for _ in range(self.n_steps)]), X)
+            rows[:, labelled:] += n_source
             kept = like(rng.integers(2, size=(*rows.shape, self.n_components), dtype=bool), X)
             for batch, mask in zip(rows, kept, strict=True):
                 hidden = 2 * mask * (X[batch] @ W1 + b1).relu()
                 logits = hidden @ W2 + b2
-                loss = torch.nn.functional.cross_entropy(logits[:size], y[batch[:size]])
-                loss = loss + self.discrepancy_weight * (Q * self._kernel(hidden, logits)).sum()
+                loss = torch.nn.functional.cross_entropy(logits[:labelled], y[batch[:labelled]])
+                layers = (layer[-2 * size :].split(size) for layer in (hidden, logits))
+                loss = loss + self.discrepancy_weight * self._penalty(*layers)
                 optimizer.zero_grad()
                 loss.backward()
                 optimizer.step()

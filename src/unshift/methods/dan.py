@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..core.backend import Array
-from ._head import TrainedHead, gaussian_mixture_kernel
+from ._head import TrainedHead
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -22,10 +22,13 @@ class DAN(TrainedHead):
     n_iter, n_steps : int, default=10 and 100
         The number of rounds, and of SGD steps in each. The authors take 20,000 steps in all.
     batch_size : int, default=36
-        The rows of each domain in a step.
+        The rows of each domain in a step. With over four times as many classes, a step takes up to eight
+        batches of source rows, at that multiple of the rate.
     learning_rate : float, default=0.01
         The first step's rate. It falls to about a quarter. The authors use 0.003.
     """
 
-    def _kernel(self, hidden: Array, logits: Array) -> Array:
-        return gaussian_mixture_kernel(hidden)
+    def _penalty(self, hidden: tuple[Array, ...], logits: tuple[Array, ...]) -> Array:
+        from ..deep.losses import mmd
+
+        return mmd(*hidden)

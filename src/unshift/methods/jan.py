@@ -3,10 +3,7 @@
 from dataclasses import dataclass
 
 from ..core.backend import Array
-from ..core.kernels import rbf_kernel
-from ._head import TrainedHead, gaussian_mixture_kernel
-
-_PROBABILITY_BANDWIDTH = 1.68
+from ._head import TrainedHead
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -21,8 +18,7 @@ class JAN(TrainedHead):
         As in `DAN`.
     """
 
-    def _kernel(self, hidden: Array, logits: Array) -> Array:
-        probabilities = logits.softmax(dim=1)
-        return gaussian_mixture_kernel(hidden) * rbf_kernel(
-            probabilities, probabilities, 1 / _PROBABILITY_BANDWIDTH
-        )
+    def _penalty(self, hidden: tuple[Array, ...], logits: tuple[Array, ...]) -> Array:
+        from ..deep.losses import joint_mmd
+
+        return joint_mmd(*hidden, *logits)

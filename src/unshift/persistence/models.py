@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 import unshift
 from unshift.auto import AutoAdapterRegressor
 from unshift.catalog import make_method
+from unshift.deep import DeepAdapter
 from unshift.diagnostics import DriftReference
 from unshift.estimator.combinations import are_certain
 from unshift.io.atomic import StrPath, atomic_write
@@ -24,7 +26,7 @@ from unshift.persistence.values import decode, encode, method_name
 FORMAT_VERSION = 2
 # What an AutoAdapter of format 1 lacks: it was fitted on a matrix, and for one target.
 _NEW_IN_FORMAT_2: dict[str, Any] = {"encoder_": None, "target_domains_": {}, "target_ids_": None}
-_REGRESSORS = {"auto-regressor": AutoAdapterRegressor, "regressor": AdaptedRegressor}
+_OTHERS = {"auto-regressor": AutoAdapterRegressor, "regressor": AdaptedRegressor, "deep": DeepAdapter}
 _FORMAT = "unshift model"
 _DESCRIPTION = "model.json"
 _KIND = "an unshift model"
@@ -45,9 +47,7 @@ def save(model: Any, path: StrPath) -> None:
     saved = model if isinstance(model, SavedModel) else SavedModel(model)
     estimator = saved.estimator
     name = type(estimator).__name__
-    method = method_name(estimator) or {kind: short for short, kind in _REGRESSORS.items()}.get(
-        type(estimator)
-    )
+    method = method_name(estimator) or {kind: short for short, kind in _OTHERS.items()}.get(type(estimator))
     if method is None:
         raise ValueError(
             f"Only unshift's own estimators can be saved this way, not a {name}. For a pipeline, save its "
@@ -104,12 +104,12 @@ def load_saved(path: StrPath) -> SavedModel:
 
         with reading(path, _KIND):
             method, parameters = description["method"], decode(description["parameters"], array)
-            kind = _REGRESSORS.get(method)
+            kind = _OTHERS.get(method)
             estimator = kind(**parameters) if kind else make_method(method, **parameters)
             fitted = decode(description["fitted"], array)
             if not all(map(_is_fitted_name, fitted)) or not {
                 "model_",
-                "errors_" if kind else "classes_",
+                "errors_" if is_regressor(estimator) else "classes_",
             } <= set(fitted):
                 raise ValueError("its fitted attributes are not an estimator's")
             if description["version"] == 1 and method == "auto":

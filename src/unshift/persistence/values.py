@@ -18,8 +18,10 @@ from sklearn.base import is_regressor
 
 import unshift
 from unshift.catalog import METHODS, make_method
+from unshift.deep.fitted import Network
 from unshift.diagnostics.drift import DriftReference
 from unshift.encoding import Encoder
+from unshift.encoding.embedding import Embedding
 from unshift.encoding.text import Vocabulary
 from unshift.estimator import combinations, rules, steps
 from unshift.estimator.external import ExternalClassifier, ExternalRegressor
@@ -47,8 +49,8 @@ _STORABLE: dict[str, Any] = {
         (steps.ByDomain, steps.Clip, steps.FillGaps, steps.KeepColumns, steps.KernelRows, steps.Layout),
         (steps.Linear, steps.LowRankUpdate, steps.Recentre, steps.Rectify, steps.Rescale, steps.SignedRoot),
         (steps.Chain, steps.NearestMove, steps.SparseFilter, steps.UnitRows),
-        (Regression, Errors),
-        (Columns, DriftReference, Encoder, Vocabulary),
+        (Regression, Errors, Network),
+        (Columns, DriftReference, Embedding, Encoder, Vocabulary),
     )
     for kind in kinds
 }
@@ -104,6 +106,10 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
             field.name: encode(getattr(value, field.name), arrays) for field in dataclasses.fields(value)
         }
         return {"type": name, "fields": fields}
+    if hasattr(value, "state_dict"):
+        raise ValueError(
+            "A model with your own network cannot be saved without pickle. Use torch.save on it."
+        )
     if hasattr(value, "predict"):
         _check_learner(value)
         return {"classifier": name, "parameters": encode(value.get_params(deep=False), arrays)}

@@ -61,7 +61,7 @@ class Fitter:
         source_errors = abs(plain.held_out @ on_source - plain.values)
         doubt = reading.added_disagreement(plain)
         if settings.shift != "measurement" and training.target is not None:
-            # The other reading may be the right one. By Markov's inequality, other rows seldom fake an offset.
+            # The other reading may be right. By Markov's inequality, other rows seldom fake an offset.
             chance = 1.0 if reading is as_given else 1 / max(choices.evidence["gap_anomaly"], 1.0)
             doubt = float(doubt**2 + chance * np.mean((as_given.values - moved.values) ** 2)) ** 0.5
         errors = Errors(_summary(source_errors), _summary(np.hypot(source_errors, doubt)))
