@@ -59,13 +59,13 @@ OVERLAP = """
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from threadpoolctl import threadpool_info, threadpool_limits
-from unshift.core.parallel import one_blas_thread
+from unshift.core.parallel import own_threads
 
 def run(side, function, *arguments):
     return worker.submit(function, *arguments).result() if side == sys.argv[1] else function(*arguments)
 
 with ThreadPoolExecutor(1) as worker:
-    before, ours = worker.submit(threadpool_info).result(), one_blas_thread()
+    before, ours = worker.submit(threadpool_info).result(), own_threads()
     run("ours", ours.__enter__)
     callers = run("callers", lambda: threadpool_limits(1, "blas").__enter__())
     run("ours", ours.__exit__, None, None, None)

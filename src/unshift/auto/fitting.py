@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from ..core.parallel import own_threads
 from ..estimator.combinations import Averaged, WithGivenLabels, WithPriors, WithUnknown, prior_factors
 from ..estimator.contract import Fitted
 from ..estimator.model import Predictor
@@ -118,6 +119,7 @@ def _settled(
     return settled.model, is_adapted
 
 
+@own_threads()
 def verdict_on(sample: TaskSample, survey: Survey, shift: str) -> Verdict:
     if shift == "population":
         return Verdict("plain", "population", "you said so")

@@ -22,11 +22,6 @@ class Labelling:
     elsewhere: Rule | None
     rounds: Rounds
 
-    @classmethod
-    def from_propagation(cls, model: Model, n_target: int, rounds: Rounds) -> "Labelling":
-        assert isinstance(model.rule, NeighborScores)
-        return cls(model.steps, model.rule.rows[-n_target:], model.rule.scores[-n_target:], None, rounds)
-
     @property
     def labels(self) -> Array:
         return self.scores.argmax(axis=1)

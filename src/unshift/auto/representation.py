@@ -26,7 +26,8 @@ def profiles(problem: Problem, mixed_units: bool) -> Problem:
 
 def on_principal_axes(problem: Problem) -> Problem:
     """Return float32 rows of length about 1 on the leading axes, about the middle of the class means."""
-    principal = principal_axes(problem.X, min(max(_AXES, _AXES_A_CLASS * problem.n_classes), _MOST_AXES))
+    count = min(max(_AXES, _AXES_A_CLASS * problem.n_classes), _MOST_AXES)
+    principal = principal_axes(problem.X, count, rough=problem.X.shape[1] > count)
     rows = principal.coordinates()
     factor = 1 / (float(squared_norms(rows).mean()) ** 0.5 or 1.0)
     # The mean row would lie inside a dominant class, which angles about it would then cut in two.

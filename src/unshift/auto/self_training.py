@@ -1,5 +1,6 @@
 """Self-training of a discriminant metric: the labeler for classes that gather around their means."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -7,6 +8,7 @@ from ..core.backend import Array, arange, double, full, group_counts, group_sums
 from ..core.discriminant import denoised_means, discriminant, whitening, within_class_scatter
 from ..core.graphs import Graph, local_affinities, neighbor_graph, propagate
 from ..core.neighbors import nearest, nearest_others
+from ..core.parallel import moments, product
 from ..core.rows import at_least, rank_within_class, reciprocal, softmax, squared_norms, to_shares
 from ..core.shares import class_shares
 from ..estimator.problem import Problem
@@ -15,7 +17,7 @@ from ..estimator.rules import Softmax
 from ..estimator.steps import Linear, UnitRows
 from .calibration import mean_confidence, with_confidence
 from .labelling import Labelling
-from .validation import Scorer, agreement, cross_validated
+from .validation import agreement, cross_validated
 
 _ROUNDS = 10
 _ROUNDS_A_SEARCH = 3
@@ -42,24 +44,22 @@ class Discriminant:
     problem: Problem
     keeps_length: bool
     held_out_cosines: Array
+    held_out_to_means: Array
     prior_weight: float
 
     @classmethod
     def on(cls, problem: Problem, keeps_length: bool) -> "Discriminant":
         xp, y, n_classes = namespace(problem.y), problem.y, problem.n_classes
-        cosines, log_shares = (
-            cross_validated(problem, partial(_scorer, problem, keeps_length, True)),
-            _log_shares(problem),
-        )
+        both = cross_validated(problem, partial(_scorer, problem, keeps_length))
+        to_means, cosines, log_shares = both[:, :n_classes], both[:, n_classes:], _log_shares(problem)
         some = slice(None, None, max(len(y) * n_classes // 50_000, 1))
 
         def log_loss(weight: float) -> float:
             probabilities = softmax(cosines[some] / weight + log_shares)
             return -float(xp.log(probabilities[arange(len(y[some]), y), y[some]] + 1e-4).mean())
 
-        return cls(
-            problem, keeps_length, cosines, min((0.005 * 1.5**power for power in range(14)), key=log_loss)
-        )
+        weight = min((0.005 * 1.5**power for power in range(14)), key=log_loss)
+        return cls(problem, keeps_length, cosines, to_means, weight)
 
     @cached_property
     def held_out(self) -> Array:
@@ -73,13 +73,12 @@ class Discriminant:
     def unadapted(self) -> tuple[Array, Array]:
         """Return the source's class scores by the class means alone, and the target's probabilities."""
         problem = self.problem
-        source, y = problem.source, problem.y
-        by_means, blended = (_scorer(problem, self.keeps_length, near, source, y) for near in (False, True))
-        return self._probabilities(by_means(source)), self._probabilities(blended(problem.target))
+        score = _scorer(problem, self.keeps_length, problem.source, problem.y)
+        by_means, blended = score(problem.source, False), score(problem.target)[:, problem.n_classes :]
+        return self._probabilities(by_means), self._probabilities(blended)
 
     def held_out_by_means(self) -> Array:
-        scorer = partial(_scorer, self.problem, self.keeps_length, False)
-        return self._probabilities(cross_validated(self.problem, scorer))
+        return self._probabilities(self.held_out_to_means)
 
     def _probabilities(self, cosines: Array) -> Array:
         return softmax(cosines / self.prior_weight + _log_shares(self.problem))
@@ -92,7 +91,7 @@ class Discriminant:
         xp, n_classes, target = namespace(problem.y), problem.n_classes, problem.target
         is_known, given = problem.known >= 0, one_hot(problem.known, n_classes, target.dtype)
         exemplars = problem.with_known_as_source()
-        source_moments = problem.source.T @ problem.source
+        source_moments = moments(problem.source)
         source_sums = group_sums(problem.source, problem.y, n_classes)
         source_counts = group_counts(problem.y, n_classes)
         log_shares = (
@@ -102,17 +101,20 @@ class Discriminant:
 
         labels, weights = problem.known.clip(min=0), KNOWN_WEIGHT * single(is_known)
         for number in rounds(_ROUNDS):
-            admitted = target * weights[:, None] ** 0.5
-            sums = source_sums + group_sums(target * weights[:, None], labels, n_classes)
+            roots = weights[weights > 0][:, None] ** 0.5
+            admitted = target[weights > 0] * roots
+            sums = source_sums + group_sums(admitted * roots, labels[weights > 0], n_classes)
             counts = source_counts + double(group_sums(weights[:, None], labels, n_classes))[:, 0]
             whiten = whitening(
-                within_class_scatter(source_moments + admitted.T @ admitted, sums, counts), counts.sum()
+                within_class_scatter(source_moments + moments(admitted), sums, counts), counts.sum()
             )
-            sphere = _to_sphere(whitened := target @ whiten, self.keeps_length)
+            sphere = _to_sphere(whitened := product(target, whiten), self.keeps_length)
             means = sums * single(reciprocal(counts))[:, None] @ whiten
             Z, centres = sphere(whitened), sphere(denoised_means(means, counts))
             if number % _ROUNDS_A_SEARCH == 1 and number < _ROUNDS:
-                to_exemplars = _to_exemplars(Z, sphere(exemplars.source @ whiten), exemplars.y, problem)
+                to_exemplars = _to_exemplars(
+                    Z, sphere(product(exemplars.source, whiten)), exemplars.y, problem
+                )
                 distances, neighbors = nearest_others(Z, _NEIGHBORS, problem.exact)
                 graph = neighbor_graph(neighbors, local_affinities(distances))
 
@@ -132,16 +134,18 @@ class Discriminant:
         return Labelling((*problem.steps, Linear(whiten), sphere), Z, scores, elsewhere, rounds)
 
 
-def _scorer(problem: Problem, keeps_length: bool, with_exemplars: bool, rows: Array, labels: Array) -> Scorer:
+def _scorer(problem: Problem, keeps_length: bool, rows: Array, labels: Array) -> Callable[..., Array]:
     whiten, means, _ = discriminant(rows, labels, problem.n_classes)
-    sphere = _to_sphere(whitened := rows @ whiten, keeps_length)
+    sphere = _to_sphere(whitened := product(rows, whiten), keeps_length)
     centres = sphere(denoised_means(means @ whiten, group_counts(labels, problem.n_classes)))
 
-    def cosines(queries: Array) -> Array:
-        Z = sphere(queries @ whiten)
-        if not with_exemplars:
+    def cosines(queries: Array, with_blend: bool = True) -> Array:
+        """Return the cosines to the class means, and beside them their blend with the nearest rows'."""
+        Z = sphere(whitened if queries is rows else product(queries, whiten))
+        if not with_blend:
             return Z @ centres.T
-        return _blend(Z @ centres.T, _to_exemplars(Z, sphere(whitened), labels, problem))
+        blended = _blend(to_means := Z @ centres.T, _to_exemplars(Z, sphere(whitened), labels, problem))
+        return namespace(Z).concat([to_means, blended], axis=1)
 
     return cosines
 

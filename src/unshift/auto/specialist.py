@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..core.backend import Array, like, single, to_numpy
+from ..core.parallel import own_threads
 from ..core.rows import class_means
 from ..core.shares import MeanGap, split_mean_gap
 from ..estimator.model import Model
@@ -11,12 +12,12 @@ from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.scaling import scaled
 from ..estimator.steps import ByDomain
-from ..methods._mean_matching import Space
-from ..methods.cdda import CDDA
+from ..methods._mean_matching import Subspace
 from ..shift.neighbors import Mixing
 from .calibration import calibrated, expected_accuracy
 from .choices import Choices
 from .labelling import Labelling
+from .propagation import Propagation
 from .representation import moved_back, on_principal_axes, profiles, with_sources_aligned
 from .self_training import Discriminant
 from .subclasses import Subclasses
@@ -31,9 +32,6 @@ _CLEAR_LEAD = 0.02
 _CUT_RATIO, _CUT_RATIO_SLOPE = 0.8, 10.0
 _HOPELESS_CUT_RATIO = 0.5
 _TOO_CLOSE = 0.2
-# A few rows on a boundary can swap labels for ever. Stopping at this share saves the rounds left.
-_SETTLED = 0.002
-_PROPAGATION = CDDA(n_iter=16, n_neighbors=2, share_tolerance=2.5)
 
 
 @dataclass(frozen=True)
@@ -50,6 +48,7 @@ class Adapted:
 class Specialist:
     """One fit, in steps that run only when asked for. `choices` collects what it decides on the way."""
 
+    @own_threads()
     def __init__(
         self, problem: Problem, scale: str | None, shares: Array | None, is_mixed: bool = False
     ) -> None:
@@ -81,6 +80,7 @@ class Specialist:
             or Mixing.of(rows.X, rows.y, rows.n_classes, rows.exact).is_shift
         )
 
+    @own_threads()
     def adapt(self, rounds: Rounds) -> Adapted:
         reduced, subclasses = self.discriminant.problem, self._subclasses()
         if subclasses is None:
@@ -115,31 +115,29 @@ class Specialist:
         moved = discriminant.problem.mapped(ByDomain((), (moved_back(self.gap.offset),)))
         # With few columns CDDA has no spare direction in which to absorb the offset itself.
         for_graph = moved if self.problem.X.shape[1] <= _FEW_COLUMNS else self._scaled
-        space = _PROPAGATION._space(for_graph.with_known_as_source())
+        space = Propagation().subspace(for_graph.with_known_as_source())
         near = Neighborhoods.of(space.problem.mapped(result=space.rows))
         trained = discriminant.self_train(moved, self._shares, rounds.sibling("self-training"))
         chosen = self._better_labelling(trained, space, near, rounds)
         return chosen, near, discriminant.source_accuracy if chosen is trained else near.source_accuracy
 
     def _better_labelling(
-        self, trained: Labelling, space: Space, near: Neighborhoods, rounds: Rounds
+        self, trained: Labelling, space: Subspace, near: Neighborhoods, rounds: Rounds
     ) -> Labelling:
         """Keep self-training's labels, unless propagation's follow the target's neighbours clearly better."""
-        chosen, choice = trained, "self-training of a discriminant metric"
         accuracy = self.discriminant.source_accuracy
         reason = f"on held-out source rows, class means score {accuracy:.0%} and the nearest row "
         reason += f"{near.source_accuracy:.0%}"
         bar = _CUT_RATIO + _CUT_RATIO_SLOPE * (near.source_accuracy - accuracy)
+        chosen, choice = trained, "self-training of a discriminant metric"
         if bar > _HOPELESS_CUT_RATIO:
-            rounds = rounds.sibling("propagation", _SETTLED)
-            spread = Labelling.from_propagation(
-                _PROPAGATION._fit_in(space, rounds), len(trained.rows), rounds
-            )
-            cuts = near.cuts(trained.labels), near.cuts(spread.labels)
+            cuts = near.cuts(trained.labels)
+            spread = Propagation().label(space, rounds, lambda labels: near.cuts(labels) - bar * cuts)
+            own_cuts = near.cuts(spread.labels)
             reason += (
-                f"; self-training separates {cuts[0]:.1%} of target neighbours and propagation {cuts[1]:.1%}"
+                f"; self-training separates {cuts:.1%} of target neighbours and propagation {own_cuts:.1%}"
             )
-            if cuts[1] < bar * cuts[0]:
+            if own_cuts < bar * cuts:
                 chosen, choice = spread, "label propagation (CDDA)"
         self.choices.add("labeler", choice, reason)
         return chosen

@@ -1,6 +1,8 @@
 """Linear discriminant analysis with shrinkage."""
 
 from .backend import Array, double, group_counts, group_sums, identity, namespace, single
+from .parallel import moments
+from .principal import inverse_root
 from .rows import reciprocal
 
 _RIDGE_OF_MEDIAN = 1.5
@@ -9,9 +11,9 @@ _RIDGE_OF_MEAN = 0.1
 _FULL_RIDGE_FROM = 64
 
 
-def within_class_scatter(moments: Array, sums: Array, counts: Array) -> Array:
+def within_class_scatter(products: Array, sums: Array, counts: Array) -> Array:
     """Return the scatter about the class means, from X'X and each class's sum of rows and weight."""
-    return double(moments) - double(sums).T @ (reciprocal(counts)[:, None] * double(sums))
+    return double(products) - double(sums).T @ (reciprocal(counts)[:, None] * double(sums))
 
 
 def whitening(scatter: Array, n_rows: Array) -> Array:
@@ -25,14 +27,13 @@ def whitening(scatter: Array, n_rows: Array) -> Array:
     mean = variances.mean().clip(min=1e-5 * n_rows)
     median = variances[len(variances) // 2] * min(1.0, len(variances) / _FULL_RIDGE_FROM)
     ridge = xp.maximum(_RIDGE_OF_MEDIAN * median, _RIDGE_OF_MEAN * mean)
-    factor = xp.linalg.cholesky((scatter + ridge * identity(len(scatter), scatter)) / n_rows)
-    return single(xp.linalg.inv(factor).T)
+    return inverse_root(single((scatter + ridge * identity(len(scatter), scatter)) / n_rows))
 
 
 def discriminant(X: Array, y: Array, n_classes: int) -> tuple[Array, Array, Array]:
     """Return the whitening of the within-class scatter, the class means, and that scatter."""
     sums, counts = group_sums(X, y, n_classes), group_counts(y, n_classes)
-    scatter = within_class_scatter(X.T @ X, sums, counts)
+    scatter = within_class_scatter(moments(X), sums, counts)
     return whitening(scatter, len(y)), sums * single(reciprocal(counts))[:, None], scatter
 
 

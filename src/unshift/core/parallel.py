@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +16,13 @@ from .backend import Array, is_sparse
 
 Result = TypeVar("Result")
 
-_COLUMNS_A_BLOCK = 128
+_COLUMNS_A_BLOCK = 64
+_ROWS_A_BLOCK = 1024
+# In multiplications. Handing out a smaller product takes as long as it saves.
+_LEAST_SHARED_WORK = 20_000_000
+
+# Each thread has its own value, so the pool's workers see None and do not share their blocks out again.
+_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 
 
 @cache
@@ -29,16 +36,26 @@ def _is_only_working_thread() -> bool:
 
 
 @contextmanager
-def one_blas_thread() -> Iterator[int]:
-    """Keep BLAS to one thread meanwhile, and yield how many it had. Beside other threads, only yield 1.
+def own_threads() -> Iterator[ThreadPoolExecutor | None]:
+    """Keep BLAS to one thread meanwhile, and yield a pool with as many as it had; None if that is one.
+
+    BLAS's threads spin for a while after each product, and take the cores from ours. So a loop that
+    alternates between products and `map_blocks` runs faster inside this block as a whole.
 
     The limit belongs to the process. Another thread's `threadpool_limits` would take it for the usual
-    one, and restore it for good.
+    one, and restore it for good. So beside other threads, nothing is changed.
     """
-    libraries = _blas().info() if _is_only_working_thread() else []
+    libraries = _blas().info() if _pool.get() is None and _is_only_working_thread() else []
     n_threads = min((library["num_threads"] for library in libraries), default=1)
-    with _blas().limit(limits=1) if n_threads > 1 else nullcontext():
-        yield n_threads
+    if n_threads == 1:
+        yield _pool.get()
+        return
+    with _blas().limit(limits=1), ThreadPoolExecutor(n_threads) as pool:
+        token = _pool.set(pool)
+        try:
+            yield pool
+        finally:
+            _pool.reset(token)
 
 
 @cache
@@ -68,19 +85,41 @@ def map_blocks(
     """
     blocks = list(blocks)
     on_numpy = isinstance(reference, np.ndarray) or is_sparse(reference)
-    if on_numpy and len(blocks) > 2:
-        with one_blas_thread() as n_threads:
-            if n_threads > 1:
-                with ThreadPoolExecutor(n_threads) as pool:
-                    return list(pool.map(function, blocks))
+    if on_numpy and len(blocks) > (1 if _pool.get() else 2):
+        with own_threads() as pool:
+            if pool:
+                return list(pool.map(function, blocks))
     return [function(block) for block in blocks]
 
 
 def product(X: Array, matrix: Array) -> Array:
-    """Return X @ matrix. A sparse X takes a few columns at a time, which stay in the cache."""
-    if not is_sparse(X):
+    """Return X @ matrix on all threads. A sparse X takes a few columns at a time, which stay in the cache."""
+    if not (is_sparse(X) or _is_worth_sharing(X, matrix.shape[1])):
         return X @ matrix
     result = np.empty((X.shape[0], matrix.shape[1]), np.result_type(X.dtype, matrix.dtype))
-    blocks = (slice(start, start + _COLUMNS_A_BLOCK) for start in range(0, matrix.shape[1], _COLUMNS_A_BLOCK))
-    map_blocks(lambda block: result.__setitem__((..., block), X @ matrix[:, block]), blocks, X)
+    if is_sparse(X):
+        blocks = _ranges(matrix.shape[1], _COLUMNS_A_BLOCK)
+        map_blocks(lambda block: result.__setitem__((..., block), X @ matrix[:, block]), blocks, X)
+    else:
+        map_blocks(
+            lambda block: np.matmul(X[block], matrix, out=result[block]), _ranges(len(X), _ROWS_A_BLOCK), X
+        )
     return result
+
+
+def moments(X: Array) -> Array:
+    """Return X'X for dense rows, on all threads."""
+    if not _is_worth_sharing(X, X.shape[1]):
+        return X.T @ X
+    return sum(map_blocks(lambda block: X[block].T @ X[block], _ranges(len(X), 4 * _ROWS_A_BLOCK), X))
+
+
+def _is_worth_sharing(X: Array, n_columns: int) -> bool:
+    """Outside `own_threads`, BLAS shares a product out by itself."""
+    return _pool.get() is not None and isinstance(X, np.ndarray) and X.size * n_columns > _LEAST_SHARED_WORK
+
+
+def _ranges(total: int, most: int) -> list[slice]:
+    """Cut range(total) into an even number of equal parts of at most that length."""
+    size = -(-total // (2 * -(-total // (2 * most)))) if total else 1
+    return [slice(start, start + size) for start in range(0, total, size)]

@@ -12,6 +12,7 @@ from .backend import (
     dense,
     double,
     full,
+    identity,
     is_sparse,
     like,
     namespace,
@@ -20,17 +21,19 @@ from .backend import (
     stack_rows,
 )
 from .memory import require_memory
-from .parallel import product
+from .parallel import moments, product
 from .rows import at_least, column_means, reciprocal
 
 # Past this many rows and columns, "auto" keeps only the leading axes.
 _ALL_AXES_UP_TO = 5000
 _LEADING_AXES = 1024
 # Subspace iteration replaces `eigh` when the matrix is this large and few of its axes are wanted.
-_ITERATE_FROM = 2500
-_POWER_STEPS = 6
-_ROUGHLY_FROM = 1000
-_ROUGH_STEPS = 4
+_ITERATE_FROM, _ROUGHLY_FROM = 2500, 700
+# Each step costs as much as the last. Two find over 99% of the variance that the exact axes hold.
+_POWER_STEPS, _ROUGH_STEPS = 6, 2
+# Up to this many columns for each axis, forming their products once is cheaper than two passes a step.
+_PRODUCTS_UP_TO = 12
+_INVERTED_WHOLE = 48
 
 
 @dataclass(frozen=True)
@@ -46,9 +49,12 @@ class Principal:
     lift: Callable[[Array], Array]
     coordinates: Callable[[], Array]
     mean_coordinates: Array
+    known_axes: Array | None = None
 
     def axes(self) -> Array:
-        return self.lift(namespace(self.values).diag(full(len(self.values), 1.0, self.values)))
+        return (
+            self.lift(identity(len(self.values), self.values)) if self.known_axes is None else self.known_axes
+        )
 
 
 def descending_eigh(matrix: Array, count: int | None = None, tolerance: float = 1e-12) -> tuple[Array, Array]:
@@ -75,6 +81,23 @@ def orthonormal_basis(columns: Array) -> Array:
     return columns @ (vectors[:, -keep:] * reciprocal(at_least(values[-keep:], 0.0) ** 0.5))
 
 
+def inverse_root(matrix: Array) -> Array:
+    """Return the upper triangular A with A' matrix A = I, for a positive definite matrix."""
+    return _inverse_of_lower(namespace(matrix).linalg.cholesky(matrix)).T
+
+
+def _inverse_of_lower(lower: Array) -> Array:
+    """Invert by halves, which leaves the work to products. NumPy's own inverse ignores the zeros."""
+    xp, half = namespace(lower), len(lower) // 2
+    if len(lower) <= _INVERTED_WHOLE:
+        return xp.linalg.inv(lower)
+    first, second = _inverse_of_lower(lower[:half, :half]), _inverse_of_lower(lower[half:, half:])
+    inverse = xp.zeros_like(lower)
+    inverse[:half, :half], inverse[half:, half:] = first, second
+    inverse[half:, :half] = -(second @ lower[half:, :half] @ first)
+    return inverse
+
+
 def scatter(X: Array, mean: Array) -> Array:
     """Return (X - mean)'(X - mean), multiplied in the type of `mean`, without a copy of X."""
     if is_sparse(X):
@@ -83,7 +106,7 @@ def scatter(X: Array, mean: Array) -> Array:
     total = full((X.shape[1], X.shape[1]), 0.0, mean)
     for rows in row_blocks(len(X), X.shape[1], X, at_least=4096):
         centred = X[rows] - mean
-        total += centred.T @ centred
+        total += moments(centred)
     return total
 
 
@@ -98,10 +121,11 @@ def principal_axes(
     size = min(n_rows, n_columns)
     count = (None if size <= _ALL_AXES_UP_TO else _LEADING_AXES) if n_axes == "auto" else n_axes
     mean = column_means(X) if centre else double(full(n_columns, 0.0, X))
-    if count is not None and size > max(_ROUGHLY_FROM if rough else _ITERATE_FROM, 4 * count):
-        return _from_axes(
-            X, mean, *_subspace_iteration(X, mean, count, _ROUGH_STEPS if rough else _POWER_STEPS)
-        )
+    rough = rough or (n_axes == "auto" and count is not None)
+    if count is not None and size > (
+        max(_ROUGHLY_FROM, 2 * count) if rough else max(_ITERATE_FROM, 4 * count)
+    ):
+        return _from_axes(X, mean, *_subspace_iteration(X, mean, count, rough))
     require_memory(
         40 * size**2,
         f"Decomposing {n_rows:,} rows of {n_columns:,} columns",
@@ -118,11 +142,13 @@ def principal_axes(
 def _from_axes(X: Array, mean: Array, values: Array, axes: Array) -> Principal:
     def coordinates() -> Array:
         if is_sparse(X):
-            return single(product(X, axes) - mean @ axes)
+            return product(single(X), single(axes)) - single(mean @ axes)
         centre, rotation = cast(mean, X.dtype), single(axes)
-        return stack_rows([single(X[rows] - centre) @ rotation for rows in row_blocks(len(X), X.shape[1], X)])
+        return stack_rows(
+            [product(single(X[rows] - centre), rotation) for rows in row_blocks(len(X), X.shape[1], X, 4096)]
+        )
 
-    return Principal(values, mean, lambda coefficients: axes @ coefficients, coordinates, mean @ axes)
+    return Principal(values, mean, lambda coefficients: axes @ coefficients, coordinates, mean @ axes, axes)
 
 
 def _from_gram(X: Array, mean: Array, count: int | None) -> Principal:
@@ -146,7 +172,7 @@ def _from_gram(X: Array, mean: Array, count: int | None) -> Principal:
     return Principal(values, mean, lift, lambda: single(vectors * lengths), mean_coordinates)
 
 
-def _subspace_iteration(X: Array, mean: Array, count: int, n_steps: int) -> tuple[Array, Array]:
+def _subspace_iteration(X: Array, mean: Array, count: int, rough: bool) -> tuple[Array, Array]:
     """Iterate on the shorter side of X, where orthonormalising is cheap. Products with X are float32."""
     # Sparse rows are centred implicitly, by `offset`.
     rows = single(X) if is_sparse(X) else single(X - cast(mean, X.dtype))
@@ -158,16 +184,30 @@ def _subspace_iteration(X: Array, mean: Array, count: int, n_steps: int) -> tupl
     def to_directions(scores: Array) -> Array:
         return product(rows.T, scores - scores.mean(axis=0) if is_sparse(X) and mean.any() else scores)
 
-    is_wide = X.shape[1] > X.shape[0]
+    is_wide, size = X.shape[1] > X.shape[0], min(X.shape)
     there, back = (to_directions, to_scores) if is_wide else (to_scores, to_directions)
-    image = like(np.random.default_rng(0).standard_normal((min(X.shape), count + count // 4 + 16)), mean)
-    for _ in range(n_steps):
-        basis = orthonormal_basis(image)
-        image = double(back(middle := there(single(basis))))
-    values, vectors = descending_eigh(basis.T @ image, count, tolerance=1e-6)
-    if is_wide:
-        return values, double(middle @ single(vectors * reciprocal(values**0.5)))
-    return values, basis @ vectors
+    products = None
+    if not is_sparse(X) and size <= _PRODUCTS_UP_TO * count:
+        products = moments(rows.T if is_wide else rows)
+
+    def step(basis: Array) -> Array:
+        return back(there(basis)) if products is None else product(products, basis)
+
+    width = count + count // (8 if rough else 4) + 16
+    image = step(like(np.random.default_rng(0).standard_normal((size, width), np.float32), mean))
+    for _ in range(_ROUGH_STEPS if rough else _POWER_STEPS - 1):
+        image = step(basis := _orthonormalised(image))
+    values, vectors = descending_eigh(double(basis.T @ image), count, tolerance=1e-6)
+    axes = product(basis, single(vectors))
+    return values, double(there(axes * single(reciprocal(values**0.5))) if is_wide else axes)
+
+
+def _orthonormalised(columns: Array) -> Array:
+    """Cholesky QR. The ridge shrinks dependent columns where the factorisation would fail."""
+    xp, columns = namespace(columns), double(columns)
+    products = moments(columns)
+    products += xp.diag(1e-12 * xp.linalg.diagonal(products) + 1e-100)
+    return single(product(columns, inverse_root(products)))
 
 
 def with_mean_axis(principal: Principal) -> Principal:

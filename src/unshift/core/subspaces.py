@@ -1,6 +1,7 @@
 """Maps between the two domains' principal subspaces."""
 
 from .backend import Array, namespace
+from .principal import inverse_root
 from .rows import at_least, unit_rows
 
 
@@ -35,6 +36,6 @@ def locality_preserving_directions(
     # The floor covers the rounding of `total`, which would otherwise make the matrix indefinite.
     ridge = max(reg, xp.finfo(X.dtype).eps * float(xp.linalg.trace(total)))
     within = total - sums.T @ sums + ridge * xp.eye(X.shape[1], dtype=xp.float64, device=total.device)
-    whiten = xp.linalg.inv(xp.linalg.cholesky(within))
+    whiten = inverse_root(within).T
     vectors = xp.linalg.eigh(whiten @ total @ whiten.T)[1]
     return whiten.T @ xp.flip(vectors[:, -count:], axis=1)

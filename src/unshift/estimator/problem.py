@@ -143,7 +143,7 @@ class Problem:
         """Return the problem with dense rows. Sparse ones go onto at most `n_axes` singular axes."""
         if not is_sparse(self.X):
             return self
-        return self.mapped(Linear(principal_axes(self.X, n_axes, centre=False).axes()))
+        return self.mapped(Linear(principal_axes(self.X, n_axes, centre=False, rough=True).axes()))
 
     def kernel_rows(self, gamma: float, n_anchors: int | None) -> tuple["Problem", KernelRows]:
         """Return the rows' Gaussian kernel values against evenly spaced anchors, and that step."""

@@ -48,11 +48,15 @@ class Rounds:
         self.record(self._labels[-1], **self._figures[-1])
 
     @property
-    def settled(self) -> bool:
-        """Whether the last round changed no more than the tolerated share of the labels."""
+    def changed(self) -> float:
+        """The share of the labels that the last round changed. It is 1 for the first."""
         if len(self._labels) < 2:
-            return False
-        return int((self._labels[-1] != self._labels[-2]).sum()) <= self._tolerance * len(self._labels[-1])
+            return 1.0
+        return int((self._labels[-1] != self._labels[-2]).sum()) / len(self._labels[-1])
+
+    @property
+    def settled(self) -> bool:
+        return self.changed <= self._tolerance
 
     def labels(self) -> list[Array]:
         return [to_numpy(labels) for labels in self._labels if labels is not None]

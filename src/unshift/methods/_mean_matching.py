@@ -1,7 +1,7 @@
 """The loop that TCA, JDA, BDA and CDDA share. They differ in `_discrepancy`, a matrix over class means."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Literal
@@ -9,6 +9,7 @@ from typing import Literal
 from ..core import mmd
 from ..core.backend import Array, double, full, namespace, single
 from ..core.kernels import nystrom_map
+from ..core.parallel import own_threads, product
 from ..core.principal import Principal, principal_axes, with_mean_axis
 from ..core.projection import matching_directions
 from ..core.rows import class_means, unit_rows
@@ -17,6 +18,7 @@ from ..estimator.base import Adapter
 from ..estimator.model import Model
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
+from ..estimator.rules import Rule
 from ..estimator.steps import Linear, UnitRows
 
 _AXES_FOR_SHARES = 256
@@ -32,17 +34,17 @@ class MeanMatching(Adapter):
     n_axes: int | Literal["auto"] | None = "auto"
     normalize: bool = True
 
-    def _space(self, problem: Problem) -> "Space":
+    def _space(self, problem: Problem) -> "Subspace":
         problem = problem.normalized(self.normalize)
         if self.kernel == "rbf":
             problem, step = problem.kernel_rows(self.gamma, self.n_anchors)
             if step.anchors.shape[0] == problem.X.shape[0]:
-                return Space(problem, with_mean_axis(principal_axes(problem.X, self.n_axes)))
+                return Subspace(problem, with_mean_axis(principal_axes(problem.X, self.n_axes)))
             # The linear kernel of these features is close to the Gaussian kernel of the rows.
             problem = problem.mapped(Linear(nystrom_map(step.anchors, self.gamma)))
         if self.kernel is None:
-            return Space(problem, with_mean_axis(principal_axes(problem.X, self.n_axes)))
-        return Space(problem, _linear_kernel_axes(problem.X, self.n_axes))
+            return Subspace(problem, with_mean_axis(principal_axes(problem.X, self.n_axes)))
+        return Subspace(problem, _linear_kernel_axes(problem.X, self.n_axes))
 
 
 def _linear_kernel_axes(X: Array, n_axes: int | Literal["auto"] | None) -> Principal:
@@ -57,7 +59,7 @@ def _linear_kernel_axes(X: Array, n_axes: int | Literal["auto"] | None) -> Princ
     return Principal(inner.values, inner.mean, lift, inner.coordinates, inner.mean_coordinates)
 
 
-class Space:
+class Subspace:
     """Both domains on their principal axes, where the scatter is diagonal. Decomposed once for all rounds."""
 
     def __init__(self, problem: Problem, principal: Principal) -> None:
@@ -91,12 +93,25 @@ class Space:
         return split_mean_gap(leading.source, leading.y, leading.n_classes, leading.target)
 
     def project(self, directions: Array) -> Array:
-        Z = self.rows @ single(directions)
+        Z = product(self.rows, single(directions))
         Z += single(self.principal.mean_coordinates @ directions)
         return Z
 
     def step(self, directions: Array) -> Linear:
         return Linear(self.principal.lift(directions))
+
+
+@dataclass(frozen=True)
+class Round:
+    """One round's projection, and the target's labels by `rule` in it."""
+
+    space: Subspace
+    directions: Array
+    labels: Array
+    rule: Rule
+
+    def model(self) -> Model:
+        return Model((*self.space.problem.steps, self.space.step(self.directions), UnitRows()), self.rule)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -107,30 +122,33 @@ class IteratedMeanMatching(MeanMatching):
     def _discrepancy(self, counts: Array) -> Array:
         """Return Q, given the sizes of the source classes and then of the target classes."""
 
-    def _reg(self, space: Space) -> float:
+    def _reg(self, space: Subspace) -> float:
         return self.reg
 
-    def _first_discrepancy(self, space: Space, counts: Array) -> Array:
+    def _first_discrepancy(self, space: Subspace, counts: Array) -> Array:
         """Return Q for the first round, in which all target rows count as one class."""
         return mmd.marginal(counts)
 
-    def _label(self, space: Space, projected: Problem) -> tuple[Array, Model]:
-        """Return the target's labels in the projected space, and the model that gives them."""
-        return projected.nearest_labels(), projected.classified()
+    def _label(self, space: Subspace, projected: Problem) -> tuple[Array, Rule]:
+        """Return the target's labels in the projected space, and the rule that gives them."""
+        return projected.nearest_labels(), projected.classified().rule
 
     def _fit(self, problem: Problem, rounds: Rounds) -> Model:
-        return self._fit_in(self._space(problem), rounds)
+        steps = self._rounds_in(self._space(problem))
+        with own_threads():
+            for _ in rounds(self.n_iter):
+                if rounds.settled:
+                    rounds.repeat_last()
+                else:
+                    rounds.record((last := next(steps)).labels)
+        return last.model()
 
-    def _fit_in(self, space: Space, rounds: Rounds) -> Model:
+    def _rounds_in(self, space: Subspace) -> Iterator[Round]:
+        """Alternate between a projection that matches the means, and pseudo-labels in that projection."""
         labels = None
-        for _ in rounds(self.n_iter):
-            if rounds.settled:
-                rounds.repeat_last()
-                continue
+        while True:
             discrepancy = partial(self._first_discrepancy, space) if labels is None else self._discrepancy
             directions = space.directions(labels, discrepancy, self._reg(space), self.n_components)
-            labels, model = self._label(
-                space, space.problem.mapped(result=unit_rows(space.project(directions)))
-            )
-            rounds.record(labels)
-        return Model((*model.steps, space.step(directions), UnitRows()), model.rule)
+            projected = space.problem.mapped(result=unit_rows(space.project(directions)))
+            labels, rule = self._label(space, projected)
+            yield Round(space, directions, labels, rule)

@@ -12,8 +12,8 @@ from ..core.shares import class_shares, rescale_to_shares, shares_near
 from ..estimator.model import Model
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
-from ..estimator.rules import NeighborScores
-from ._mean_matching import IteratedMeanMatching, Space
+from ..estimator.rules import NeighborScores, Rule
+from ._mean_matching import IteratedMeanMatching, Subspace
 
 _FEW_COLUMNS = 200
 _SIZE_A_UNIT_OF_REG = 1250
@@ -71,12 +71,12 @@ class CDDA(IteratedMeanMatching):
     n_iter: int = 8
     n_axes: int | Literal["auto"] | None = 256
 
-    def _space(self, problem: Problem) -> Space:
+    def _space(self, problem: Problem) -> Subspace:
         if self.labeler == "propagation" and self.n_neighbors is None:
             require_dense_graph(problem.X)
         return super()._space(problem)
 
-    def _reg(self, space: Space) -> float:
+    def _reg(self, space: Subspace) -> float:
         if self.reg != "auto":
             return self.reg
         n_rows, width = space.problem.X.shape
@@ -94,7 +94,7 @@ class CDDA(IteratedMeanMatching):
     def _estimates_shares(self) -> bool:
         return self.class_shares == "estimate" and self.labeler == "propagation"
 
-    def _first_discrepancy(self, space: Space, counts: Array) -> Array:
+    def _first_discrepancy(self, space: Subspace, counts: Array) -> Array:
         if not self._estimates_shares:
             return mmd.marginal(counts)
         # Matching means that differ by their shares, or by chance, would remove what tells the classes apart.
@@ -108,7 +108,7 @@ class CDDA(IteratedMeanMatching):
             model.steps, NeighborScores(*merge_repeats(model.rule.rows, model.rule.scores, problem.repeats))
         )
 
-    def _label(self, space: Space, projected: Problem) -> tuple[Array, Model]:
+    def _label(self, space: Subspace, projected: Problem) -> tuple[Array, Rule]:
         if self.labeler == "nearest":
             return super()._label(space, projected)
         scores, first_labels = self._propagate(projected)
@@ -123,7 +123,10 @@ class CDDA(IteratedMeanMatching):
                     expected, class_shares(first_labels, projected.n_classes), self.share_tolerance
                 )
             target[...] = rescale_to_shares(target, shares)
-        return target.argmax(axis=1), projected.model(NeighborScores(projected.X, scores))
+        return target.argmax(axis=1), NeighborScores(projected.X, scores)
+
+    def _neighbors(self, projected: Problem, count: int) -> tuple[Array, Array, Array]:
+        return nearest_in_both_domains(projected.X, projected.n_source, count, projected.exact)
 
     def _propagate(self, projected: Problem) -> tuple[Array, Array]:
         """Return every row's class scores, and the target's 1-NN labels that they started from."""
@@ -135,9 +138,7 @@ class CDDA(IteratedMeanMatching):
             return propagate_densely(
                 double(Z), seeds, self.alpha, self.bandwidth, self.seed_by_degree
             ), first_labels
-        distances, neighbors, nearest_source = nearest_in_both_domains(
-            Z, len(y), self.n_neighbors, projected.exact
-        )
+        distances, neighbors, nearest_source = self._neighbors(projected, self.n_neighbors)
         seeds = one_hot(xp.concat([y, y[nearest_source]]), projected.n_classes, Z.dtype)
         if self.bandwidth is None:
             graph = neighbor_graph(neighbors, local_affinities(distances))

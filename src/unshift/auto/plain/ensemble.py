@@ -6,6 +6,7 @@ import numpy as np
 
 from ...core.backend import Array, double, is_sparse
 from ...core.kernels import evenly_spaced
+from ...core.parallel import own_threads
 from ...estimator.model import Model
 from ...estimator.rules import Mixture
 from ...estimator.steps import TARGET, Layout, Steps, apply_steps
@@ -42,6 +43,7 @@ class Ensemble:
     and without having trained on them.
     """
 
+    @own_threads()
     def __init__(self, examples: Examples, rng: np.random.Generator) -> None:
         self._steps: Steps = (Layout(is_sparse(examples.X), host=True), *examples.standardiser())
         examples = replace(examples, X=as_single(apply_steps(self._steps, examples.X, TARGET)))
