@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..core.backend import Array
-from ..core.neighbors import RecurringSearch
+from ..core.neighbors import RecurringSearch, nearest_in_both_domains
 from ..core.principal import principal_axes, with_mean_axis
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
@@ -19,6 +19,7 @@ _SETTLED = 0.002
 # The rounds to come remove fewer cuts than this share of the labels that the last one changed. On the
 # development suites they removed a third of that at most. A larger share runs more rounds that then lose.
 _REMOVABLE_CUTS = 1 / 8
+_AVERAGED_AFTER = 8
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -37,23 +38,26 @@ class Propagation(CDDA):
     def label(self, space: Subspace, rounds: Rounds, excess: Callable[[Array], float]) -> Labelling:
         """`excess` is the share of neighbouring rows that some labels separate, beyond what would win."""
         rounds, steps = rounds.sibling("propagation", _SETTLED), self._rounds_in(space)
+        n_target, scores = space.problem.n_target, None
         for number in rounds(self.n_iter):
             if rounds.settled:
                 rounds.repeat_last()
                 continue
             last = next(steps)
-            rounds.record(last.labels)
-            if number > 1 and excess(last.labels) > _REMOVABLE_CUTS * rounds.changed:
+            assert isinstance(last.rule, NeighborScores)
+            # Rows on a boundary swap labels between rounds. A running mean keeps any one from deciding.
+            newest = last.rule.scores[-n_target:]
+            scores = newest if scores is None or number <= _AVERAGED_AFTER else (scores + newest) / 2
+            rounds.record(labels := scores.argmax(axis=1))
+            if number > 1 and excess(labels) > _REMOVABLE_CUTS * rounds.changed:
                 break
-        model, n_target = last.model(), space.problem.n_target
-        assert isinstance(model.rule, NeighborScores)
-        return Labelling(
-            model.steps, model.rule.rows[-n_target:], model.rule.scores[-n_target:], None, rounds
-        )
+        return Labelling(last.model().steps, last.rule.rows[-n_target:], scores, None, rounds)
 
     @cached_property
-    def _search(self) -> RecurringSearch:
-        return RecurringSearch()
+    def _searches(self) -> list[RecurringSearch]:
+        return [RecurringSearch() for _ in range(3)]
 
     def _neighbors(self, projected: Problem, count: int) -> tuple[Array, Array, Array]:
-        return self._search(projected.X, projected.n_source, count, projected.exact)
+        return nearest_in_both_domains(
+            projected.X, projected.n_source, count, projected.exact, self._searches
+        )

@@ -9,7 +9,8 @@ from ..core.discriminant import denoised_means, discriminant, whitening, within_
 from ..core.graphs import Graph, local_affinities, neighbor_graph, propagate
 from ..core.neighbors import nearest, nearest_others
 from ..core.parallel import moments, product
-from ..core.rows import at_least, rank_within_class, reciprocal, softmax, squared_norms, to_shares
+from ..core.principal import orthonormal_basis, principal_axes
+from ..core.rows import at_least, rank_within_class, reciprocal, softmax, squared_norms, to_shares, unit_rows
 from ..core.shares import class_shares
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
@@ -31,6 +32,9 @@ KNOWN_WEIGHT = 5.0
 # The source's class shares need not be the target's, so they count for half.
 _TRUST_IN_SHARES = 0.5
 _PRIOR_ROWS = 20
+# Every row to come is compared with all the fitted ones. For a large fit that is done on fewer axes: one a
+# class, and this many more. More axes cost time on every row, and mostly add noise.
+_COMPACT_FROM, _COMPACT_AXES = 5000, 32
 
 
 @dataclass(frozen=True)
@@ -110,11 +114,11 @@ class Discriminant:
             )
             sphere = _to_sphere(whitened := product(target, whiten), self.keeps_length)
             means = sums * single(reciprocal(counts))[:, None] @ whiten
-            Z, centres = sphere(whitened), sphere(denoised_means(means, counts))
+            means = denoised_means(means, counts)
+            Z, centres = sphere(whitened), sphere(means)
             if number % _ROUNDS_A_SEARCH == 1 and number < _ROUNDS:
-                to_exemplars = _to_exemplars(
-                    Z, sphere(product(exemplars.source, whiten)), exemplars.y, problem
-                )
+                labelled = sphere(product(exemplars.source, whiten))
+                to_exemplars = _to_exemplars(Z, labelled, exemplars.y, problem)
                 distances, neighbors = nearest_others(Z, _NEIGHBORS, problem.exact)
                 graph = neighbor_graph(neighbors, local_affinities(distances))
 
@@ -128,10 +132,24 @@ class Discriminant:
             ranks, sizes = rank_within_class(xp.max(scores, axis=1), labels, n_classes)
             admit = ranks + 1 > (1 - number / (_ROUNDS - 1)) * sizes
             weights = xp.where(is_known, KNOWN_WEIGHT, single(admit))
+        if (
+            not problem.exact
+            and len(Z) >= _COMPACT_FROM
+            and whiten.shape[1] > 2 * (n_classes + _COMPACT_AXES)
+        ):
+            axes = _compact_axes(whitened, means)
+            whiten, sphere = whiten @ axes, _to_sphere(whitened := product(whitened, axes), self.keeps_length)
+            Z, centres = sphere(whitened), sphere(means @ axes)
         by_means = Softmax((Linear(centres.T / temperature, prior / temperature),))
         # Smoothing softened the fitted rows' scores, and new rows should be no surer than those.
         elsewhere = with_confidence(by_means, by_means(Z), mean_confidence(scores))
         return Labelling((*problem.steps, Linear(whiten), sphere), Z, scores, elsewhere, rounds)
+
+
+def _compact_axes(whitened: Array, means: Array) -> Array:
+    """Return orthonormal axes that span the class means and the rows' leading principal axes."""
+    leading = principal_axes(whitened, _COMPACT_AXES, rough=True).axes()
+    return single(orthonormal_basis(namespace(means).concat([double(unit_rows(means).T), leading], axis=1)))
 
 
 def _scorer(problem: Problem, keeps_length: bool, rows: Array, labels: Array) -> Callable[..., Array]:

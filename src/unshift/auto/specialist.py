@@ -31,6 +31,8 @@ _CLEAR_LEAD = 0.02
 # second number times the lead that nearest neighbours have on the source.
 _CUT_RATIO, _CUT_RATIO_SLOPE = 0.8, 10.0
 _HOPELESS_CUT_RATIO = 0.5
+# Propagation's cuts wander by about a tenth from round to round, so a trial this near the bar goes on.
+_LEEWAY = 1.1
 _TOO_CLOSE = 0.2
 
 
@@ -132,7 +134,9 @@ class Specialist:
         chosen, choice = trained, "self-training of a discriminant metric"
         if bar > _HOPELESS_CUT_RATIO:
             cuts = near.cuts(trained.labels)
-            spread = Propagation().label(space, rounds, lambda labels: near.cuts(labels) - bar * cuts)
+            spread = Propagation().label(
+                space, rounds, lambda labels: near.cuts(labels) - _LEEWAY * bar * cuts
+            )
             own_cuts = near.cuts(spread.labels)
             reason += (
                 f"; self-training separates {cuts:.1%} of target neighbours and propagation {own_cuts:.1%}"

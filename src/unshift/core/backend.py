@@ -1,6 +1,6 @@
 """The few operations that the array API standard lacks, for NumPy, SciPy sparse and PyTorch."""
 
-from collections.abc import Iterator
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -80,12 +80,17 @@ def stack_rows(parts: list[Array]) -> Array:
     return namespace(parts[0]).concat(parts, axis=0)
 
 
-def row_blocks(n_rows: int, width: int, reference: Array, at_least: int = 256) -> Iterator[slice]:
-    """Yield row ranges sized to stay in a CPU's cache, or to keep a GPU busy."""
+def row_blocks(n_rows: int, width: int, reference: Array, at_least: int = 256) -> list[slice]:
+    """Return row ranges sized to stay in a CPU's cache, or to keep a GPU busy."""
     elements = _GPU_BLOCK_ELEMENTS if on_gpu(reference) else _CPU_BLOCK_ELEMENTS
-    size = max(elements // max(width, 1), at_least)
-    for start in range(0, n_rows, size):
-        yield slice(start, min(start + size, n_rows))
+    return ranges(n_rows, max(elements // max(width, 1), at_least))
+
+
+def ranges(total: int, longest: int) -> list[slice]:
+    """Cut range(total) into equal parts: one, or an even number, which threads can share."""
+    count = 1 if total <= longest else 2 * math.ceil(total / (2 * longest))
+    size = max(math.ceil(total / count), 1)
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]
 
 
 def sparse_matrix(values: Array, rows: Array, columns: Array, size: int) -> Array:

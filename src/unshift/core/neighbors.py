@@ -1,5 +1,7 @@
 """Nearest neighbours."""
 
+from collections.abc import Callable, Sequence
+
 from .backend import (
     Array,
     arange,
@@ -8,7 +10,6 @@ from .backend import (
     double,
     is_sparse,
     namespace,
-    on_gpu,
     row_blocks,
     single,
     stack_rows,
@@ -19,11 +20,10 @@ from .rows import at_least, column_means, squared_norms
 from .shortlists import shortlisted_scores
 from .top_k import best_scores, search_table, top_k
 
-# Squared distances and row numbers, each with a row for each query.
-Found = tuple[Array, Array]
+Search = Callable[[Array, Array, int, bool], tuple[Array, Array]]
 
 # With fewer rows, a new search costs no more than ranking candidates does.
-_REUSED_FROM = 2000
+_REUSED_FROM = 1000
 # More candidates follow the rows further as they move, and make each round slower.
 _SPARE = 6
 
@@ -58,69 +58,46 @@ def nearest_others(rows: Array, k: int, exact: bool = True) -> tuple[Array, Arra
 
 
 def nearest_in_both_domains(
-    rows: Array, n_source: int, k: int, exact: bool = True
+    rows: Array, n_source: int, k: int, exact: bool = True, searches: Sequence[Search] = (nearest,) * 3
 ) -> tuple[Array, Array, Array]:
     """Return `nearest_others(rows, k)` and each target row's nearest source row, from one product."""
-    return _best_of(*_candidates(rows, n_source, k + 1, exact), k)
-
-
-def _candidates(rows: Array, n_source: int, count: int, exact: bool) -> tuple[Found, Found, Found]:
-    """Return the source rows' nearest rows, and the target rows' `count` nearest in each domain."""
+    xp = namespace(rows)
     source, target = rows[:n_source], rows[n_source:]
-    to_target, in_target = nearest(target, target, count, exact)
-    of_source = nearest(source, rows, count, exact)
-    return of_source, nearest(target, source, count, exact), (to_target, in_target + n_source)
-
-
-def _best_of(of_source: Found, in_source: Found, in_target: Found, k: int) -> tuple[Array, Array, Array]:
-    xp = namespace(of_source[0])
-    of_target = [xp.concat(parts, axis=1) for parts in zip(in_source, in_target, strict=True)]
-    count = min(k + 1, of_source[0].shape[1])
-    closeness, indices = [], []
-    for distances, candidates in (of_source, of_target):
-        scores, best = top_k(-distances, count)
-        closeness.append(scores)
-        indices.append(take_columns(candidates, best))
-    nearest_source = take_columns(in_source[1], in_source[0].argmin(axis=1)[:, None])[:, 0]
-    return *without_self(-stack_rows(closeness), stack_rows(indices)), nearest_source
+    to_source, in_source = searches[0](target, source, k + 1, exact)
+    to_target, in_target = searches[1](target, target, k + 1, exact)
+    closeness, best = top_k(-xp.concat([to_source, to_target], axis=1), min(k + 1, rows.shape[0]))
+    merged = take_columns(xp.concat([in_source, in_target + n_source], axis=1), best)
+    distances, indices = searches[2](source, rows, k + 1, exact)
+    return *without_self(stack_rows([distances, -closeness]), stack_rows([indices, merged])), in_source[:, 0]
 
 
 class RecurringSearch:
-    """`nearest_in_both_domains` for the rounds of a fit, in which the same rows move less and less.
+    """`nearest` for the rounds of a fit, in which the same rows move less and less.
 
     Calls 1, 2, 4, 8 and so on search all rows. The others rank the candidates that the last search kept.
     """
 
     def __init__(self) -> None:
         self._calls = 0
-        self._found: tuple[Found, Found, Found]
+        self._candidates: Array
 
-    def __call__(self, rows: Array, n_source: int, k: int, exact: bool) -> tuple[Array, Array, Array]:
+    def __call__(self, queries: Array, rows: Array, k: int, exact: bool) -> tuple[Array, Array]:
         self._calls += 1
-        if exact or self._calls == 1 or on_gpu(rows) or rows.shape[0] < _REUSED_FROM:
-            return nearest_in_both_domains(rows, n_source, k, exact)
+        if exact or self._calls == 1 or min(len(queries), len(rows)) < _REUSED_FROM:
+            return nearest(queries, rows, k, exact)
         if self._calls.bit_count() == 1:
-            self._found = _candidates(rows, n_source, k + _SPARE, exact)
-            return _best_of(*self._found, k)
-        (_, of_source), (_, in_source), (_, in_target) = self._found
-        source, target = rows[:n_source], rows[n_source:]
-        return _best_of(
-            _measured(source, rows, of_source),
-            _measured(target, rows, in_source),
-            _measured(target, rows, in_target),
-            k,
+            distances, self._candidates = nearest(queries, rows, k + _SPARE, exact)
+            return distances[:, :k], self._candidates[:, :k]
+
+        def products(block: slice) -> Array:
+            return (rows[self._candidates[block]] @ queries[block, :, None])[:, :, 0]
+
+        blocks = row_blocks(len(queries), 2 * self._candidates.shape[1] * rows.shape[1], rows, at_least=16)
+        halves = squared_norms(rows)[self._candidates] / 2
+        scores, best = top_k(stack_rows(map_blocks(products, blocks, rows)) - halves, k)
+        return at_least(squared_norms(queries)[:, None] - 2 * scores, 0.0), take_columns(
+            self._candidates, best
         )
-
-
-def _measured(queries: Array, rows: Array, candidates: Array) -> Found:
-    """Return the squared distance of each query to each of its own candidates, and the candidates."""
-
-    def products(block: slice) -> Array:
-        return (rows[candidates[block]] @ queries[block, :, None])[:, :, 0]
-
-    blocks = row_blocks(len(queries), 2 * candidates.shape[1] * rows.shape[1], rows)
-    lengths = squared_norms(queries)[:, None] + squared_norms(rows)[candidates]
-    return at_least(lengths - 2 * stack_rows(map_blocks(products, blocks, rows)), 0.0), candidates
 
 
 class NeighborIndex:

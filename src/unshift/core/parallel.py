@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from .backend import Array, is_sparse
+from .backend import Array, is_sparse, ranges
 
 Result = TypeVar("Result")
 
@@ -85,7 +85,7 @@ def map_blocks(
     """
     blocks = list(blocks)
     on_numpy = isinstance(reference, np.ndarray) or is_sparse(reference)
-    if on_numpy and len(blocks) > (1 if _pool.get() else 2):
+    if on_numpy and len(blocks) > 1:
         with own_threads() as pool:
             if pool:
                 return list(pool.map(function, blocks))
@@ -98,11 +98,13 @@ def product(X: Array, matrix: Array) -> Array:
         return X @ matrix
     result = np.empty((X.shape[0], matrix.shape[1]), np.result_type(X.dtype, matrix.dtype))
     if is_sparse(X):
-        blocks = _ranges(matrix.shape[1], _COLUMNS_A_BLOCK)
+        blocks = ranges(matrix.shape[1], _COLUMNS_A_BLOCK)
         map_blocks(lambda block: result.__setitem__((..., block), X @ matrix[:, block]), blocks, X)
     else:
         map_blocks(
-            lambda block: np.matmul(X[block], matrix, out=result[block]), _ranges(len(X), _ROWS_A_BLOCK), X
+            lambda block: np.matmul(X[block], matrix, out=result[block]),
+            _at_least_halves(X, _ROWS_A_BLOCK),
+            X,
         )
     return result
 
@@ -111,15 +113,14 @@ def moments(X: Array) -> Array:
     """Return X'X for dense rows, on all threads."""
     if not _is_worth_sharing(X, X.shape[1]):
         return X.T @ X
-    return sum(map_blocks(lambda block: X[block].T @ X[block], _ranges(len(X), 4 * _ROWS_A_BLOCK), X))
+    return sum(map_blocks(lambda block: X[block].T @ X[block], _at_least_halves(X, 4 * _ROWS_A_BLOCK), X))
 
 
 def _is_worth_sharing(X: Array, n_columns: int) -> bool:
     """Outside `own_threads`, BLAS shares a product out by itself."""
-    return _pool.get() is not None and isinstance(X, np.ndarray) and X.size * n_columns > _LEAST_SHARED_WORK
+    is_large = isinstance(X, np.ndarray) and len(X) > 1 and X.size * n_columns > _LEAST_SHARED_WORK
+    return is_large and _pool.get() is not None
 
 
-def _ranges(total: int, most: int) -> list[slice]:
-    """Cut range(total) into an even number of equal parts of at most that length."""
-    size = -(-total // (2 * -(-total // (2 * most)))) if total else 1
-    return [slice(start, start + size) for start in range(0, total, size)]
+def _at_least_halves(X: Array, longest: int) -> list[slice]:
+    return ranges(len(X), min(len(X) - 1, longest))

@@ -28,7 +28,7 @@ from .rows import at_least, column_means, reciprocal
 _ALL_AXES_UP_TO = 5000
 _LEADING_AXES = 1024
 # Subspace iteration replaces `eigh` when the matrix is this large and few of its axes are wanted.
-_ITERATE_FROM, _ROUGHLY_FROM = 2500, 700
+_ITERATE_FROM, _ROUGHLY_FROM = 2500, 1000
 # Each step costs as much as the last. Two find over 99% of the variance that the exact axes hold.
 _POWER_STEPS, _ROUGH_STEPS = 6, 2
 # Up to this many columns for each axis, forming their products once is cheaper than two passes a step.

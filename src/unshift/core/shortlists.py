@@ -7,9 +7,10 @@ from .parallel import map_blocks
 from .rows import class_means, squared_norms
 from .top_k import best_scores, padded, search_table
 
-_FROM_ROWS = 5000
-_QUERIES_A_GROUP = 128
-_PASSES = 3
+# A smaller search takes less time than choosing its shortlists.
+_FROM_ROWS, _FROM_PAIRS = 3000, 20_000_000
+_QUERIES_A_GROUP = 200
+_PASSES = 2
 # The queries farthest from their centres, such as those of a rare class, are searched exactly.
 _STRAGGLERS = 0.04
 _PROBES = 200
@@ -19,7 +20,11 @@ _SHORTEST = 512
 
 def shortlisted_scores(queries: Array, table: Array, k: int) -> tuple[Array, Array]:
     """Stand in for `best_scores`. It is exact for few rows, on tensors, and where lists would be long."""
-    if not isinstance(table, np.ndarray) or min(len(queries), len(table)) < _FROM_ROWS:
+    if (
+        not isinstance(table, np.ndarray)
+        or min(len(queries), len(table)) < _FROM_ROWS
+        or len(queries) * len(table) < _FROM_PAIRS
+    ):
         return best_scores(queries, table, k)
     groups, centres = _grouped(queries)
     by_gap = np.argsort(-squared_norms(queries - centres[groups]), kind="stable")

@@ -1,7 +1,5 @@
 """Exact search: the rows whose products with each query are largest."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from array_api_compat import is_torch_array
 
@@ -10,9 +8,6 @@ from .parallel import map_blocks
 from .rows import squared_norms
 
 _ROWS_A_GROUP = 16
-_ROWS_A_TILE = 32
-_QUERIES_A_TILE = 64
-_TILED_UP_TO = 128
 
 
 def top_k(scores: Array, k: int) -> tuple[Array, Array]:
@@ -31,20 +26,13 @@ def padded(queries: Array) -> Array:
 
 def best_scores(queries: Array, table: Array, k: int) -> tuple[Array, Array]:
     """Return each query's `k` best scores against a `search_table`, and the rows that have them."""
-    queries, blocks = padded(queries), _query_blocks(queries.shape[0], table, k)
+    # Each block reads all the rows and writes its own scores, so wider rows want more queries.
+    blocks = row_blocks(len(queries), len(table), table, min(max(table.shape[1], 128), 256))
+    queries = padded(queries)
     scores, columns = zip(
         *map_blocks(lambda block: top_k_products(queries[block], table, k), blocks, table), strict=True
     )
     return stack_rows(list(scores)), stack_rows(list(columns))
-
-
-def _query_blocks(n_queries: int, rows: Array, k: int) -> Iterator[slice]:
-    """Yield the ranges of queries that suit `top_k_products`."""
-    n_rows, width = rows.shape
-    if isinstance(rows, np.ndarray) and k > 2 and width <= _TILED_UP_TO and n_rows > 1000:
-        return (slice(start, start + _QUERIES_A_TILE) for start in range(0, n_queries, _QUERIES_A_TILE))
-    # Each block reads all the rows and writes its own scores, so wider rows want more queries.
-    return row_blocks(n_queries, n_rows, rows, min(max(width, 64), 256))
 
 
 def top_k_products(queries: Array, rows: Array, k: int) -> tuple[Array, Array]:
@@ -55,7 +43,7 @@ def top_k_products(queries: Array, rows: Array, k: int) -> tuple[Array, Array]:
         return top_k(queries @ rows.T, k)
     # The k best rows lie in the k groups with the best maxima. With the scores transposed, finding
     # those takes one vectorised pass, a tenth of the time of `argpartition`.
-    scores, grouped = _tiled_products(rows, queries), n_groups * _ROWS_A_GROUP
+    scores, grouped = rows @ queries.T, n_groups * _ROWS_A_GROUP
     maxima = scores[:grouped].reshape(_ROWS_A_GROUP, n_groups, n_queries).max(axis=0)
     groups = _peel_maxima(maxima.T.copy(), k)[1]
     candidates = (groups[:, :, None] + np.arange(0, grouped, n_groups)).reshape(n_queries, -1)
@@ -63,19 +51,6 @@ def top_k_products(queries: Array, rows: Array, k: int) -> tuple[Array, Array]:
     candidates = np.concatenate([candidates, leftover], axis=1)
     values, best = _peel_maxima(scores.take(n_queries * candidates + np.arange(n_queries)[:, None]), k)
     return values, take_columns(candidates, best)
-
-
-def _tiled_products(rows: Array, queries: Array) -> Array:
-    """Return `rows @ queries.T`. BLAS writes a small tile once, but clears a large one and adds to it."""
-    (n_rows, width), n_queries = rows.shape, queries.shape[0]
-    if n_queries > _QUERIES_A_TILE:
-        return rows @ queries.T
-    scores, columns = np.empty((n_rows, n_queries), rows.dtype), queries.T.copy()
-    whole = n_rows - n_rows % _ROWS_A_TILE
-    tiles = rows[:whole].reshape(-1, _ROWS_A_TILE, width)
-    np.matmul(tiles, columns, out=scores[:whole].reshape(-1, _ROWS_A_TILE, n_queries))
-    scores[whole:] = rows[whole:] @ columns
-    return scores
 
 
 def _peel_maxima(scores: Array, k: int) -> tuple[Array, Array]:

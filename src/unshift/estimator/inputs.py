@@ -1,6 +1,6 @@
 """Users' matrices, checked and read in blocks without a copy of the whole."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -144,7 +144,7 @@ class Rows:
     def apply(self, model: FittedMap, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
         """Return `output(model, block)` for all rows, computed wherever `place` puts a block."""
         example = place(self.at(slice(0, 1)))
-        placed, blocks = model.beside(example), list(self._blocks(example))
+        placed, blocks = model.beside(example), self._blocks(example)
 
         def compute(rows: slice) -> Array:
             block = double(place(as_float(self._take(rows))))
@@ -161,7 +161,7 @@ class Rows:
         rows = rows if self.positions is None else self.positions[rows]
         return self.matrix[rows if isinstance(rows, slice) else like(rows, self.matrix)]
 
-    def _blocks(self, placed: Array = None) -> Iterator[slice]:
+    def _blocks(self, placed: Array = None) -> list[slice]:
         # Narrow rows still give wide results: a thousand class scores, or kernel values.
         width = 1024 if is_sparse(self.matrix) else max(self.width, 1024)
         return row_blocks(len(self), width, self.matrix if placed is None else placed, at_least=64)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+from sklearn import config_context
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
@@ -127,7 +128,9 @@ def grow_forest(columns: TreeColumns, checked: Array, rng: np.random.Generator) 
         draws = np.bincount(np.random.default_rng(seed).integers(n_groups, size=n_groups), minlength=n_groups)
         weights = sample.weights * draws[sample.groups]
         model = kind(min_samples_leaf=2, max_features=tried, random_state=seed)
-        tree = model.fit(sample.X, sample.labels, weights, check_input=False).tree_
+        # On a short table, scikit-learn's checks take longer than growing the tree.
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            tree = model.fit(sample.X, sample.labels, weights, check_input=False).tree_
         values = np.zeros((tree.node_count, examples.n_classes), np.float32)
         values[:, present] = tree.value[:, 0] * (tree.children_left < 0)[:, None]
         unseen = np.arange(len(checked)) if is_long else np.flatnonzero(weights[checked] == 0)
