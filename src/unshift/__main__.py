@@ -1,3 +1,3 @@
-from unshift.cli import main
+from unshift.cli import run
 
-main(prog_name="unshift")
+run()

@@ -3,6 +3,8 @@
 Those modules import the library inside their functions, so `--help` answers at once.
 """
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -19,6 +21,7 @@ import click
 import unshift
 
 COMMANDS = ("demo", "adapt", "predict", "sample", "audit", "embed", "benchmark", "reproduce")
+_OBJECTS_A_COLLECTION = 500_000
 
 
 class _Commands(click.Group):
@@ -72,3 +75,12 @@ def main() -> None:
     """Label data from a new camera, sensor, site or year, using labelled data from the old one."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label may have letters that the terminal lacks
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def run() -> None:
+    """Run the command as a whole process."""
+    # Importing the libraries makes a million objects that all stay. Searching them for cycles, again and
+    # again and once more at exit, takes a fifth of a short command's time.
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)
+    main(prog_name="unshift")

@@ -93,19 +93,22 @@ def map_blocks(
 
 
 def product(X: Array, matrix: Array) -> Array:
-    """Return X @ matrix on all threads. A sparse X takes a few columns at a time, which stay in the cache."""
+    """Return X @ matrix, on all threads."""
     if not (is_sparse(X) or _is_worth_sharing(X, matrix.shape[1])):
         return X @ matrix
     result = np.empty((X.shape[0], matrix.shape[1]), np.result_type(X.dtype, matrix.dtype))
+
+    def by_columns(block: slice) -> None:
+        # SciPy reads `matrix` in a scattered order, so a few columns at a time stay in the cache.
+        result[:, block] = X @ matrix[:, block]
+
+    def by_rows(block: slice) -> None:
+        np.matmul(X[block], matrix, out=result[block])
+
     if is_sparse(X):
-        blocks = ranges(matrix.shape[1], _COLUMNS_A_BLOCK)
-        map_blocks(lambda block: result.__setitem__((..., block), X @ matrix[:, block]), blocks, X)
+        map_blocks(by_columns, ranges(matrix.shape[1], _COLUMNS_A_BLOCK), X)
     else:
-        map_blocks(
-            lambda block: np.matmul(X[block], matrix, out=result[block]),
-            _at_least_halves(X, _ROWS_A_BLOCK),
-            X,
-        )
+        map_blocks(by_rows, _at_least_halves(X, _ROWS_A_BLOCK), X)
     return result
 
 

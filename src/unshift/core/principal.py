@@ -21,7 +21,7 @@ from .backend import (
     stack_rows,
 )
 from .memory import require_memory
-from .parallel import moments, product
+from .parallel import moments, own_threads, product
 from .rows import at_least, column_means, reciprocal
 
 # Past this many rows and columns, "auto" keeps only the leading axes.
@@ -30,7 +30,7 @@ _LEADING_AXES = 1024
 # Subspace iteration replaces `eigh` when the matrix is this large and few of its axes are wanted.
 _ITERATE_FROM, _ROUGHLY_FROM = 2500, 1000
 # Each step costs as much as the last. Two find over 99% of the variance that the exact axes hold.
-_POWER_STEPS, _ROUGH_STEPS = 6, 2
+_POWER_STEPS, _ROUGH_STEPS = 5, 2
 # Up to this many columns for each axis, forming their products once is cheaper than two passes a step.
 _PRODUCTS_UP_TO = 12
 _INVERTED_WHOLE = 48
@@ -52,9 +52,8 @@ class Principal:
     known_axes: Array | None = None
 
     def axes(self) -> Array:
-        return (
-            self.lift(identity(len(self.values), self.values)) if self.known_axes is None else self.known_axes
-        )
+        is_known = self.known_axes is not None
+        return double(self.known_axes) if is_known else self.lift(identity(len(self.values), self.values))
 
 
 def descending_eigh(matrix: Array, count: int | None = None, tolerance: float = 1e-12) -> tuple[Array, Array]:
@@ -121,11 +120,11 @@ def principal_axes(
     size = min(n_rows, n_columns)
     count = (None if size <= _ALL_AXES_UP_TO else _LEADING_AXES) if n_axes == "auto" else n_axes
     mean = column_means(X) if centre else double(full(n_columns, 0.0, X))
-    rough = rough or (n_axes == "auto" and count is not None)
-    if count is not None and size > (
-        max(_ROUGHLY_FROM, 2 * count) if rough else max(_ITERATE_FROM, 4 * count)
-    ):
-        return _from_axes(X, mean, *_subspace_iteration(X, mean, count, rough))
+    rough = rough or n_axes == "auto"
+    if count and size > (max(_ROUGHLY_FROM, 2 * count) if rough else max(_ITERATE_FROM, 4 * count)):
+        # Of very many axes, a method goes on to use the leading ones, which converge first.
+        n_steps = (1 if count >= _LEADING_AXES else _ROUGH_STEPS) if rough else _POWER_STEPS
+        return _from_axes(X, mean, *_subspace_iteration(X, mean, count, n_steps))
     require_memory(
         40 * size**2,
         f"Decomposing {n_rows:,} rows of {n_columns:,} columns",
@@ -148,7 +147,10 @@ def _from_axes(X: Array, mean: Array, values: Array, axes: Array) -> Principal:
             [product(single(X[rows] - centre), rotation) for rows in row_blocks(len(X), X.shape[1], X, 4096)]
         )
 
-    return Principal(values, mean, lambda coefficients: axes @ coefficients, coordinates, mean @ axes, axes)
+    def lift(coefficients: Array) -> Array:
+        return double(axes @ cast(coefficients, axes.dtype))
+
+    return Principal(values, mean, lift, coordinates, double(cast(mean, axes.dtype) @ axes), axes)
 
 
 def _from_gram(X: Array, mean: Array, count: int | None) -> Principal:
@@ -172,14 +174,16 @@ def _from_gram(X: Array, mean: Array, count: int | None) -> Principal:
     return Principal(values, mean, lift, lambda: single(vectors * lengths), mean_coordinates)
 
 
-def _subspace_iteration(X: Array, mean: Array, count: int, rough: bool) -> tuple[Array, Array]:
+@own_threads()
+def _subspace_iteration(X: Array, mean: Array, count: int, n_steps: int) -> tuple[Array, Array]:
     """Iterate on the shorter side of X, where orthonormalising is cheap. Products with X are float32."""
     # Sparse rows are centred implicitly, by `offset`.
     rows = single(X) if is_sparse(X) else single(X - cast(mean, X.dtype))
-    offset = single(mean) * is_sparse(X)
+    offset = single(mean)
 
     def to_scores(directions: Array) -> Array:
-        return product(rows, directions) - offset @ directions
+        scores = product(rows, directions)
+        return scores - offset @ directions if is_sparse(X) else scores
 
     def to_directions(scores: Array) -> Array:
         return product(rows.T, scores - scores.mean(axis=0) if is_sparse(X) and mean.any() else scores)
@@ -193,13 +197,13 @@ def _subspace_iteration(X: Array, mean: Array, count: int, rough: bool) -> tuple
     def step(basis: Array) -> Array:
         return back(there(basis)) if products is None else product(products, basis)
 
-    width = count + count // (8 if rough else 4) + 16
+    width = count + count // (8 if n_steps <= _ROUGH_STEPS else 4) + 16
     image = step(like(np.random.default_rng(0).standard_normal((size, width), np.float32), mean))
-    for _ in range(_ROUGH_STEPS if rough else _POWER_STEPS - 1):
+    for _ in range(n_steps):
         image = step(basis := _orthonormalised(image))
     values, vectors = descending_eigh(double(basis.T @ image), count, tolerance=1e-6)
     axes = product(basis, single(vectors))
-    return values, double(there(axes * single(reciprocal(values**0.5))) if is_wide else axes)
+    return values, there(axes * single(reciprocal(values**0.5))) if is_wide else axes
 
 
 def _orthonormalised(columns: Array) -> Array:

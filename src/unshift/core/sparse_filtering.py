@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from .backend import Array, full, namespace
+from .parallel import product
 from .rows import unit_rows
 
 _SMOOTHING = 1e-8
@@ -47,7 +48,7 @@ class SparseFiltering:
         # A round starts where the last one ended, so the last pass is kept.
         if self._last[0] is not W:
             xp = namespace(W)
-            linear = self.X @ W
+            linear = product(self.X, W)
             squares = linear * linear
             squares += _SMOOTHING
             column_factors, row_sizes = [], []
@@ -80,4 +81,4 @@ class SparseFiltering:
             if self.exact_gradient:
                 block -= xp.stack([p / sizes, xp.ones_like(p)], axis=1) @ xp.stack([columns, q * columns])
         gradient *= linear
-        return value, self.X.T @ gradient
+        return value, product(self.X.T, gradient)

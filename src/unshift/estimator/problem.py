@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.backend import Array, is_sparse, like, namespace, one_hot, row_blocks, stack_rows, to_numpy
+from ..core.backend import Array, cast, is_sparse, like, namespace, one_hot, row_blocks, stack_rows, to_numpy
 from ..core.kernels import evenly_spaced
 from ..core.logistic import fit_logistic
 from ..core.memory import require_memory
@@ -143,7 +143,8 @@ class Problem:
         """Return the problem with dense rows. Sparse ones go onto at most `n_axes` singular axes."""
         if not is_sparse(self.X):
             return self
-        return self.mapped(Linear(principal_axes(self.X, n_axes, centre=False, rough=True).axes()))
+        principal = principal_axes(self.X, n_axes, centre=False, rough=min(self.X.shape) > 4 * n_axes)
+        return self.mapped(Linear(principal.axes()), result=cast(principal.coordinates(), self.X.dtype))
 
     def kernel_rows(self, gamma: float, n_anchors: int | None) -> tuple["Problem", KernelRows]:
         """Return the rows' Gaussian kernel values against evenly spaced anchors, and that step."""
