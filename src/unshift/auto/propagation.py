@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 from ..core.backend import Array
 from ..core.neighbors import RecurringSearch, nearest_in_both_domains
@@ -44,14 +45,14 @@ class Propagation(CDDA):
                 rounds.repeat_last()
                 continue
             last = next(steps)
-            assert isinstance(last.rule, NeighborScores)
+            rule = cast(NeighborScores, last.rule)
             # Rows on a boundary swap labels between rounds. A running mean keeps any one from deciding.
-            newest = last.rule.scores[-n_target:]
+            newest = rule.scores[-n_target:]
             scores = newest if scores is None or number <= _AVERAGED_AFTER else (scores + newest) / 2
             rounds.record(labels := scores.argmax(axis=1))
             if number > 1 and excess(labels) > _REMOVABLE_CUTS * rounds.changed:
                 break
-        return Labelling(last.model().steps, last.rule.rows[-n_target:], scores, None, rounds)
+        return Labelling(last.model().steps, rule.rows[-n_target:], scores, None, rounds)
 
     @cached_property
     def _searches(self) -> list[RecurringSearch]:

@@ -9,8 +9,8 @@ from .top_k import best_scores, padded, search_table
 
 # A smaller search takes less time than choosing its shortlists.
 _FROM_ROWS, _FROM_PAIRS = 3000, 20_000_000
-_QUERIES_A_GROUP = 200
-_PASSES = 2
+_QUERIES_A_GROUP = 128
+_PASSES = 3
 # The queries farthest from their centres, such as those of a rare class, are searched exactly.
 _STRAGGLERS = 0.04
 _PROBES = 200
