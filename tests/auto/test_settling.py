@@ -54,7 +54,7 @@ def test_labels_correct_the_shares_and_respect_a_stated_shift(monkeypatch):
     Xt, yt = overlapping(1500, 0.9, seed=1)
     model, accuracy = fitted(Xt, yt, shift="population")
     assert model.target_shares_[1] == pytest.approx(0.9, abs=0.06)
-    assert choice(model, "target labels")["choice"] == "the plain model (100%)"
+    assert choice(model, "target labels")["choice"] == "the source-only model (100%)"
     monkeypatch.setattr(fitting, "FEWEST_LABELS", np.inf)
     assert fitted(Xt, yt, shift="population")[1] < accuracy - 0.02
 

@@ -10,7 +10,7 @@ from unshift.core import mmd, principal
 from unshift.core.a_distance import smooth_a_distance
 from unshift.core.backend import dense
 from unshift.core.discriminant import denoised_means
-from unshift.core.principal import principal_axes, with_mean_axis
+from unshift.core.principal import inverse_root, principal_axes, with_mean_axis
 from unshift.core.projection import matching_directions
 from unshift.core.shares import split_mean_gap
 
@@ -101,3 +101,19 @@ def test_rough_axes_of_float32_rows_span_the_exact_ones():
     X = np.random.default_rng(0).normal(size=(300, 20)) * 0.8 ** np.arange(20) + 100
     rough = principal_axes(X.astype(np.float32), 6, rough=True).axes()
     assert_allclose(abs(rough.T @ np.linalg.svd(X - X.mean(axis=0))[2][:6].T), np.eye(6), atol=1e-3)
+
+
+@pytest.mark.parametrize("size", [1, 48, 49, 201])
+def test_inverse_root(size):
+    matrix = np.cov(np.random.default_rng(0).normal(size=(size, 2 * size + 2))).reshape(size, size)
+    assert_allclose(inverse_root(matrix), np.linalg.inv(np.linalg.cholesky(matrix)).T, atol=1e-10)
+
+
+@pytest.mark.parametrize("shape", [(1300, 1100), (1100, 1300)])
+@pytest.mark.parametrize(("count", "rank"), [(20, 1000), (260, 1000), (260, 30)])
+def test_rough_axes_of_a_large_matrix_hold_nearly_all_that_the_exact_ones_do(shape, count, rank):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(shape[0], rank)) / np.arange(1, rank + 1) ** 0.5 @ rng.normal(size=(rank, shape[1]))
+    axes, centred = principal_axes(X + 50, count, rough=True).axes(), X - X.mean(axis=0)
+    assert_allclose(axes.T @ axes, np.eye(min(count, rank)), atol=0.01)
+    assert ((centred @ axes) ** 2).sum() > 0.99 * np.linalg.eigvalsh(centred.T @ centred)[-count:].sum()

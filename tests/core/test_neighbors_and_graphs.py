@@ -6,7 +6,13 @@ from scipy.spatial.distance import cdist
 
 from unshift.core.graphs import local_affinities, neighbor_graph, propagate
 from unshift.core.landmarks import choose_landmarks, sampling_fractions
-from unshift.core.neighbors import NeighborIndex, nearest, nearest_in_both_domains, nearest_others
+from unshift.core.neighbors import (
+    NeighborIndex,
+    RecurringSearch,
+    nearest,
+    nearest_in_both_domains,
+    nearest_others,
+)
 from unshift.core.rows import rank_within_class
 from unshift.core.top_k import top_k_products
 
@@ -107,3 +113,19 @@ def test_landmarks_keep_rare_strata_and_ignore_row_order(seed):
     chosen = choose_landmarks(keys, strata, fractions)
     assert np.bincount(strata[chosen]).tolist() == [3, 100, 400]
     assert_array_equal(order[choose_landmarks(keys[order], strata[order], fractions)], chosen)
+
+
+def test_a_recurring_search_ranks_its_candidates_until_it_searches_again():
+    rng, search = np.random.default_rng(0), RecurringSearch()
+    queries, rows = rng.normal(size=(2, 1200, 6)).astype(np.float32)
+
+    def share_right(rows):
+        distances, found = search(queries, rows, 3, False)
+        assert_allclose(distances, ((queries[:, None] - rows[found]) ** 2).sum(axis=2), atol=1e-4)
+        return np.mean(found == np.argsort(cdist(queries, rows), axis=1)[:, :3])
+
+    assert share_right(rows) > 0.999 and share_right(rows) > 0.999
+    assert share_right(rows + 0.05 * rng.normal(size=rows.shape).astype(np.float32)) > 0.99
+    assert share_right(rows[::-1]) > 0.999  # the fourth call searches again
+    assert share_right(rows) < 0.1  # and the fifth does not
+    assert_array_equal(search(queries, rows, 3, True)[1], nearest(queries, rows, 3)[1])

@@ -9,7 +9,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from unshift.core.parallel import map_blocks, product
+from unshift.core.parallel import map_blocks, moments, own_threads, product
 
 
 @pytest.fixture(autouse=True)
@@ -79,3 +79,12 @@ def test_a_callers_limit_that_overlaps_ours_is_undone(in_worker):
     # In a new process, since a limit set here to give BLAS two threads would shut out the worker's.
     environment = os.environ | {"OMP_NUM_THREADS": "2"}
     subprocess.run([sys.executable, "-c", OVERLAP, in_worker], env=environment, check=True)
+
+
+@pytest.mark.parametrize("n_rows", [1, 301, 5000])
+def test_dense_products_in_row_blocks(n_rows):
+    X, matrix = (np.random.default_rng(0).normal(size=(size, 300)) for size in (n_rows, 300))
+    with threadpool_limits(2), own_threads():
+        assert blas_threads() == {1}
+        assert_allclose(product(X, matrix), X @ matrix, atol=1e-10)
+        assert_allclose(moments(X), X.T @ X, atol=1e-9)

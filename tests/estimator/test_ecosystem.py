@@ -1,6 +1,7 @@
 """scikit-learn's checks and pipelines, and skada's."""
 
 import importlib.util
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -25,9 +26,34 @@ from unshift.report import render_report
 NAMES = [name for name in METHODS if name not in ("dan", "jan") or importlib.util.find_spec("torch")]
 
 
-@parametrize_with_checks([quick(name) for name in NAMES])
+@parametrize_with_checks([quick(name) for name in ("auto", "cdda", "coral", "kmm")])
 @pytest.mark.filterwarnings("ignore:.*got no target rows")
-def test_scikit_learn_checks(estimator, check):
+def test_scikit_learn_checks_without_target_rows(estimator, check):
+    check(estimator)
+
+
+class WithTargetRows:
+    """scikit-learn's checks know of no target. This gives each fit one: most of its own rows again."""
+
+    def _train(self, training):
+        rows, n_rows = training.source, len(training.source)
+        target = replace(rows, positions=np.arange(n_rows)[: max(3 * n_rows // 4, 1)])
+        return super()._train(replace(training, target=target, target_ids=np.full(len(target), -1)))
+
+    def fit_transform(self, X, y=None):
+        return self.fit(X, y).transform(X)  # y has no entries for the added rows
+
+
+def with_target_rows(estimator):
+    name = f"{type(estimator).__name__}WithTarget"
+    # Kept in this module, so that the checks can pickle it.
+    globals()[name] = type(name, (WithTargetRows, type(estimator)), {"__module__": __name__})
+    return globals()[name](**estimator.get_params())
+
+
+@parametrize_with_checks([with_target_rows(quick(name)) for name in NAMES])
+@pytest.mark.filterwarnings("ignore:.*got no target rows")
+def test_scikit_learn_checks_with_target_rows(estimator, check):
     check(estimator)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from ..encoding.labels import true_labels
 from ..estimator.contract import DomainClassifier, Fitted
 from ..estimator.inputs import is_dask
 from ..estimator.labels import encode_known, ordered_shares, with_unknown
-from ..estimator.parameters import Allowed
+from ..estimator.parameters import Allowed, Classifier
 from ..estimator.rounds import Rounds
 from ..estimator.sampling import Training
 from .candidates import Settings
@@ -35,9 +35,10 @@ _LABEL = Allowed(
 class AutoAdapter(Automatic, DomainClassifier):
     """Label the target, adapting only on evidence that it will help.
 
-    A changed measurement is undone by self-training or label propagation. A changed population, or an
-    unclear case, gets a plain learner: logistic regression and trees. Data frames may hold numbers,
-    booleans, categories, gaps and sentences. `predict_proba` is calibrated.
+    A change of measurement, such as a new sensor, is undone by self-training or label propagation. For a
+    changed population, or an unclear case, it returns the source-only model: an average of logistic
+    regression and trees that does not adapt. Data frames may hold numbers, booleans, categories, missing
+    values and sentences. `predict_proba` is calibrated.
 
     After a fit, `choices_` lists each "decision" with its "choice" and "reason", `evidence_` has the
     numbers behind them, `target_shares_` the mean of the target's class probabilities, and `given_rows_`
@@ -49,20 +50,28 @@ class AutoAdapter(Automatic, DomainClassifier):
         "measurement" is the same things, measured differently: it always adapts. "population" is other
         things, measured alike: it never does.
     classifier : scikit-learn classifier or None, default=None
-        Takes the plain learner's place.
+        Replaces the source-only model.
     class_shares : dict or None, default=None
         Each class's share of the target, where you know it, such as {"ill": 0.4, "well": 0.6}.
     unknown_label : text, a number or None, default=None
         The label for rows of a class that the source lacks. It comes last in `classes_`. With None,
         every row gets a source class.
+
+    Examples
+    --------
+    >>> from unshift import AutoAdapter, datasets
+    >>> task = datasets.load_demo()
+    >>> model = AutoAdapter().adapt(task.X_source, task.y_source, task.X_target)
+    >>> model.score(task.X_target, task.y_target) > 0.9
+    True
+    >>> model.choices_[0]["choice"]
+    'measurement'
     """
 
     shift: Literal["auto", "measurement", "population"] = "auto"
-    classifier: Any = None
-    class_shares: Mapping[Any, float] | None = None
-    unknown_label: Any = None
-
-    _allowed: ClassVar = {"class_shares": _SHARES, "unknown_label": _LABEL}
+    classifier: Classifier = None
+    class_shares: Annotated[Mapping[Any, float] | None, _SHARES] = None
+    unknown_label: Annotated[Any, _LABEL] = None
 
     @property
     def _unknown(self) -> Any:

@@ -4,11 +4,12 @@ from ..core.backend import Array, double, namespace
 from ..estimator.model import Model
 from ..estimator.rules import Rule, Tempered, temper
 
+# These find the power to about 1%, from a sample of this many scores. More would only take longer.
 _BISECTIONS = 12
 _ELEMENTS = 100_000
 
 
-def expected_accuracy(source_accuracy: float, labels_kept: float, n_classes: int) -> float:
+def wanted_confidence(source_accuracy: float, labels_kept: float, n_classes: int) -> float:
     """A label that lasts from the first round is as good as one on the source. The others are guesses."""
     chance = 1 / n_classes
     return chance + labels_kept * max(source_accuracy - chance, 0.0)

@@ -158,15 +158,16 @@ def _why_not(evidence: Evidence, bars: Bars) -> str:
     plain = evidence.unadapted
     if not (_is_separated(evidence, bars) or _lacks_labels(evidence, bars)):
         return (
-            f"the classes do not form separate clusters (the plain model labels {plain.accuracy:.0%} of "
-            "held-out source rows rightly), so a changed measurement cannot be told from real change"
+            "the classes do not form separate clusters (the source-only model labels "
+            f"{plain.accuracy:.0%} of held-out source rows rightly), "
+            "so a changed measurement cannot be told from real change"
         )
     if evidence.trial.shares_moved >= bars.margin:
         moved = evidence.trial.shares_moved
         return f"adapting would move the class shares by {moved:.0%}, and so might erase real change"
     return (
-        f"nothing shows that adapting would help: the plain model expects {plain.target_doubt:.1%} errors on "
-        f"the target and {plain.source_doubt:.1%} on the source; {_cuts(evidence)}"
+        f"nothing shows that adapting would help: the source-only model expects {plain.target_doubt:.1%} "
+        f"errors on the target and {plain.source_doubt:.1%} on the source; {_cuts(evidence)}"
     )
 
 

@@ -17,11 +17,12 @@ from .settling import FEWEST_LABELS, Settlement, distinct_labels
 from .survey import Survey
 from .unknown import Unknown
 
+# With fewer, the target's mean and clusters are mostly noise.
 _FEWEST_TARGET_ROWS = 10
 # The plain model's weight in an unclear case. More loses less where adapting is wrong, and gains less.
 _HEDGE = 1 / 3
 _NAMES: dict[Action, str] = {
-    "plain": "the plain model",
+    "plain": "the source-only model",
     "recalibrate": "recalibrated columns",
     "self-train": "self-training",
 }
@@ -113,7 +114,7 @@ def _settled(
     choices.evidence |= settled.evidence
     is_adapted = shares.get("plain", 0.0) < 0.5
     if is_adapted != (verdict.action != "plain"):
-        reason = f"the given labels favour {'adapting' if is_adapted else 'the plain model'}"
+        reason = f"the given labels favour {'adapting' if is_adapted else 'the source-only model'}"
         choices.revise("shift", "measurement" if is_adapted else "population", reason)
         choices.revise("adaptation", "adapt" if is_adapted else "none", reason)
     return settled.model, is_adapted
@@ -132,7 +133,7 @@ def verdict_on(sample: TaskSample, survey: Survey, shift: str) -> Verdict:
 
 def _stay(candidates: Candidates, choices: Choices, rounds: Rounds) -> Fitted:
     model, description = candidates.plain()
-    choices.add("adaptation", "none", "the plain model keeps real change, and can lose least")
+    choices.add("adaptation", "none", "the source-only model keeps real change, and can lose least")
     choices.add("labeler", f"source only: {description}", "it learns from the labelled rows alone")
     return _in_one_round(model, candidates, rounds)
 

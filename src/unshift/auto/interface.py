@@ -11,7 +11,8 @@ from ..core.backend import Array, single, to_numpy
 from ..core.fingerprints import fingerprints
 from ..encoding.frames import is_frame
 from ..estimator.domain_estimator import DomainEstimator
-from ..estimator.inputs import Rows, as_rows, column_labels, column_names
+from ..estimator.inputs import Rows, column_labels, column_names
+from ..estimator.rows_from_input import as_rows
 from ..estimator.sampling import Training
 from ..estimator.steps import ANY_TARGET
 from .tables import encoded_domains, encoded_rows

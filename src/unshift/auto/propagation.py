@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
 
-from ..core.backend import Array
+from ..core.backend import Array, full
 from ..core.neighbors import RecurringSearch, nearest_in_both_domains
 from ..core.principal import principal_axes, with_mean_axis
+from ..estimator.parameters import Count
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.rules import NeighborScores
 from ..methods._mean_matching import Subspace
-from ..methods.cdda import CDDA
+from ..methods.cdda import CDDA, Tolerance
 from .labelling import Labelling
 
 # A few rows on a boundary can swap labels for ever. Stopping at this share saves the rounds left.
@@ -20,6 +21,7 @@ _SETTLED = 0.002
 # The rounds to come remove fewer cuts than this share of the labels that the last one changed. On the
 # development suites they removed a third of that at most. A larger share runs more rounds that then lose.
 _REMOVABLE_CUTS = 1 / 8
+# Averaging earlier would hold the labels back while they still improve.
 _AVERAGED_AFTER = 8
 
 
@@ -27,9 +29,9 @@ _AVERAGED_AFTER = 8
 class Propagation(CDDA):
     """One trial of CDDA, on approximate principal axes, that stops once it cannot beat its rival."""
 
-    n_iter: int = 16
-    n_neighbors: int = 2
-    share_tolerance: float = 2.5
+    n_iter: Count = 16
+    n_neighbors: Count = 2
+    share_tolerance: Tolerance = 2.5
 
     def subspace(self, problem: Problem) -> Subspace:
         problem = problem.normalized()
@@ -39,7 +41,8 @@ class Propagation(CDDA):
     def label(self, space: Subspace, rounds: Rounds, excess: Callable[[Array], float]) -> Labelling:
         """`excess` is the share of neighbouring rows that some labels separate, beyond what would win."""
         rounds, steps = rounds.sibling("propagation", _SETTLED), self._rounds_in(space)
-        n_target, scores = space.problem.n_target, None
+        n_target = space.problem.n_target
+        scores = full((1, 1), 0.0, space.rows)
         for number in rounds(self.n_iter):
             if rounds.settled:
                 rounds.repeat_last()
@@ -48,7 +51,7 @@ class Propagation(CDDA):
             rule = cast(NeighborScores, last.rule)
             # Rows on a boundary swap labels between rounds. A running mean keeps any one from deciding.
             newest = rule.scores[-n_target:]
-            scores = newest if scores is None or number <= _AVERAGED_AFTER else (scores + newest) / 2
+            scores = newest if number <= _AVERAGED_AFTER else (scores + newest) / 2
             rounds.record(labels := scores.argmax(axis=1))
             if number > 1 and excess(labels) > _REMOVABLE_CUTS * rounds.changed:
                 break

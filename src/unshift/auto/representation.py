@@ -1,6 +1,6 @@
 """The features that AutoAdapter learns a metric on."""
 
-from ..core.backend import Array, full
+from ..core.backend import Array, full, is_sparse
 from ..core.principal import principal_axes
 from ..core.rows import class_means, reciprocal, squared_norms
 from ..core.shares import split_mean_gap
@@ -10,6 +10,8 @@ from ..estimator.steps import ByDomain, Linear, Rescale, SignedRoot, UnitRows
 
 # Added to each column's variance, as a share of the mean, so that nearly empty columns stay small.
 _VARIANCE_FLOOR = 0.1
+# More axes keep finer differences between many classes. They add noise, and a round's cost grows with their
+# square.
 _AXES, _AXES_A_CLASS, _MOST_AXES = 256, 16, 512
 
 
@@ -27,7 +29,9 @@ def profiles(problem: Problem, mixed_units: bool) -> Problem:
 def on_principal_axes(problem: Problem) -> Problem:
     """Return float32 rows of length about 1 on the leading axes, about the middle of the class means."""
     count = min(max(_AXES, _AXES_A_CLASS * problem.n_classes), _MOST_AXES)
-    principal = principal_axes(problem.X, count, rough=problem.X.shape[1] > count)
+    # Text has a flat spectrum, on which a few steps of iteration miss axes that matter.
+    is_rough = problem.X.shape[1] > count and not is_sparse(problem.X)
+    principal = principal_axes(problem.X, count, rough=is_rough)
     rows = principal.coordinates()
     factor = 1 / (float(squared_norms(rows).mean()) ** 0.5 or 1.0)
     # The mean row would lie inside a dominant class, which angles about it would then cut in two.

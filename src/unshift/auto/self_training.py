@@ -20,14 +20,20 @@ from .calibration import mean_confidence, with_confidence
 from .labelling import Labelling
 from .validation import agreement, cross_validated
 
+# More rounds admit pseudo-labels more slowly, and so more safely. Each costs a fit of the metric.
 _ROUNDS = 10
+# The neighbour searches take most of the time, and the metric changes little between rounds.
 _ROUNDS_A_SEARCH = 3
+# More neighbours, and more weight on their votes, mend more stray labels and blur small classes.
 _NEIGHBORS = 5
 _SMOOTHING = 0.6
 # As a share of the mean lead of a row's best class over its average one.
 _TEMPERATURE = 0.2
+# The nearest source rows help where a class is not one cloud about its mean. More of them reach more classes,
+# and more weight on them brings more of a single row's noise.
 _EXEMPLARS = 30
 _EXEMPLAR_WEIGHT = 0.35
+# A target row whose label was given counts as this many. More trusts a few labels over the whole source.
 KNOWN_WEIGHT = 5.0
 # The source's class shares need not be the target's, so they count for half.
 _TRUST_IN_SHARES = 0.5
@@ -194,8 +200,8 @@ def _to_sphere(whitened: Array, keeps_length: bool) -> UnitRows:
 
 def _to_exemplars(queries: Array, rows: Array, y: Array, problem: Problem) -> Array:
     """Return each query's cosine to the nearest row of each class, floored at that of its last neighbour."""
-    if problem.n_classes == 2:
-        return 0.0
+    if problem.n_classes == 2:  # `_blend` gives them no weight
+        return full((1, 1), 0.0, queries)
     distances, neighbors = nearest(queries, rows, _EXEMPLARS, problem.exact)
     cosines, own = 1 - distances / 2, arange(len(queries), y)
     scores = full((len(queries), problem.n_classes), 0.0, cosines) + cosines[:, -1:]

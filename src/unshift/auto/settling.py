@@ -24,11 +24,13 @@ from .sample import TaskSample
 
 # Fewer labels could neither move the weights nor test the estimate.
 FEWEST_LABELS = 4
+# Larger samples make the trial fits more like the final one, and each of them slower.
 _TRIAL_LANDMARKS, _COMPARED_ROWS, _MOST_SCORED = 3000, 1000, 3000
 # Standard deviations of the priors. Wider ones follow the labels sooner, and their noise too.
 _WEIGHT_SPREAD, _OFFSET_SPREAD = 0.3, 0.5
 # A candidate that weighs less is not worth its time on every row to come.
 _LEAST_WEIGHT = 0.05
+# The chance that a random sample of labelled rows is taken for a picked one.
 _FALSE_ALARMS = 0.01
 _POOLING_FOLDS = 5
 

@@ -10,11 +10,11 @@ from ..core.shares import MeanGap, split_mean_gap
 from ..estimator.model import Model
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
-from ..estimator.scaling import scaled
+from ..estimator.scaling import NARROW_UP_TO, scaled
 from ..estimator.steps import ByDomain
 from ..methods._mean_matching import Subspace
 from ..shift.neighbors import Mixing
-from .calibration import calibrated, expected_accuracy
+from .calibration import calibrated, wanted_confidence
 from .choices import Choices
 from .labelling import Labelling
 from .propagation import Propagation
@@ -23,16 +23,20 @@ from .self_training import Discriminant
 from .subclasses import Subclasses
 from .validation import Neighborhoods, agreement
 
-_FEW_COLUMNS = 32
+# Up to this many classes, a moved mean is hard to tell from other class priors.
 FEW_CLASSES = 3
+# Trying both representations doubles that stage. On wider data in one unit, profiles are taken untried.
 _CHEAP_TO_COMPARE = 256
+# Profiles carry over better, so the raw columns must beat them by this much on the source.
 _CLEAR_LEAD = 0.02
 # Propagation must cut fewer links than this share of self-training's, and the bar moves by the
 # second number times the lead that nearest neighbours have on the source.
 _CUT_RATIO, _CUT_RATIO_SLOPE = 0.8, 10.0
+# Below this bar propagation is not tried. A lower one spends more time on trials that lose.
 _HOPELESS_CUT_RATIO = 0.5
 # Propagation's cuts wander by about a tenth from round to round, so a trial this near the bar goes on.
 _LEEWAY = 1.1
+# Of the gap that sampling alone would give. A higher bar takes more chance agreement for centring.
 _TOO_CLOSE = 0.2
 
 
@@ -75,7 +79,7 @@ class Specialist:
         """Whether the domains differ by more than chance and other class shares explain."""
         rows, significance = self.discriminant.problem.distinct(), self.gap.significance
         # Means far closer than chance allows were centred apart, by someone who knew of a shift.
-        centred_apart = rows.X.shape[1] > _FEW_COLUMNS and 0 < significance < _TOO_CLOSE
+        centred_apart = rows.X.shape[1] > NARROW_UP_TO and 0 < significance < _TOO_CLOSE
         return (
             self.gap.is_shift
             or centred_apart
@@ -99,7 +103,7 @@ class Specialist:
             "labels_kept": agreement(chosen.labels, chosen.rounds.first_labels),
         }
         self.choices.evidence |= evidence
-        expected = expected_accuracy(**evidence, n_classes=reduced.n_classes)
+        expected = wanted_confidence(**evidence, n_classes=reduced.n_classes)
         model = calibrated(chosen.model(reduced), chosen.scores, expected)
         return Adapted(model.on_host(), to_numpy(chosen.labels), 1 - accuracy, near.on_host(), chosen.rounds)
 
@@ -116,7 +120,7 @@ class Specialist:
         discriminant = self.discriminant
         moved = discriminant.problem.mapped(ByDomain((), (moved_back(self.gap.offset),)))
         # With few columns CDDA has no spare direction in which to absorb the offset itself.
-        for_graph = moved if self.problem.X.shape[1] <= _FEW_COLUMNS else self._scaled
+        for_graph = moved if self.problem.X.shape[1] <= NARROW_UP_TO else self._scaled
         space = Propagation().subspace(for_graph.with_known_as_source())
         near = Neighborhoods.of(space.problem.mapped(result=space.rows))
         trained = discriminant.self_train(moved, self._shares, rounds.sibling("self-training"))
@@ -159,7 +163,7 @@ class Specialist:
         def tried(problem: Problem, keeps_length: bool) -> Discriminant:
             return Discriminant.on(with_sources_aligned(on_principal_axes(problem)), keeps_length)
 
-        if (is_narrow := width <= _FEW_COLUMNS) or self._is_mixed:
+        if (is_narrow := width <= NARROW_UP_TO) or self._is_mixed:
             reason = f"there are only {width}" if is_narrow else "text and numbers have no common profile"
             self.choices.add("representation", "the columns as they are", reason)
             return tried(columns, True)

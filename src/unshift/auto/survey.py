@@ -16,6 +16,7 @@ from .findings import Boundaries, Displacement, Trial, Unadapted
 from .plain.examples import Examples
 from .plain.recalibration import reading_columns
 
+# More rows detect a smaller difference, at a cost that grows with their square.
 _COMPARED_ROWS = 2000
 
 

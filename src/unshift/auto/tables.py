@@ -9,7 +9,8 @@ from ..core.backend import Array, to_numpy
 from ..encoding import Encoded, Encoder
 from ..encoding.frames import is_frame
 from ..encoding.gaps import HideValues, medians, spaced_positions
-from ..estimator.inputs import Rows, as_rows, check_paired_columns, column_labels, paired_rows
+from ..estimator.inputs import Rows, check_paired_columns, column_labels
+from ..estimator.rows_from_input import as_rows, paired_rows
 from ..estimator.sampling import Training
 from ..estimator.steps import FillGaps
 

@@ -9,7 +9,9 @@ from ..core.rows import rank_within_class
 from ..core.shares import class_shares
 from ..estimator.problem import Problem
 
+# More folds train each trial on more rows, at the cost of a fit and a search each.
 _FOLDS = 3
+# More neighbours give steadier counts, and reach across more of the classes' real boundaries.
 _NEIGHBORS = 3
 # Added to both counts of cut links, so that a difference of a few links decides nothing.
 _PRIOR_CUTS = 10

@@ -16,8 +16,8 @@ from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScale
 
 from unshift.auto import AutoAdapter, AutoAdapterRegressor
 from unshift.catalog import METHODS, make_method, short_name
+from unshift.estimator.adapted_regressor import AdaptedRegressor
 from unshift.estimator.base import Adapter
-from unshift.methods.adapted_regressor import AdaptedRegressor
 
 
 def _as_float64(X: Any) -> Any:

@@ -1,14 +1,17 @@
 """The few operations that the array API standard lacks, for NumPy, SciPy sparse and PyTorch."""
 
 import math
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 import scipy.sparse
 from array_api_compat import array_namespace, is_torch_array
 
-Array: TypeAlias = Any
+# The code is written and checked against NumPy's interface. Tensors and sparse arrays share most of it.
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+ArrayOrNone = TypeVar("ArrayOrNone", bound=Array | None)
 
+# Smaller blocks fit a CPU's cache, and larger ones spend less time in Python. A GPU needs far larger.
 _CPU_BLOCK_ELEMENTS = 2**20
 _GPU_BLOCK_ELEMENTS = 2**27
 
@@ -17,7 +20,7 @@ def namespace(array: Array) -> Any:
     return array_namespace(array) if is_torch_array(array) else np
 
 
-def is_sparse(array: Array) -> bool:
+def is_sparse(array: object) -> TypeGuard[scipy.sparse.csr_array]:
     return bool(scipy.sparse.issparse(array))
 
 
@@ -29,7 +32,7 @@ def device_of(array: Array) -> Any:
     return array.device if is_torch_array(array) else "cpu"
 
 
-def to_numpy(array: Array) -> Array:
+def to_numpy(array: ArrayOrNone) -> ArrayOrNone:
     return array.detach().cpu().numpy() if is_torch_array(array) else array
 
 
@@ -54,7 +57,12 @@ def dense(array: Array) -> Array:
     return array.toarray() if is_sparse(array) else array
 
 
-def with_short_indices(matrix: Array) -> Array:
+def with_values(matrix: scipy.sparse.csr_array, values: Array) -> Array:
+    """Return a sparse matrix with the same entries filled, by these values."""
+    return type(matrix)((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def with_short_indices(matrix: scipy.sparse.csr_array) -> Array:
     """Return a CSR array with 32-bit indices, which scikit-learn's trees and support vector machines need."""
     parts = (matrix.data, *scipy.sparse.safely_cast_index_arrays(matrix))
     return scipy.sparse.csr_array(parts, shape=matrix.shape)

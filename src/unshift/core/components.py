@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from .backend import Array
 from .neighbors import nearest, nearest_others
 
+# Fewer neighbours split a class at narrower gaps, and more often by chance.
 _NEIGHBORS = 5
 # A smaller cluster has too noisy a mean, and joins the nearest one.
 _FEWEST_ROWS = 20
@@ -14,7 +15,7 @@ _FEWEST_ROWS = 20
 _MAIN_SHARE = 0.8
 
 
-def separate_clusters(rows: Array, is_first: Array = None) -> Array:
+def separate_clusters(rows: Array, is_first: Array | None = None) -> Array:
     """Number the rows' clusters. Only the rows marked `is_first` count, where others are copies."""
     distinct = rows if is_first is None else rows[is_first]
     if len(distinct) < 2 * _FEWEST_ROWS:

@@ -5,6 +5,7 @@ from .parallel import moments
 from .principal import inverse_root
 from .rows import reciprocal
 
+# More shrinkage guards against noisy directions, and discounts less of the variation within classes.
 _RIDGE_OF_MEDIAN = 1.5
 _RIDGE_OF_MEAN = 0.1
 # With fewer columns than this there is less noise to guard against.
@@ -16,7 +17,7 @@ def within_class_scatter(products: Array, sums: Array, counts: Array) -> Array:
     return double(products) - double(sums).T @ (reciprocal(counts)[:, None] * double(sums))
 
 
-def whitening(scatter: Array, n_rows: Array) -> Array:
+def whitening(scatter: Array, n_rows: Array | int) -> Array:
     """Return A such that A' (scatter + ridge I) A = n_rows I, for rows on principal axes.
 
     The ridge follows the median variance. It is small when a few directions hold most of the variation,

@@ -18,7 +18,7 @@ class Graph:
     ends: Array
     size: int
 
-    def matrix(self, row_factors: Array = None, column_factors: Array = None) -> Array:
+    def matrix(self, row_factors: Array | None = None, column_factors: Array | None = None) -> Array:
         weights = self.weights if row_factors is None else self.weights * row_factors[self.starts]
         weights = weights if column_factors is None else weights * column_factors[self.ends]
         return sparse_matrix(weights, self.starts, self.ends, self.size)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from .backend import Array
 
+# More pairs give better steps. Each costs four passes over the parameters in every step.
 _MEMORY = 5
 _SHORTENINGS = 6
 

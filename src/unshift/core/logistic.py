@@ -7,7 +7,9 @@ from .lbfgs import LBFGS
 from .rows import column_means, softmax, squared_norms
 
 
-def logistic_loss(W: Array, X: Array, y: Array, penalty: float, weights: Array = None) -> tuple[Array, Array]:
+def logistic_loss(
+    W: Array, X: Array, y: Array, penalty: float, weights: Array | None = None
+) -> tuple[Array, Array]:
     """Return the mean cross-entropy plus penalty |W|^2 / 2, and its gradient. W ends in the intercepts."""
     xp = namespace(W)
     errors, rows = softmax(X @ W[:-1] + W[-1]), arange(len(y), y)
@@ -19,7 +21,7 @@ def logistic_loss(W: Array, X: Array, y: Array, penalty: float, weights: Array =
 
 
 def fit_logistic(
-    X: Array, y: Array, n_classes: int, reg: float, n_steps: int = 60, weights: Array = None
+    X: Array, y: Array, n_classes: int, reg: float, n_steps: int = 60, weights: Array | None = None
 ) -> tuple[Array, Array]:
     """Return weights and intercepts. `reg` is 1 / C for columns of variance 1, whatever the scale of X."""
     mean = column_means(X) * (not is_sparse(X))

@@ -18,7 +18,7 @@ def _same_class(counts: Array) -> Array:
     return namespace(counts).tile(identity(counts.shape[0] // 2, counts), (2, 2))
 
 
-def marginal(counts: Array, source_shares: Array = None) -> Array:
+def marginal(counts: Array, source_shares: Array | None = None) -> Array:
     """C times the squared distance between the domains' means. `source_shares` reweights the source."""
     xp = namespace(counts)
     by_domain = xp.reshape(counts, (2, -1))

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+import scipy.sparse
+
 from .backend import (
     Array,
     arange,
@@ -155,7 +157,7 @@ class NeighborIndex:
 
     def _search_sparse(self, queries: Array, k: int) -> tuple[Array, Array]:
         rows = double(self.rows)
-        columns, halves = rows.T.tocsr(), 0.5 * squared_norms(rows)
+        columns, halves = scipy.sparse.csr_array(rows.T), 0.5 * squared_norms(rows)
         blocks = row_blocks(queries.shape[0], rows.shape[0], queries)
         scores, indices = zip(*(top_k(dense(queries[b] @ columns) - halves, k) for b in blocks), strict=True)
         distances = squared_norms(queries)[:, None] - 2 * stack_rows(list(scores))

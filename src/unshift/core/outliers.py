@@ -5,10 +5,12 @@ import numpy as np
 from .backend import Array, double, full, is_sparse, namespace, row_blocks, stack_rows
 from .rows import reciprocal, squared_norms
 
+# With fewer rows, the usual spread is too uncertain to call any row far.
 _FEWEST_ROWS = 20
 _PROBED_ROWS = 64
 # A gross outlier is this many times as far from the median row as nine rows in ten are.
 _DISTANCE_RATIO = 10
+# A larger share removes more slips, and sooner a rare class that lies far out.
 _MOST_OUTLIERS = 0.02
 # A gross value is this many times as far from the median as the next one. A slipped digit gives about ten.
 _JUMP, _FEWEST_VALUES = 5, 8

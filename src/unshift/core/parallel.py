@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +16,7 @@ from .backend import Array, is_sparse, ranges
 
 Result = TypeVar("Result")
 
+# Smaller blocks are shared out more evenly. Each costs a call and a pass over the other matrix.
 _COLUMNS_A_BLOCK = 64
 _ROWS_A_BLOCK = 1024
 # In multiplications. Handing out a smaller product takes as long as it saves.
@@ -116,7 +117,8 @@ def moments(X: Array) -> Array:
     """Return X'X for dense rows, on all threads."""
     if not _is_worth_sharing(X, X.shape[1]):
         return X.T @ X
-    return sum(map_blocks(lambda block: X[block].T @ X[block], _at_least_halves(X, 4 * _ROWS_A_BLOCK), X))
+    parts = map_blocks(lambda block: X[block].T @ X[block], _at_least_halves(X, 4 * _ROWS_A_BLOCK), X)
+    return reduce(np.add, parts)
 
 
 def _is_worth_sharing(X: Array, n_columns: int) -> bool:

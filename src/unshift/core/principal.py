@@ -29,11 +29,12 @@ _ALL_AXES_UP_TO = 5000
 _LEADING_AXES = 1024
 # Subspace iteration replaces `eigh` when the matrix is this large and few of its axes are wanted.
 _ITERATE_FROM, _ROUGHLY_FROM = 2500, 1000
-# Each step costs as much as the last. Two find over 99% of the variance that the exact axes hold.
-_POWER_STEPS, _ROUGH_STEPS = 5, 2
+# Each step costs as much as the last. Few axes are cheap to refine, and all of them matter. Of many, a method
+# goes on to use the leading ones, which converge first.
+_POWER_STEPS, _ONE_MORE_STEP_BELOW = 5, (1024, 256)
 # Up to this many columns for each axis, forming their products once is cheaper than two passes a step.
 _PRODUCTS_UP_TO = 12
-_INVERTED_WHOLE = 48
+_INVERTED_WHOLE = 48  # halving a smaller matrix spends more in Python than it saves
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,9 @@ class Principal:
     known_axes: Array | None = None
 
     def axes(self) -> Array:
-        is_known = self.known_axes is not None
-        return double(self.known_axes) if is_known else self.lift(identity(len(self.values), self.values))
+        if self.known_axes is None:
+            return self.lift(identity(len(self.values), self.values))
+        return double(self.known_axes)
 
 
 def descending_eigh(matrix: Array, count: int | None = None, tolerance: float = 1e-12) -> tuple[Array, Array]:
@@ -122,8 +124,7 @@ def principal_axes(
     mean = column_means(X) if centre else double(full(n_columns, 0.0, X))
     rough = rough or n_axes == "auto"
     if count and size > (max(_ROUGHLY_FROM, 2 * count) if rough else max(_ITERATE_FROM, 4 * count)):
-        # Of very many axes, a method goes on to use the leading ones, which converge first.
-        n_steps = (1 if count >= _LEADING_AXES else _ROUGH_STEPS) if rough else _POWER_STEPS
+        n_steps = 1 + sum(count < limit for limit in _ONE_MORE_STEP_BELOW) if rough else _POWER_STEPS
         return _from_axes(X, mean, *_subspace_iteration(X, mean, count, n_steps))
     require_memory(
         40 * size**2,
@@ -197,8 +198,8 @@ def _subspace_iteration(X: Array, mean: Array, count: int, n_steps: int) -> tupl
     def step(basis: Array) -> Array:
         return back(there(basis)) if products is None else product(products, basis)
 
-    width = count + count // (8 if n_steps <= _ROUGH_STEPS else 4) + 16
-    image = step(like(np.random.default_rng(0).standard_normal((size, width), np.float32), mean))
+    width = count + count // (8 if n_steps <= 2 else 4) + 16
+    image = step(single(like(np.random.default_rng(0).standard_normal((size, width)), mean)))
     for _ in range(n_steps):
         image = step(basis := _orthonormalised(image))
     values, vectors = descending_eigh(double(basis.T @ image), count, tolerance=1e-6)

@@ -4,6 +4,7 @@ from .backend import Array, identity, namespace
 from .principal import orthonormal_basis, with_stable_signs
 from .rows import reciprocal, unit_rows
 
+# More axes beyond the wanted ones make the low-rank solution more exact, and its eigenproblem larger.
 _SPARE_AXES = 16
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .backend import Array, cast, double, group_counts, group_sums, is_sparse, namespace
+from .backend import Array, cast, double, group_counts, group_sums, is_sparse, namespace, with_values
 
 
 def at_least(values: Array, floor: float) -> Array:
@@ -24,7 +24,7 @@ def squared_norms(X: Array) -> Array:
 def scale_rows(X: Array, factors: Array) -> Array:
     if not is_sparse(X):
         return X * factors[:, None]
-    return type(X)((X.data * np.repeat(factors, np.diff(X.indptr)), X.indices, X.indptr), shape=X.shape)
+    return with_values(X, X.data * np.repeat(factors, np.diff(X.indptr)))
 
 
 def unit_rows(X: Array) -> Array:

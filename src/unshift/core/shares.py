@@ -9,7 +9,9 @@ from .rows import at_least, reciprocal, to_shares
 
 # Class shares explain a gap only beyond this many times what an aimless shift would put in their span.
 _DOUBT = 2.0
+# Belief in other class priors falls to zero when they would need this much negative probability.
 _IMPOSSIBLE_MASS = 0.5
+# A lower ratio finds smaller shifts, and mistakes more sampling noise for one.
 _BEYOND_CHANCE = 4.0
 
 

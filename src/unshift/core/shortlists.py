@@ -3,16 +3,19 @@
 import numpy as np
 
 from .backend import Array, row_blocks
+from .clustering import k_means
 from .parallel import map_blocks
-from .rows import class_means, squared_norms
-from .top_k import best_scores, padded, search_table
+from .rows import squared_norms
+from .top_k import best_scores, padded
 
 # A smaller search takes less time than choosing its shortlists.
 _FROM_ROWS, _FROM_PAIRS = 3000, 20_000_000
+# Larger groups, and fewer passes of k-means, are quicker to form and need longer lists.
 _QUERIES_A_GROUP = 128
 _PASSES = 3
 # The queries farthest from their centres, such as those of a rare class, are searched exactly.
 _STRAGGLERS = 0.04
+# Covering more of these exact searches misses fewer neighbours, with longer lists.
 _PROBES = 200
 _PROBES_COVERED = 0.98
 _SHORTEST = 512
@@ -26,7 +29,7 @@ def shortlisted_scores(queries: Array, table: Array, k: int) -> tuple[Array, Arr
         or len(queries) * len(table) < _FROM_PAIRS
     ):
         return best_scores(queries, table, k)
-    groups, centres = _grouped(queries)
+    centres, groups = k_means(queries, queries[::_QUERIES_A_GROUP], _PASSES)
     by_gap = np.argsort(-squared_norms(queries - centres[groups]), kind="stable")
     groups[by_gap[: int(_STRAGGLERS * len(queries))]] = -1
     length = max(_needed_length(queries, groups, centres, table, k), _SHORTEST, 4 * k)
@@ -45,15 +48,6 @@ def shortlisted_scores(queries: Array, table: Array, k: int) -> tuple[Array, Arr
 
     map_blocks(search, row_blocks(len(centres), 8 * len(table), table, at_least=16), table)
     return scores, indices
-
-
-def _grouped(queries: Array) -> tuple[Array, Array]:
-    """Return each query's group and the groups' centres, after a few passes of k-means."""
-    centres = queries[::_QUERIES_A_GROUP]
-    for _ in range(_PASSES):
-        groups = np.unique(best_scores(queries, search_table(centres), 1)[1][:, 0], return_inverse=True)[1]
-        centres = class_means(queries, groups, groups.max() + 1)[0]
-    return groups, centres
 
 
 def _needed_length(queries: Array, groups: Array, centres: Array, table: Array, k: int) -> int:

@@ -1,6 +1,7 @@
 """Sparse filtering, normalised within each domain, with its exact gradient."""
 
 from collections.abc import Callable
+from typing import Any
 
 from .backend import Array, full, namespace
 from .parallel import product
@@ -36,7 +37,7 @@ class SparseFiltering:
         self.domains = (slice(0, n_source), slice(n_source, X.shape[0]))
         self.row_weights = full(X.shape[0], 1 / n_source, X)
         self.row_weights[n_source:] = 1 / (X.shape[0] - n_source)
-        self._last: tuple[Array, ...] = (None,)
+        self._last: tuple[Any, ...] = (None,)
 
     def linear(self, W: Array) -> Array:
         return self._forward(W)[1]
@@ -44,7 +45,7 @@ class SparseFiltering:
     def features(self, W: Array) -> Array:
         return self._forward(W)[3]
 
-    def _forward(self, W: Array) -> tuple[Array, ...]:
+    def _forward(self, W: Array) -> tuple[Any, ...]:
         # A round starts where the last one ended, so the last pass is kept.
         if self._last[0] is not W:
             xp = namespace(W)

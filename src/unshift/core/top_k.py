@@ -7,6 +7,7 @@ from .backend import Array, full, namespace, row_blocks, stack_rows, take_column
 from .parallel import map_blocks
 from .rows import squared_norms
 
+# Larger groups leave fewer maxima to rank, and more candidates within the best groups.
 _ROWS_A_GROUP = 16
 
 

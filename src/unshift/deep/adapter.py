@@ -2,25 +2,20 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from ..estimator.contract import DomainClassifier, Fitted
 from ..estimator.devices import import_torch
 from ..estimator.inputs import Rows
-from ..estimator.parameters import Allowed
+from ..estimator.parameters import Allowed, BatchSize, Count, Positive, Weight
 from ..estimator.rounds import Rounds
 from ..estimator.sampling import Training
 
-LOSSES = ("cdda", "dan", "jan", "coral", "dann")
-_ALLOWED = {
-    "loss": Allowed(f"one of {LOSSES} or None", lambda v: v is None or (isinstance(v, str) and v in LOSSES)),
-    "network": Allowed(
-        "a torch.nn.Module or None",
-        lambda v: v is None or isinstance(v, import_torch("DeepAdapter").nn.Module),
-    ),
-}
+_NETWORK = Allowed(
+    "a torch.nn.Module or None", lambda v: v is None or isinstance(v, import_torch("DeepAdapter").nn.Module)
+)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -52,18 +47,25 @@ class DeepAdapter(DomainClassifier):
         The highest rate. "auto" is 0.003, and a tenth of that inside your own `network`.
     distort : bool, default=True
         Turn, stretch and move images a little while training. False suits classes of place or size.
+
+    Examples
+    --------
+    >>> from unshift import DeepAdapter, datasets
+    >>> task = datasets.load_demo()
+    >>> source, target = task.X_source.reshape(-1, 8, 8), task.X_target.reshape(-1, 8, 8)
+    >>> model = DeepAdapter(n_iter=2, n_steps=20).adapt(source, task.y_source, target)
+    >>> model.target_proba_.shape
+    (899, 10)
     """
 
-    network: Any = None
+    network: Annotated[Any, _NETWORK] = None
     loss: Literal["cdda", "dan", "jan", "coral", "dann"] | None = "cdda"
-    discrepancy_weight: float = 1.0
-    n_iter: int = 5
-    n_steps: int | Literal["auto"] = "auto"
-    batch_size: int = 64
-    learning_rate: float | Literal["auto"] = "auto"
+    discrepancy_weight: Weight = 1.0
+    n_iter: Count = 5
+    n_steps: Count | Literal["auto"] = "auto"
+    batch_size: BatchSize = 64
+    learning_rate: Positive | Literal["auto"] = "auto"
     distort: bool = True
-
-    _allowed: ClassVar = _ALLOWED
 
     def _training_rows(self, *domains: Any) -> tuple[Rows, ...]:
         shapes = [_sample_shape(X) for X in domains]

@@ -27,7 +27,9 @@ from .networks import Classifier, default_network, distorted, layout_of
 if TYPE_CHECKING:
     from .adapter import DeepAdapter
 
+# A pretrained network learns at a share of the rate, or it would lose what it knows.
 _RATE, _OWN_NETWORK_SHARE = 3e-3, 0.1
+# More steps fit better and take longer. A small source needs several passes in a round.
 _FEWEST_STEPS, _MOST_STEPS = 200, 2000
 # Wrong pseudo-labels do less harm when no label is taken as certain.
 _SMOOTHING = 0.1
@@ -37,6 +39,7 @@ _FIRST_SHARE, _LAST_SHARE = 0.5, 0.95
 _CORAL_FACTOR = 100.0
 # At full strength the reversed gradient upsets a small network more than it helps.
 _DANN_FACTOR = 0.1
+# Samples up to this size are copied to the device once. Larger sets are read batch by batch.
 _VALUES_HELD = 2**27
 
 
@@ -155,7 +158,7 @@ class _Trainer:
         ]
         return torch.optim.AdamW(groups, rate, fused=True)
 
-    def _loss(self, source_rows: Array, target_rows: Array, progress: float) -> Array:
+    def _loss(self, source_rows: Array, target_rows: Array, progress: float) -> torch.Tensor:
         size, weight = len(source_rows), self.settings.discrepancy_weight
         batch = self.source[source_rows]
         batch = batch if self.loss is None else torch.cat([batch, self.target[target_rows]])

@@ -48,13 +48,13 @@ class Opinions:
     def at(self, rows: Array) -> Self:
         return type(self)(*(values[rows] for values in vars(self).values()))
 
-    def support(self, labels: Array, probabilities: Array = None) -> Array:
+    def support(self, labels: Array, probabilities: Array | None = None) -> Array:
         """Return the chance that each label is right. A label past the source's classes means "new"."""
         probabilities = self.consensus if probabilities is None else probabilities
         chances = np.column_stack([probabilities * (1 - self.newness[:, None]), self.newness])
         return chances[np.arange(len(labels)), labels]
 
-    def accuracy(self, labels: Array, probabilities: Array = None) -> float:
+    def accuracy(self, labels: Array, probabilities: Array | None = None) -> float:
         return float(self.support(labels, probabilities).mean().clip(0, 1))
 
     @property

@@ -103,7 +103,7 @@ class Sampler:
         """Return the positions of about that many rows, with some of every class."""
         return choose_landmarks(self._source_keys, self.y, sampling_fractions(self.y, count, _ROWS_A_CLASS))
 
-    def target_rows(self, count: int | None, among: Array = None) -> Array:
+    def target_rows(self, count: int | None, among: Array | None = None) -> Array:
         among = np.arange(len(self.target)) if among is None else among
         strata = np.zeros(len(among), int)
         return among[choose_landmarks(self._target_keys[among], strata, sampling_fractions(strata, count, 0))]
@@ -111,10 +111,10 @@ class Sampler:
     def training(
         self,
         rows: Array,
-        known: Array = None,
-        ids: Array = None,
-        source_ids: Array = None,
-        values: Array = None,
+        known: Array | None = None,
+        ids: Array | None = None,
+        source_ids: Array | None = None,
+        values: Array | None = None,
     ) -> Training:
         """Return a task of those target rows, with their given labels and targets, and some source rows."""
         chosen = self.source_rows(int(np.clip(_SOURCE_VALUES // self.source.width, *_SOURCE_ROWS)))

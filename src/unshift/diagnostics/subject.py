@@ -18,9 +18,10 @@ from ..encoding.frames import is_frame
 from ..estimator.contract import DomainClassifier
 from ..estimator.domain_estimator import DomainEstimator
 from ..estimator.domains import as_sample_domain
-from ..estimator.inputs import Rows, as_matrix, check_paired_columns, is_dask, paired_rows
+from ..estimator.inputs import Rows, as_matrix, check_paired_columns, is_dask
 from ..estimator.labels import class_positions
 from ..estimator.regressor import DomainRegressor
+from ..estimator.rows_from_input import paired_rows
 from ..estimator.steps import ANY_TARGET, FillGaps
 from .samples import in_blocks, indexable, random_rows, take
 
@@ -127,7 +128,7 @@ class Subject:
             return np.asarray(self.last.predict_proba(self._prepared(X), ids))
         return np.asarray(self.model.predict_proba(X))
 
-    def answers(self, X: Any, rows: Array, classes: Array, ids: Array = None) -> Answers:
+    def answers(self, X: Any, rows: Array, classes: Array, ids: Array | None = None) -> Answers:
         """Return the model's answers for those target rows. `ids` has the target of every row of X."""
         is_fitted, ascending = (
             ids is getattr(self.last, "target_ids_", None) and self.was_adapted_to(X),
@@ -146,7 +147,7 @@ class Subject:
             totals = np.bincount(labels, minlength=len(classes))
         return Answers(labels, confidence, self.given(X, ascending)[order], totals / np.sum(totals))
 
-    def values(self, X: Any, rows: Array, ids: Array = None) -> Array:
+    def values(self, X: Any, rows: Array, ids: Array | None = None) -> Array:
         """Return a regressor's predictions for those target rows. `ids` has the target of every row of X."""
 
         def predict(block: Array) -> Array:

@@ -22,7 +22,7 @@ def spaced_positions(n_rows: int, encoder: Encoder) -> Array:
     return np.arange(0, n_rows, -(-n_rows // max(_SAMPLED_CELLS // len(encoder.names), _FEWEST_ROWS)))
 
 
-def medians(X: Array, n_numeric: int, otherwise: Array = None) -> Array:
+def medians(X: Array, n_numeric: int, otherwise: Array | None = None) -> Array:
     """Return a value for each column's gaps. A column with too few values takes `otherwise`, or 0."""
     numbers, values = dense(X[:, :n_numeric]), np.zeros(X.shape[1])
     # NaN sorts last. This is many times faster than NumPy's nanmedian, which loops over the columns.

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+from scipy.sparse import csr_array
 
 from ..core.backend import Array
 from ..core.rows import unit_rows
@@ -85,7 +86,7 @@ def _runs(word: str) -> list[str]:
     return [word[start : start + size] for size in _RUN_LENGTHS for start in range(len(word) - size + 1)]
 
 
-def _run_counts(words: list[list[str]], positions: dict[str, int] | None) -> tuple[Array, dict[str, int]]:
+def _run_counts(words: list[list[str]], positions: dict[str, int] | None) -> tuple[csr_array, dict[str, int]]:
     """Each distinct word is cut into runs once, however often it occurs."""
     word_counts, distinct = _counts(words, None)
     runs, positions = _counts(map(_runs, distinct), positions)
@@ -94,7 +95,7 @@ def _run_counts(words: list[list[str]], positions: dict[str, int] | None) -> tup
     return counts, positions
 
 
-def _counts(rows: Iterable[list[str]], positions: dict[str, int] | None) -> tuple[Array, dict[str, int]]:
+def _counts(rows: Iterable[list[str]], positions: dict[str, int] | None) -> tuple[csr_array, dict[str, int]]:
     """Count each row's terms. Without `positions`, every term gets a column."""
     known: dict[str, Any] = {} if positions is None else positions
     columns: list[int] = []
@@ -106,12 +107,12 @@ def _counts(rows: Iterable[list[str]], positions: dict[str, int] | None) -> tupl
             columns += [known[term] for term in terms if term in known]
         ends.append(len(columns))
     entries = (np.ones(len(columns)), np.array(columns, np.int64), ends)
-    counts = scipy.sparse.csr_array(entries, (len(ends) - 1, len(known)))
+    counts = csr_array(entries, (len(ends) - 1, len(known)))
     counts.sum_duplicates()
     return counts, known
 
 
-def _commonest(counts: Array, positions: dict[str, int]) -> tuple[tuple[str, ...], tuple[int, ...]]:
+def _commonest(counts: csr_array, positions: dict[str, int]) -> tuple[tuple[str, ...], tuple[int, ...]]:
     """Return the terms that occur in at least two texts, and in how many."""
     n_texts = np.bincount(counts.indices, minlength=len(positions)).tolist()
     ranked = sorted((-count, term) for term, count in zip(positions, n_texts, strict=True) if count > 1)

@@ -16,6 +16,7 @@ from .rounds import Rounds
 from .sampling import Landmarks, Training
 from .scaling import scaled
 
+# A stronger penalty fits the source less closely, and leans less on columns that may shift.
 _LOGISTIC_REG_A_COLUMN = 0.5
 
 

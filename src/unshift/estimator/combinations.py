@@ -105,7 +105,7 @@ def reweighted(probabilities: Array, factors: Array) -> Array:
     return to_shares((probabilities + 1e-9) * factors)
 
 
-def prior_factors(probabilities: Array, shares: Array, weights: Array = None) -> Array:
+def prior_factors(probabilities: Array, shares: Array, weights: Array | None = None) -> Array:
     """Return the factor for each class that makes the mean probabilities equal `shares`."""
     factors = np.ones(len(shares))
     for _ in range(200):

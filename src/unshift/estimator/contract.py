@@ -1,5 +1,6 @@
 """The classifiers' contract: classes and their probabilities. A subclass says how to learn a model."""
 
+import re
 from abc import abstractmethod
 from dataclasses import dataclass, field
 from inspect import cleandoc
@@ -26,36 +27,48 @@ from .labels import (
     with_unknown,
 )
 from .model import Predictor
-from .parameters import check_parameters, draw_seed
+from .parameters import Count, Device, Seed, Verbosity, check_parameters, draw_seed
 from .pipelines import refuse_later_learner
 from .rounds import Rounds
 from .sampling import Training
 
+# With very many classes the budget grows, at a cost in time, so that each class keeps a usable mean.
 _LANDMARKS_A_CLASS = 20
 
 _SHARED_DOCS = """
     scale : "auto", "standard" or None, default="auto"
-        "auto" standardises columns that are in mixed units, or that number eight at most, and leaves
+        "auto" standardises the columns if they are in mixed units or number at most eight, and leaves
         pixels, counts and embeddings alone. "standard" always standardises. Both leave gross
         outliers out of the fit. None does neither.
     max_rows : int, "auto" or None, default="auto"
-        A domain with more rows is represented in the fit by about this many landmarks. Every target
-        row is still labelled. "auto" is {landmarks:,}, or 20 a class if that is more. None uses all rows,
-        and keeps large neighbour searches exact.
+        A domain with more rows is represented in the fit by a sample of about this size, its landmarks.
+        Every target row is still labelled. "auto" is {landmarks:,}, or 20 per class if that is more. None
+        uses all rows, and keeps large neighbour searches exact.
     device : "cpu", "cuda" or None, default=None
         Where to compute. None means wherever the input is. Results are NumPy arrays.
     random_state : int, RandomState or None, default=0
+        The seed of the samples and of any random start.
     verbose : bool, default=False
         Show progress on standard error.
 
     Attributes
     ----------
-    classes_, source_counts_ : the classes, and the number of source rows of each
-    target_labels_, target_proba_ : `predict` and `predict_proba` of the target rows, in input order
-    history_ : one dict a round, with the share of target labels that "changed"
-    target_rows_ : the positions, among the target rows, of those that the rounds ran on
-    round_labels_ : those rows' labels after each round that labels them, as indices into `classes_`
-    model_ : the fitted maps and classifier, as plain arrays
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    source_counts_ : ndarray of shape (n_classes,)
+        The number of source rows in each class.
+    target_labels_ : ndarray of shape (n_target,)
+        The predicted class of each target row, in input order.
+    target_proba_ : ndarray of shape (n_target, n_classes)
+        The class probabilities of each target row.
+    history_ : list of dict
+        One record per round, with the share of target labels that "changed".
+    target_rows_ : ndarray
+        The positions, among the target rows, of those that the rounds ran on.
+    round_labels_ : ndarray of shape (n_rounds, len(target_rows_))
+        Those rows' labels after each round that labels them, as indices into `classes_`.
+    model_ : object
+        The fitted maps and classifier, held as plain arrays.
     """
 
 
@@ -74,10 +87,10 @@ class DomainClassifier(ClassifierMixin, DomainEstimator):
     """A classifier that learns from labelled source rows and unlabelled target rows."""
 
     scale: Literal["auto", "standard"] | None = "auto"
-    max_rows: int | Literal["auto"] | None = "auto"
-    device: str | None = None
-    random_state: int | np.random.RandomState | None = 0
-    verbose: bool = False
+    max_rows: Count | Literal["auto"] | None = "auto"
+    device: Device | None = None
+    random_state: Seed | None = 0
+    verbose: Verbosity = False
 
     _landmarks: ClassVar[int] = 10_000
 
@@ -86,7 +99,9 @@ class DomainClassifier(ClassifierMixin, DomainEstimator):
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if cls.__doc__ and "Parameters" in cls.__doc__:
-            cls.__doc__ = cleandoc(cls.__doc__) + dedent(_SHARED_DOCS).format(landmarks=cls._landmarks)
+            own, *rest = re.split(r"(?=\n\n(?:References|Examples)\n)", cleandoc(cls.__doc__), maxsplit=1)
+            shared = dedent(_SHARED_DOCS).format(landmarks=cls._landmarks).rstrip()
+            cls.__doc__ = "".join([own, shared, *rest])
 
     @abstractmethod
     def _learn(self, training: Training, budget: int | None, seed: int) -> Fitted:

@@ -17,6 +17,8 @@ from .model import FittedMap
 class DaskRows(Rows):
     """The client receives one key a row, and the landmarks. What `apply` returns is a lazy Dask array."""
 
+    matrix: Any
+
     @classmethod
     def of(cls, X: Any, name: str) -> "DaskRows":
         matrix = X.to_dask_array() if hasattr(X, "columns") else X
@@ -32,7 +34,7 @@ class DaskRows(Rows):
         """Return each chunk's place among these rows, and the task that makes it `Rows` on a worker."""
         parts, start, first_row = [], 0, 0
         settings = dask.delayed(
-            _Holder(Rows(None, self.name, self.columns, repair=self.repair)), traverse=False
+            _Holder(Rows(np.empty((0, 0)), self.name, self.columns, repair=self.repair)), traverse=False
         )
         for chunk, size in zip(self.matrix.to_delayed().ravel(), self.matrix.chunks[0], strict=True):
             positions = None
@@ -49,7 +51,8 @@ class DaskRows(Rows):
     def keys(self, direction: Array) -> Array:
         return np.concatenate(dask.compute(*(rows.keys(direction) for _, rows in self._parts())))
 
-    def at(self, indices: Array) -> Array:
+    def at(self, indices: slice | Array) -> Array:
+        indices = np.arange(len(self))[indices] if isinstance(indices, slice) else indices
         ascending, tasks = np.sort(indices), []
         for place, rows in self._parts():
             low, high = np.searchsorted(ascending, [place.start, place.stop])

@@ -13,9 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from ..core.backend import Array, is_sparse, stack_rows
 from .devices import placement, usable_device
 from .domains import as_sample_domain, as_source_ids, as_target_ids
-from .inputs import Rows, as_rows, check_same_columns, paired_rows
+from .inputs import Rows, check_same_columns
 from .labels import as_labels
 from .model import FittedMap
+from .rows_from_input import as_rows, paired_rows
 from .sampling import Training
 from .steps import ANY_TARGET
 

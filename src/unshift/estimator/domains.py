@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ..core.backend import Array, stack_rows, to_numpy
-from .inputs import is_dask, paired_rows
+from .inputs import is_dask
 from .labels import as_labels, as_objects, placeholder
+from .rows_from_input import paired_rows
 from .steps import TARGET
 
 
@@ -53,15 +54,31 @@ def stack_domains(
 
     Parameters
     ----------
-    X_source, X_target : arrays, sparse matrices, tensors or data frames with the same columns
-    y_source : one label a source row
-    source_domain, target_domain : optional, one id a row, when there are several sources or targets
+    X_source : array, sparse matrix, tensor or data frame
+        The labelled rows.
+    y_source : array-like of shape (n_source,)
+        Their labels.
+    X_target : array, sparse matrix, tensor or data frame
+        The unlabelled rows, with the same columns.
+    source_domain, target_domain : array-like, optional
+        One id per row, when there are several sources or targets.
 
     Returns
     -------
-    X : the source rows, then the target rows; a data frame if both were
-    y : the source labels, then a placeholder that is not a class: -1 where possible, or "<unlabelled>"
-    sample_domain : 1 (or the source's id) on source rows and -1 (or the target's id) on target rows
+    X : array, sparse matrix, tensor or data frame
+        The source rows, then the target rows. It is a data frame if both were.
+    y : ndarray
+        The source labels, then a placeholder that is not a label: -1 where possible, NaN beside a
+        quantity, or "<unlabelled>".
+    sample_domain : ndarray
+        1 (or the source's id) on source rows, and -1 (or the target's id) on target rows.
+
+    Examples
+    --------
+    >>> from unshift import stack_domains
+    >>> X, y, sample_domain = stack_domains([[0.0], [1.0]], [3, 7], [[2.0]])
+    >>> y.tolist(), sample_domain.tolist()
+    ([3, 7, -1], [1, 1, -1])
     """
     frames = (
         type(X_source) is type(X_target) and type(X_source).__name__ == "DataFrame" and not is_dask(X_source)

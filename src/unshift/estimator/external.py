@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from ..core.backend import Array, is_sparse, like, single, to_numpy, with_short_indices
+from ..core.backend import Array, dense, is_sparse, like, single, to_numpy, with_short_indices
 from ..core.parallel import only_numpy_threads
 
 
@@ -29,7 +29,7 @@ class ExternalClassifier(External):
 
     @classmethod
     def fitted(
-        cls, classifier: Any, rows: Array, y: Array, classes: Array, seed: int, weights: Array = None
+        cls, classifier: Any, rows: Array, y: Array, classes: Array, seed: int, weights: Array | None = None
     ) -> "ExternalClassifier":
         """Fit a copy on the user's own labels, which settings such as `class_weight` refer to."""
         copy = _seeded_copy(classifier, seed)
@@ -63,7 +63,7 @@ class ExternalRegressor(External):
 
     @classmethod
     def fitted(
-        cls, regressor: Any, rows: Array, values: Array, seed: int, weights: Array = None
+        cls, regressor: Any, rows: Array, values: Array, seed: int, weights: Array | None = None
     ) -> "ExternalRegressor":
         copy = _seeded_copy(regressor, seed)
         _fit(copy, rows, values, weights)
@@ -110,5 +110,5 @@ def _as_taken_by(learner: Any, rows: Array) -> Array:
     if not is_sparse(rows):
         return rows
     if hasattr(learner, "__sklearn_tags__") and not get_tags(learner).input_tags.sparse:
-        return single(rows).toarray()
+        return dense(single(rows))
     return with_short_indices(rows)

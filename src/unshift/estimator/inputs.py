@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 import scipy.sparse
@@ -39,7 +39,7 @@ def column_names(X: Any) -> Array | None:
     return np.array(labels, dtype=object) if labels and all(isinstance(c, str) for c in labels) else None
 
 
-def is_dask(X: Any) -> bool:
+def is_dask(X: object) -> TypeGuard[Any]:
     return hasattr(X, "__dask_graph__")
 
 
@@ -161,7 +161,7 @@ class Rows:
         rows = rows if self.positions is None else self.positions[rows]
         return self.matrix[rows if isinstance(rows, slice) else like(rows, self.matrix)]
 
-    def _blocks(self, placed: Array = None) -> list[slice]:
+    def _blocks(self, placed: Array | None = None) -> list[slice]:
         # Narrow rows still give wide results: a thousand class scores, or kernel values.
         width = 1024 if is_sparse(self.matrix) else max(self.width, 1024)
         return row_blocks(len(self), width, self.matrix if placed is None else placed, at_least=64)
@@ -188,18 +188,6 @@ class Rows:
         )
 
 
-def as_rows(X: Any, name: str) -> Rows:
-    if is_dask(X):
-        from .dask_rows import DaskRows
-
-        rows: Rows = DaskRows.of(X, name)
-    else:
-        rows = Rows(as_matrix(X, name), name, column_names(X))
-    if not len(rows):
-        raise ValueError(f"{name} is empty: it has 0 rows.")
-    return rows
-
-
 def check_same_columns(expected: Any, given: Any, names: tuple[str, str]) -> None:
     if expected is None or given is None or list(expected) == list(given):
         return
@@ -222,9 +210,3 @@ def check_paired_columns(X_source: Any, X_target: Any, widths: tuple[int, int]) 
             f"X_source has {widths[0]:,} columns (features) and X_target has {widths[1]:,}. "
             "Both domains need the same columns."
         )
-
-
-def paired_rows(X_source: Any, X_target: Any) -> tuple[Rows, Rows]:
-    source, target = as_rows(X_source, "X_source"), as_rows(X_target, "X_target")
-    check_paired_columns(X_source, X_target, (source.width, target.width))
-    return source, target

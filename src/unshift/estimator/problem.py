@@ -109,7 +109,7 @@ class Problem:
 
     def _subset(self, is_kept: Array) -> "Problem":
         source, target = is_kept[: self.n_source], is_kept[self.n_source :]
-        kept = {
+        kept: dict[str, Any] = {
             "y": self.y[source],
             "source_ids": self.source_ids[to_numpy(source)],
             "known": self.known[target],
@@ -117,7 +117,7 @@ class Problem:
         }
         return replace(self, X=self.X[is_kept], repeats=self.repeats[is_kept], **kept)
 
-    def mapped(self, *steps: Step | ByDomain, result: Array = None) -> "Problem":
+    def mapped(self, *steps: Step | ByDomain, result: Array | None = None) -> "Problem":
         """Return the problem after `steps`. Pass `result` when the mapped rows are already at hand."""
         if result is None and any(isinstance(step, ByDomain) for step in steps):
             parts = [*self.source_parts(), (TARGET, self.target)]
@@ -170,7 +170,7 @@ class Problem:
                 y = votes.argmax(axis=1)
             return self.model(NearestLabel(rows, y, self.n_classes, graded=classifier is None))
         seed = int(self.rng.integers(2**31))
-        rows, y, weights = map(to_numpy, (self.source, self.y, self.weights))
+        rows, y, weights = to_numpy(self.source), to_numpy(self.y), to_numpy(self.weights)
         return self.model(ExternalClassifier.fitted(classifier, rows, y, self.classes, seed, weights))
 
     def classified_linearly(self, reg_a_column: float) -> Model:

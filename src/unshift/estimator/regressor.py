@@ -70,6 +70,7 @@ class DomainRegressor(RegressorMixin, DomainEstimator):
 
     def _target_labels(self, labels: Array, training: Training) -> dict[str, Any]:
         values = as_quantities(labels, "y_target", gaps=True)
+        assert training.values is not None
         values = np.where(are_masked(values, training.values), np.nan, values)
         return {"known": np.where(np.isnan(values), -1, 0), "known_values": values}
 
@@ -110,9 +111,11 @@ class DomainRegressor(RegressorMixin, DomainEstimator):
                 f"the labels of at least {enough} random rows of each target.",
                 stacklevel=2,
             )
-        return self._intervals(predictions, coverage, sample_domain)
+        intervals = self._intervals(predictions, coverage, sample_domain)
+        assert intervals is not None
+        return intervals
 
-    def _intervals(self, predictions: Array, coverage: float, sample_domain: Any) -> Array:
+    def _intervals(self, predictions: Array, coverage: float, sample_domain: Any) -> Array | None:
         """Return None for a model that has no intervals."""
         if not self.errors_:
             return None

@@ -14,7 +14,7 @@ class Rounds:
         self._tolerance = tolerance
         self._name = name
         self._verbose = verbose
-        self._labels: list[Array] = []
+        self._labels: list[Any] = []
         self._figures: list[dict[str, Any]] = []
 
     def __call__(self, n_rounds: int) -> Iterable[int]:
@@ -22,7 +22,7 @@ class Rounds:
         numbers = range(1, n_rounds + 1)
         return tqdm(numbers, desc=self._name, unit="round") if self._verbose else numbers
 
-    def record(self, labels: Array, **figures: Any) -> None:
+    def record(self, labels: Array | None, **figures: Any) -> None:
         """Keep a round's target labels and figures. They stay on their device until the fit ends.
 
         `labels` is None for a method that labels the target only at the end.

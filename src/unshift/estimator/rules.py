@@ -4,7 +4,8 @@ Their fields are what a saved model holds, so changing one changes the file form
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import Protocol
 
 import numpy as np
@@ -22,6 +23,7 @@ from ..core.neighbors import NeighborIndex
 from ..core.rows import softmax, squared_distances, to_shares
 from .steps import Steps, apply_steps
 
+# Saved models rely on these. More candidates smooth the probabilities, and slow every prediction.
 _CANDIDATES = 6
 _ELSEWHERE_VOTES = 1.0
 
@@ -173,4 +175,4 @@ class Mixture:
     weights: tuple[float, ...]
 
     def __call__(self, Z: Array) -> Array:
-        return sum(weight * rule(Z) for rule, weight in zip(self.rules, self.weights, strict=True))
+        return reduce(add, (weight * rule(Z) for rule, weight in zip(self.rules, self.weights, strict=True)))

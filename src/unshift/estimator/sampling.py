@@ -16,8 +16,10 @@ from .problem import Problem
 from .scaling import DENSE_FROM
 from .steps import KeepColumns, Layout
 
+# A rare class keeps this many landmarks, though that overstates its prior.
 _ROWS_A_STRATUM = 10
 _VERY_WIDE = 20_000
+# Pooling more rows into each landmark helps 1-NN, at the cost of a search for each.
 _POOLED_A_LANDMARK, _MOST_POOLED = 5, 50_000
 
 
@@ -52,16 +54,20 @@ class Training:
         """Return the task with only those target rows, in the order that they had."""
         assert self.target is not None
         rows = np.bincount(positions, minlength=len(self.target)) > 0
-        parts = {name: _part(getattr(self, name), rows) for name in ("known", "known_values", "target_ids")}
+        parts: dict[str, Any] = {
+            name: _part(getattr(self, name), rows) for name in ("known", "known_values", "target_ids")
+        }
         return replace(self, target=self.target.subset(rows), **parts)
 
     def with_source_rows(self, positions: Array) -> "Training":
         rows = np.bincount(positions, minlength=len(self.y)) > 0
-        parts = {name: _part(getattr(self, name), rows) for name in ("y", "values", "source_ids")}
+        parts: dict[str, Any] = {
+            name: _part(getattr(self, name), rows) for name in ("y", "values", "source_ids")
+        }
         return replace(self, source=self.source.subset(rows), **parts)
 
 
-def _part(array: Array | None, rows: Array) -> Array:
+def _part(array: Array | None, rows: Array) -> Array | None:
     return None if array is None else array[rows]
 
 

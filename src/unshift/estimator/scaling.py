@@ -12,8 +12,10 @@ _MIXED_RATIO = 10
 _MIXED_RATIO_OF_COUNTS = 50
 # Readings whose zero is arbitrary, such as dates or pressures, would all point the same way.
 _FAR_FROM_ORIGIN = 20
+# So few columns are seldom pixels or counts, and too few to tell whether their units differ.
 _ALWAYS_UP_TO = 8
-_NARROW_UP_TO = 32
+# Up to this many columns, a row's length carries much of what tells the classes apart.
+NARROW_UP_TO = 32
 # Sparse rows that are at least this full take no more memory dense.
 DENSE_FROM = 1 / 3
 
@@ -34,7 +36,7 @@ def column_moments(X: Array) -> ColumnMoments:
     n_rows = X.shape[0]
     mean = column_means(X)
     if is_sparse(X):
-        variance = at_least(double(X).power(2).sum(axis=0) / n_rows - mean**2, 0.0)
+        variance = at_least(X.astype(float).power(2).sum(axis=0) / n_rows - mean**2, 0.0)
         filled = (X != 0).sum(axis=0)
     else:
         xp = namespace(X)
@@ -82,4 +84,4 @@ def scaled(problem: Problem, scale: str | None) -> Problem:
     step = column_scaling(problem.X, scale)
     if step is None:
         return problem
-    return replace(problem, narrow=problem.X.shape[1] <= _NARROW_UP_TO).mapped(step)
+    return replace(problem, narrow=problem.X.shape[1] <= NARROW_UP_TO).mapped(step)

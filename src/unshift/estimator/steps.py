@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 import scipy.sparse
 
-from ..core.backend import Array, cast, dense, double, full, is_sparse, namespace
+from ..core.backend import Array, cast, dense, double, full, is_sparse, namespace, with_values
 from ..core.kernels import rbf_kernel
 from ..core.neighbors import NeighborIndex
 from ..core.rows import unit_rows
@@ -68,7 +68,7 @@ class Rescale:
         if self.centre is not None:
             return (dense(X) - cast(self.centre, X.dtype)) * factors
         if is_sparse(X):
-            return type(X)((X.data * factors[X.indices], X.indices, X.indptr), shape=X.shape)
+            return with_values(X, X.data * factors[X.indices])
         return X * factors
 
 
@@ -82,7 +82,7 @@ class FillGaps:
         values = cast(self.values, X.dtype)
         if is_sparse(X):
             data = np.where(np.isnan(X.data), values[X.indices], X.data)
-            return type(X)((data, X.indices, X.indptr), shape=X.shape)
+            return with_values(X, data)
         gaps = namespace(X).isnan(X)
         return namespace(X).where(gaps, values, X) if gaps.any() else X
 
@@ -109,7 +109,7 @@ class Clip:
 
     def __call__(self, X: Array) -> Array:
         if is_sparse(X):
-            return type(X)((self(X.data), X.indices, X.indptr), shape=X.shape)
+            return with_values(X, self(X.data))
         return X.clip(min=-self.limit, max=self.limit)
 
 
@@ -141,7 +141,7 @@ class SignedRoot:
 
     def __call__(self, X: Array) -> Array:
         if is_sparse(X):
-            return type(X)((self(X.data), X.indices, X.indptr), shape=X.shape)
+            return with_values(X, self(X.data))
         xp = namespace(X)
         return xp.copysign(xp.sqrt(abs(X)), X)
 

@@ -10,6 +10,7 @@ from ..core.rows import column_means
 from ..core.sparse_filtering import Penalty, SparseFiltering, column_norms
 from ..estimator.base import Adapter
 from ..estimator.model import Model
+from ..estimator.parameters import Count
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.steps import ByDomain, Linear, SparseFilter, UnitRows
@@ -17,9 +18,9 @@ from ..estimator.steps import ByDomain, Linear, SparseFilter, UnitRows
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class FilterLearning(Adapter):
-    n_components: int = 100
-    n_iter: int = 4
-    n_steps: int = 20
+    n_components: Count = 100
+    n_iter: Count = 4
+    n_steps: Count = 20
 
     @abstractmethod
     def _penalty(self, current: Problem, number: int) -> Penalty:

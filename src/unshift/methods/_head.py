@@ -2,20 +2,26 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from ..core.backend import Array, double, full, like, single
+from ..core.backend import double, like, single
 from ..core.batches import shuffled_batches
 from ..core.rows import squared_norms
 from ..estimator.base import Adapter
 from ..estimator.devices import import_torch
 from ..estimator.model import Model
+from ..estimator.parameters import BatchSize, Count, Positive, Weight
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.rules import Softmax
 from ..estimator.steps import Linear, Rectify
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Pair = tuple["Tensor", "Tensor"]
 
 # Rows are scaled to this root-mean-square length, about that of ResNet-50 features.
 _ROW_LENGTH = 30.0
@@ -25,17 +31,17 @@ _CLASSES_A_ROW, _MOST_BATCHES = 4, 8
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class TrainedHead(Adapter):
-    n_components: int = 256
-    discrepancy_weight: float = 1.0
-    n_iter: int = 10
-    n_steps: int = 100
-    batch_size: int = 36
-    learning_rate: float = 0.01
+    n_components: Count = 256
+    discrepancy_weight: Weight = 1.0
+    n_iter: Count = 10
+    n_steps: Count = 100
+    batch_size: BatchSize = 36
+    learning_rate: Positive = 0.01
 
     _landmarks: ClassVar[int] = 50_000
 
     @abstractmethod
-    def _penalty(self, hidden: tuple[Array, ...], logits: tuple[Array, ...]) -> Array:
+    def _penalty(self, hidden: Pair, logits: Pair) -> "Tensor":
         """Return the discrepancy of a batch, from the source's and the target's part of each layer."""
 
     def _fit(self, problem: Problem, rounds: Rounds) -> Model:
@@ -51,9 +57,9 @@ class TrainedHead(Adapter):
         X, y = torch.as_tensor(single(problem.X * factor)), torch.as_tensor(problem.y)
         size, n_source, rng = self.batch_size, problem.n_source, problem.rng
 
-        W1 = like(0.005 * problem.gaussian(X.shape[1], self.n_components), X)
-        W2 = like(0.01 * problem.gaussian(self.n_components, problem.n_classes), X)
-        b1, b2 = full(self.n_components, 0.1, X), full(problem.n_classes, 0.0, X)
+        W1 = torch.as_tensor(0.005 * problem.gaussian(X.shape[1], self.n_components))
+        W2 = torch.as_tensor(0.01 * problem.gaussian(self.n_components, problem.n_classes))
+        b1, b2 = X.new_full((self.n_components,), 0.1), X.new_zeros(problem.n_classes)
         weights = [tensor.requires_grad_() for tensor in (W1, b1, W2, b2)]
         # A class learns only in steps that hold one of its rows. With many classes a step therefore
         # takes several source batches, and goes as far as they would one after another.

@@ -16,22 +16,24 @@ from ..core.rows import class_means, unit_rows
 from ..core.shares import MeanGap, split_mean_gap
 from ..estimator.base import Adapter
 from ..estimator.model import Model
+from ..estimator.parameters import Count, Positive
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.rules import Rule
 from ..estimator.steps import Linear, UnitRows
 
+# More axes estimate the class priors from more evidence, at a cost that grows with their cube.
 _AXES_FOR_SHARES = 256
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class MeanMatching(Adapter):
-    n_components: int = 100
-    reg: float = 0.1
+    n_components: Count = 100
+    reg: Positive = 0.1
     kernel: Literal["linear", "rbf"] | None = None
-    gamma: float = 1.0
-    n_anchors: int | None = 2000
-    n_axes: int | Literal["auto"] | None = "auto"
+    gamma: Positive = 1.0
+    n_anchors: Count | None = 2000
+    n_axes: Count | Literal["auto"] | None = "auto"
     normalize: bool = True
 
     def _space(self, problem: Problem) -> "Subspace":
@@ -116,7 +118,7 @@ class Round:
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class IteratedMeanMatching(MeanMatching):
-    n_iter: int = 10
+    n_iter: Count = 10
 
     @abstractmethod
     def _discrepancy(self, counts: Array) -> Array:

@@ -10,6 +10,7 @@ from ..core.memory import require_memory
 from ..core.rows import squared_distances
 from ..estimator.problem import Problem
 
+# Higher limits let the solvers come closer on hard problems, and take longer before they stop.
 _MOST_PIVOTS, _MOST_SCALINGS = 100_000_000, 1000
 _CLASS_ROUNDS = 10
 # Past this cost over `reg`, exp(-cost / reg) leaves float64 too little room.
@@ -26,7 +27,7 @@ def relative_costs(problem: Problem) -> Array:
     return costs
 
 
-def exact_plan(costs: Array) -> Array:
+def exact_plan(costs: Array) -> scipy.sparse.csr_array:
     """Return the cheapest plan. It is sparse: it has fewer entries than the domains have rows."""
     import ot
 
@@ -44,7 +45,7 @@ def class_plan(costs: Array, y: Array, reg: float, class_reg: float, tolerance: 
 
     A target row then draws from few classes. The constant is POT's.
     """
-    plan, penalties = entropic_plan(costs, reg, tolerance), 0.0
+    plan, penalties = entropic_plan(costs, reg, tolerance), np.zeros(1)
     for _ in range(_CLASS_ROUNDS - 1):
         previous, penalties = penalties, class_reg / 2 / (group_sums(plan, y, y.max() + 1) + 1e-3) ** 0.5
         change = penalties - previous

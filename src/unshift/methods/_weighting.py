@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from scipy.optimize import brentq
@@ -12,6 +12,7 @@ from ..core.backend import Array, double, like, to_numpy
 from ..core.kernels import distances_to, evenly_spaced, gaussian, median_gamma
 from ..core.memory import require_memory
 from ..estimator.base import Aligner
+from ..estimator.parameters import Classifier, number
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.steps import Chain, KernelRows, Linear, Step
@@ -22,6 +23,7 @@ _LEAST_WEIGHT = 1e-3
 _EDGE, _PROBES = 0.995, 500
 # Kernel widths to choose from, as multiples of 1 / the median squared distance.
 _GAMMAS = (0.25, 1.0, 2.0, 4.0, 16.0)
+# More rows and folds choose the kernel's width more steadily, and every width costs that much more.
 _ROWS_TO_CHOOSE, _FOLDS = 2000, 3
 
 
@@ -29,8 +31,8 @@ _ROWS_TO_CHOOSE, _FOLDS = 2000, 3
 class Weighting(Aligner):
     """After a fit, `source_weights_` has each source row's weight, and `effective_sample_size_` Kish's."""
 
-    max_weight: float = 10.0
-    classifier: Any = None
+    max_weight: Annotated[float, number("a number above 1", lambda v: 1 < v < np.inf)] = 10.0
+    classifier: Classifier = None
 
     _landmarks: ClassVar[int] = 50_000
     _ends_linearly: ClassVar[bool] = True

@@ -5,12 +5,15 @@ from typing import Literal
 
 from ..core import mmd
 from ..core.backend import Array
+from ..estimator.parameters import Share
 from ._mean_matching import IteratedMeanMatching
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class BDA(IteratedMeanMatching):
     """JDA with a balance between matching the domains' means and matching each class's means.
+
+    The objective is that of `JDA`, with `M = (1 - balance) M_domains + balance M_classes`.
 
     Parameters
     ----------
@@ -21,9 +24,22 @@ class BDA(IteratedMeanMatching):
         Scale each target class by its share over its source share, as W-BDA does at `balance=1`.
     n_components, reg, n_iter, kernel, gamma, n_anchors, n_axes, normalize
         As in `JDA`.
+
+    References
+    ----------
+    J. Wang, Y. Chen, S. Hao, W. Feng and Z. Shen, "Balanced Distribution Adaptation for Transfer Learning",
+    ICDM 2017.
+
+    Examples
+    --------
+    >>> from unshift import BDA, datasets
+    >>> task = datasets.load_demo()
+    >>> model = BDA(balance=0.8, n_components=20).adapt(task.X_source, task.y_source, task.X_target)
+    >>> model.transform(task.X_target).shape
+    (899, 20)
     """
 
-    balance: float | Literal["auto"] = "auto"
+    balance: Share | Literal["auto"] = "auto"
     weighted: bool = False
 
     def _discrepancy(self, counts: Array) -> Array:

@@ -14,6 +14,7 @@ from ..core.rows import class_means, column_means, rank_within_class, unit_rows
 from ..core.subspaces import locality_preserving_directions
 from ..estimator.base import Adapter
 from ..estimator.model import Model
+from ..estimator.parameters import Count, Positive
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.rules import Prototypes
@@ -24,7 +25,7 @@ from ..estimator.steps import Linear, UnitRows
 class CAPLS(Adapter):
     """Learn a supervised locality-preserving projection, admitting ever more confident target rows.
 
-    Each round solves X'DX p = nu (X'LX + reg I) p on the graph that links labelled rows of a class,
+    Each round solves `X'DX p = nu (X'LX + reg I) p` on the graph that links labelled rows of a class,
     labels the target by the nearest source prototype, and selects the most confident of each class.
 
     Parameters
@@ -35,14 +36,27 @@ class CAPLS(Adapter):
         The number of rounds, T.
     reg : float, default=1.0
     n_axes : int, "auto" or None, default="auto"
-        How many principal axes to work on. "auto" is 16 a class, but from 128 to 512. None is all, as
+        How many principal axes to work on. "auto" is 16 per class, but from 128 to 512. None is all, as
         the authors have it.
+
+    References
+    ----------
+    Q. Wang, P. Bu and T. P. Breckon, "Unifying Unsupervised Domain Adaptation and Zero-Shot Visual
+    Recognition", IJCNN 2019.
+
+    Examples
+    --------
+    >>> from unshift import CAPLS, datasets
+    >>> task = datasets.load_demo()
+    >>> model = CAPLS().adapt(task.X_source, task.y_source, task.X_target)
+    >>> model.score(task.X_target, task.y_target) > 0.8
+    True
     """
 
-    n_components: int = 128
-    n_iter: int = 10
-    reg: float = 1.0
-    n_axes: int | Literal["auto"] | None = "auto"
+    n_components: Count = 128
+    n_iter: Count = 10
+    reg: Positive = 1.0
+    n_axes: Count | Literal["auto"] | None = "auto"
 
     _landmarks: ClassVar[int] = 50_000
 

@@ -1,7 +1,8 @@
 """Close Yet Discriminative Domain Adaptation (Luo et al., 2017)."""
 
+import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 from ..core import mmd
 from ..core.backend import Array, double, namespace, one_hot
@@ -10,18 +11,27 @@ from ..core.neighbors import nearest_in_both_domains
 from ..core.rows import at_least, merge_repeats, reciprocal, to_shares
 from ..core.shares import class_shares, rescale_to_shares, shares_near
 from ..estimator.model import Model
+from ..estimator.parameters import Count, Positive, Weight, number
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.rules import NeighborScores, Rule
 from ._mean_matching import IteratedMeanMatching, Subspace
 
-_FEW_COLUMNS = 200
+# A larger `reg` removes less of the shift, and keeps more of what tells the classes apart. See `_reg`.
+_STRONG_REG_UP_TO = 200
 _SIZE_A_UNIT_OF_REG = 1250
+
+Tolerance = Annotated[float, number("a number of at least 1", lambda v: 1 <= v < math.inf)]
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class CDDA(IteratedMeanMatching):
     """JDA with a force that drives different classes apart, and labels spread over a graph.
+
+    Each round minimises `tr(A'X'(M - repulsion R)XA) + reg |A|^2` while keeping the scatter of XA. M
+    measures the distances between matching source and target means, as in `JDA`, and R those between the
+    means of different classes. New pseudo-labels F then solve `(D - alpha W) F = D Y` on a neighbour graph
+    W with degrees D, where Y holds the source labels and the target's 1-NN labels.
 
     The defaults depart from the paper, which does not work as printed. This restores its form:
     `repulsion=1, n_neighbors=None, bandwidth=1, seed_by_degree=False, class_shares=None, n_axes=None,
@@ -36,9 +46,9 @@ class CDDA(IteratedMeanMatching):
     alpha : float, default=0.97
         How far labels spread, the paper's alpha.
     n_neighbors : int or None, default=3
-        The links of each row. None is the paper's dense graph, an n x n matrix.
+        The number of neighbours of each row. None is the paper's dense graph, an n x n matrix.
     bandwidth : float or None, default=None
-        Links weigh exp(-d^2 / 2 sigma^2) for this sigma. None adapts it to each row's neighbours.
+        Edges weigh exp(-d^2 / 2 sigma^2) for this sigma. None adapts it to each row's neighbours.
     seed_by_degree : bool, default=True
         Solve (D - alpha W) F = D Y. False is the paper's (D - alpha W) F = Y.
     class_shares : "estimate", "source" or None, default="estimate"
@@ -57,19 +67,32 @@ class CDDA(IteratedMeanMatching):
         The number of rounds, T.
     n_axes : int, "auto" or None, default=256
         How many principal axes to work on. None is all.
+
+    References
+    ----------
+    L. Luo, X. Wang, S. Hu, C. Wang, Y. Tang and L. Chen, "Close Yet Discriminative Domain Adaptation",
+    arXiv:1704.04235, 2017.
+
+    Examples
+    --------
+    >>> from unshift import CDDA, datasets
+    >>> task = datasets.load_demo()
+    >>> model = CDDA().adapt(task.X_source, task.y_source, task.X_target)
+    >>> model.score(task.X_target, task.y_target) > 0.9
+    True
     """
 
-    repulsion: float | Literal["auto"] = "auto"
+    repulsion: Weight | Literal["auto"] = "auto"
     labeler: Literal["propagation", "nearest"] = "propagation"
-    alpha: float = 0.97
-    n_neighbors: int | None = 3
-    bandwidth: float | None = None
+    alpha: Annotated[float, number("a number of at least 0 and below 1", lambda v: 0 <= v < 1)] = 0.97
+    n_neighbors: Count | None = 3
+    bandwidth: Positive | None = None
     seed_by_degree: bool = True
     class_shares: Literal["estimate", "source"] | None = "estimate"
-    share_tolerance: float = 1.5
-    reg: float | Literal["auto"] = "auto"  # type: ignore[assignment]
-    n_iter: int = 8
-    n_axes: int | Literal["auto"] | None = 256
+    share_tolerance: Tolerance = 1.5
+    reg: Positive | Literal["auto"] = "auto"  # type: ignore[assignment]
+    n_iter: Count = 8
+    n_axes: Count | Literal["auto"] | None = 256
 
     def _space(self, problem: Problem) -> Subspace:
         if self.labeler == "propagation" and self.n_neighbors is None:
@@ -80,10 +103,10 @@ class CDDA(IteratedMeanMatching):
         if self.reg != "auto":
             return self.reg
         n_rows, width = space.problem.X.shape
-        # The repulsion grows as n / C^1.5. Far past reg, it drops the very directions that part the classes.
+        # The repulsion grows as n / C^1.5. Far past reg, it drops the very directions that separate classes.
         for_size = n_rows / space.problem.n_classes**1.5 / _SIZE_A_UNIT_OF_REG
         # With few columns, every direction that is removed takes much of the classes' difference with it.
-        return max(0.1 if width > _FEW_COLUMNS else 1.0, for_size)
+        return max(0.1 if width > _STRONG_REG_UP_TO else 1.0, for_size)
 
     def _discrepancy(self, counts: Array) -> Array:
         repulsion = 1 / len(counts) if self.repulsion == "auto" else self.repulsion

@@ -1,11 +1,12 @@
 """Correlation Alignment (Sun et al., 2016)."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from ..core.backend import full, identity
 from ..core.principal import principal_axes
 from ..estimator.base import Aligner
+from ..estimator.parameters import Classifier, Positive
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.steps import ByDomain, Linear, LowRankUpdate, Rescale, Step
@@ -14,6 +15,8 @@ from ..estimator.steps import ByDomain, Linear, LowRankUpdate, Rescale, Step
 @dataclass(repr=False, eq=False, kw_only=True)
 class CORAL(Aligner):
     """Give the source the target's covariance: source rows become x Cs^(-1/2) Ct^(1/2).
+
+    The map A minimises `|A' Cs A - Ct|^2`.
 
     Cs and Ct are the domains' covariances plus `reg` times the identity. Target rows stay as they
     are. Sparse input is first projected on its 1,024 leading principal axes.
@@ -27,11 +30,23 @@ class CORAL(Aligner):
     classifier : scikit-learn classifier or None, default=None
         Fitted on the recoloured source. None is logistic regression, which suits CORAL far better
         than 1-NN.
+
+    References
+    ----------
+    B. Sun, J. Feng and K. Saenko, "Return of Frustratingly Easy Domain Adaptation", AAAI 2016.
+
+    Examples
+    --------
+    >>> from unshift import CORAL, datasets
+    >>> task = datasets.load_demo()
+    >>> model = CORAL().adapt(task.X_source, task.y_source, task.X_target)
+    >>> model.score(task.X_target, task.y_target) > 0.9
+    True
     """
 
-    reg: float | Literal["auto"] = "auto"
+    reg: Positive | Literal["auto"] = "auto"
     align_means: bool = True
-    classifier: Any = None
+    classifier: Classifier = None
 
     _landmarks: ClassVar[int] = 50_000
     _ends_linearly: ClassVar[bool] = True

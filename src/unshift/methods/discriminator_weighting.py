@@ -8,10 +8,12 @@ import numpy as np
 from ..core.backend import Array, double, stack_rows
 from ..core.kernels import evenly_spaced
 from ..core.logistic import fit_logistic
+from ..estimator.parameters import Positive
 from ..estimator.rounds import Rounds
 from ..estimator.steps import Chain, Linear, Step
 from ._weighting import Weighting
 
+# A linear discriminator gains little from more steps or rows.
 _STEPS, _FITTED_ROWS = 30, 5000
 
 
@@ -30,9 +32,24 @@ class DiscriminatorWeighting(Weighting):
         The weights have mean 1 and this bound.
     classifier : scikit-learn classifier or None, default=None
         Fitted on the weighted source. None is logistic regression.
+
+    References
+    ----------
+    S. Bickel, M. Brückner and T. Scheffer, "Discriminative Learning for Differing Training and Test
+    Distributions", ICML 2007.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unshift import DiscriminatorWeighting
+    >>> rng = np.random.default_rng(0)
+    >>> source, target = rng.normal(0, 1, (500, 1)), rng.normal(1, 1, (500, 1))
+    >>> model = DiscriminatorWeighting().adapt(source, source[:, 0] > 0.5, target)
+    >>> print(round(np.average(source[:, 0], weights=model.source_weights_)))  # the target's mean
+    1
     """
 
-    reg: float | Literal["auto"] = "auto"
+    reg: Positive | Literal["auto"] = "auto"
 
     def _ratio(self, source: Array, target: Array, rounds: Rounds) -> tuple[Step, Array]:
         parts = [X[evenly_spaced(X.shape[0], _FITTED_ROWS)] for X in (source, target)]

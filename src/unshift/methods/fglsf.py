@@ -8,9 +8,11 @@ from ..core.fuzzy_graph import FuzzyGraph, fuzzy_labels
 from ..core.neighbors import nearest_others
 from ..core.rows import class_means, rank_within_class, unit_rows
 from ..core.sparse_filtering import Penalty
+from ..estimator.parameters import Count, Positive, Weight
 from ..estimator.problem import Problem
 from ._filtering import FilterLearning
 
+# A larger total lets the classes outweigh the target's own neighbours in the graph.
 _CLASS_LINKS_A_ROW = 100
 
 
@@ -18,7 +20,7 @@ _CLASS_LINKS_A_ROW = 100
 class FGLSF(FilterLearning):
     """Learn sparse features that are smooth on a graph over both domains; then label by 1-NN.
 
-    Minimises L_SF + graph_weight * tr(F'LF) / 2n. F is |XW| with its columns scaled to length 1
+    Minimises `L_SF + graph_weight * tr(F'LF) / 2n`. F is `|XW|` with its columns scaled to length 1
     within each domain and then its rows scaled to length 1. L_SF adds the domains' mean L1 norms of
     F. The graph links source rows of one class, neighbouring target rows, and each target row to each
     source class by its fuzzy label. The paper's form, which does not work, is
@@ -33,9 +35,9 @@ class FGLSF(FilterLearning):
     temperature : float, default=0.05
         Fuzzy labels are the softmax of -(distance to each source centroid) / temperature.
     n_neighbors : int, default=10
-        The links of each target row.
+        The number of neighbours of each target row.
     normalize_graph : bool, default=True
-        Scale the links that come from classes to a total of 100 a row, so that `graph_weight` means
+        Scale the edges that come from classes to a total of 100 per row, so that `graph_weight` means
         the same at every size of data. The paper does not.
     init : "class_means" or "gaussian", default="class_means"
         W starts as Gaussian noise, as in the paper, plus as much of random mixtures of the source's
@@ -46,12 +48,24 @@ class FGLSF(FilterLearning):
         The number of features, k.
     n_iter, n_steps : int, default=4 and 20
         The number of rounds, each with a new graph, and of L-BFGS steps in each.
+
+    References
+    ----------
+    "Fuzzy Graph Learning Regularized Sparse Filtering for Visual Domain Adaptation", 2021.
+
+    Examples
+    --------
+    >>> from unshift import FGLSF, datasets
+    >>> task = datasets.load_demo()
+    >>> model = FGLSF().adapt(task.X_source, task.y_source, task.X_target)
+    >>> model.score(task.X_target, task.y_target) > 0.85
+    True
     """
 
-    graph_weight: float = 0.1
+    graph_weight: Weight = 0.1
     labeling: Literal["fuzzy", "selective"] = "fuzzy"
-    temperature: float = 0.05
-    n_neighbors: int = 10
+    temperature: Positive = 0.05
+    n_neighbors: Count = 10
     normalize_graph: bool = True
     init: Literal["class_means", "gaussian"] = "class_means"
     gradient: Literal["exact", "printed"] = "exact"

@@ -11,7 +11,7 @@ from ._mean_matching import IteratedMeanMatching
 class JDA(IteratedMeanMatching):
     """Project both domains so that their means, and the means of each class, match; then label by 1-NN.
 
-    Each round minimises tr(A'X'MXA) + reg |A|^2 against the scatter of XA, where M measures the
+    Each round minimises `tr(A'X'MXA) + reg |A|^2` against the scatter of XA, where M measures the
     distance between the domains' means and between each class's means under the last round's labels.
 
     Parameters
@@ -32,6 +32,19 @@ class JDA(IteratedMeanMatching):
         How many principal axes to work on. "auto" is all, but 1,024 past 5,000 rows and columns.
     normalize : bool, default=True
         Scale the input rows to length 1.
+
+    References
+    ----------
+    M. Long, J. Wang, G. Ding, J. Sun and P. S. Yu, "Transfer Feature Learning with Joint Distribution
+    Adaptation", ICCV 2013.
+
+    Examples
+    --------
+    >>> from unshift import JDA, datasets
+    >>> task = datasets.load_demo()
+    >>> model = JDA(n_components=20).adapt(task.X_source, task.y_source, task.X_target)
+    >>> model.transform(task.X_target).shape
+    (899, 20)
     """
 
     def _discrepancy(self, counts: Array) -> Array:

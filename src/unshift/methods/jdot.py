@@ -1,12 +1,13 @@
 """Joint Distribution Optimal Transport (Courty et al., 2017)."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from ..core.backend import Array, double, like, one_hot, stack_rows, to_numpy
 from ..estimator.base import Aligner
+from ..estimator.parameters import Classifier, Count, Weight
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ._transport import exact_plan, relative_costs
@@ -19,7 +20,7 @@ _TOLERANCE = 0.01
 class JDOT(Aligner):
     """Transport the source's labels onto the target, at a cost that also counts the learner's errors.
 
-    Minimises sum_ij plan_ij (d(x_i, x_j) + label_weight L(y_i, f(x_j))), over the plan and the learner f
+    Minimises `sum_ij plan_ij (d(x_i, x_j) + label_weight L(y_i, f(x_j)))`, over the plan and the learner f
     in turns. d is the squared distance over its mean. L is the cross-entropy or, under `AdaptedRegressor`,
     the squared error over twice the labels' variance. The first plan goes by d alone. The target is taken
     to have the source's distribution of labels.
@@ -31,11 +32,24 @@ class JDOT(Aligner):
         The most rounds.
     classifier : scikit-learn classifier or None, default=None
         f, which is fitted on the target's rows. None is logistic regression.
+
+    References
+    ----------
+    N. Courty, R. Flamary, A. Habrard and A. Rakotomamonjy, "Joint Distribution Optimal Transportation for
+    Domain Adaptation", NIPS 30, 2017.
+
+    Examples
+    --------
+    >>> from unshift import JDOT, datasets
+    >>> task = datasets.load_demo()
+    >>> model = JDOT().adapt(task.X_source, task.y_source, task.X_target)
+    >>> model.score(task.X_target, task.y_target) > 0.9
+    True
     """
 
-    label_weight: float = 1.0
-    n_iter: int = 10
-    classifier: Any = None
+    label_weight: Weight = 1.0
+    n_iter: Count = 10
+    classifier: Classifier = None
 
     _landmarks: ClassVar[int] = 2000
     _ends_linearly: ClassVar[bool] = True

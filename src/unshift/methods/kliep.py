@@ -7,10 +7,12 @@ import numpy as np
 
 from ..core.backend import Array
 from ..core.kernels import evenly_spaced
+from ..estimator.parameters import Count, Positive
 from ..estimator.rounds import Rounds
 from ..estimator.steps import Step
 from ._weighting import KernelBasis, Weighting
 
+# A few steps are enough to rank the kernel widths. More steps or rows change the weights little.
 _TRIAL_STEPS, _TOLERANCE = 10, 1e-4
 _FITTED_ROWS = 10_000
 
@@ -25,7 +27,7 @@ class KLIEP(Weighting):
     Parameters
     ----------
     gamma : float or "auto", default="auto"
-        The kernel is exp(-gamma |x - c|^2). "auto" cross-validates the objective, which needs no label.
+        The kernel is `exp(-gamma |x - c|^2)`. "auto" cross-validates the objective, which needs no label.
     n_anchors : int or None, default=100
         How many target rows c carry a kernel. None is all.
     n_steps : int, default=200
@@ -34,11 +36,26 @@ class KLIEP(Weighting):
         The weights have mean 1 and this bound.
     classifier : scikit-learn classifier or None, default=None
         Fitted on the weighted source. None is logistic regression.
+
+    References
+    ----------
+    M. Sugiyama, S. Nakajima, H. Kashima, P. von Bünau and M. Kawanabe, "Direct Importance Estimation with
+    Model Selection and Its Application to Covariate Shift Adaptation", NIPS 20, 2008.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unshift import KLIEP
+    >>> rng = np.random.default_rng(0)
+    >>> source, target = rng.normal(0, 1, (500, 1)), rng.normal(1, 1, (500, 1))
+    >>> model = KLIEP().adapt(source, source[:, 0] > 0.5, target)
+    >>> print(round(np.average(source[:, 0], weights=model.source_weights_)))  # the target's mean
+    1
     """
 
-    gamma: float | Literal["auto"] = "auto"
-    n_anchors: int | None = 100
-    n_steps: int = 200
+    gamma: Positive | Literal["auto"] = "auto"
+    n_anchors: Count | None = 100
+    n_steps: Count = 200
 
     def _ratio(self, source: Array, target: Array, rounds: Rounds) -> tuple[Step, Array]:
         basis = KernelBasis(source, target, self.n_anchors)

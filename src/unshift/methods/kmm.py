@@ -10,10 +10,12 @@ from ..core.backend import Array, double, stack_rows
 from ..core.kernels import distances_to, evenly_spaced, gaussian, median_gamma, nystrom_map
 from ..core.lbfgs import LBFGS
 from ..core.memory import require_memory
+from ..estimator.parameters import Count, Positive
 from ..estimator.rounds import Rounds
 from ..estimator.steps import Chain, KernelRows, Linear, Step
 from ._weighting import Weighting
 
+# The weights are a smooth function of the row, so more steps or rows change them little.
 _STEPS, _FITTED_ROWS = 50, 10_000
 
 
@@ -21,7 +23,7 @@ _STEPS, _FITTED_ROWS = 50, 10_000
 class KMM(Weighting):
     """Weigh source rows so that their mean matches the target's, in the Gaussian kernel's feature space.
 
-    Minimises |mean_source(w phi) - mean_target(phi)|^2 + reg mean_source(w^2), over weights of mean 1
+    Minimises `|mean_source(w phi) - mean_target(phi)|^2 + reg mean_source(w^2)`, over weights of mean 1
     between 0 and `max_weight`. The paper has no penalty. With it the weights are a smooth function of
     the row, which is fitted on at most 10,000 rows a domain and then weighs all.
     After a fit, see `source_weights_` and `effective_sample_size_`.
@@ -29,7 +31,7 @@ class KMM(Weighting):
     Parameters
     ----------
     gamma : float or "auto", default="auto"
-        The kernel is exp(-gamma |x - x'|^2). "auto" is 1 / the median squared distance.
+        The kernel is `exp(-gamma |x - x'|^2)`. "auto" is 1 / the median squared distance.
     n_anchors : int or None, default=200
         The feature space is that of this many rows, of both domains. None is all.
     reg : float or "auto", default="auto"
@@ -38,11 +40,26 @@ class KMM(Weighting):
         The weights have mean 1 and this bound.
     classifier : scikit-learn classifier or None, default=None
         Fitted on the weighted source. None is logistic regression.
+
+    References
+    ----------
+    J. Huang, A. Gretton, K. M. Borgwardt, B. Schölkopf and A. J. Smola, "Correcting Sample Selection Bias
+    by Unlabeled Data", NIPS 19, 2007.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unshift import KMM
+    >>> rng = np.random.default_rng(0)
+    >>> source, target = rng.normal(0, 1, (500, 1)), rng.normal(1, 1, (500, 1))
+    >>> model = KMM().adapt(source, source[:, 0] > 0.5, target)
+    >>> print(round(np.average(source[:, 0], weights=model.source_weights_)))  # the target's mean
+    1
     """
 
-    gamma: float | Literal["auto"] = "auto"
-    n_anchors: int | None = 200
-    reg: float | Literal["auto"] = "auto"
+    gamma: Positive | Literal["auto"] = "auto"
+    n_anchors: Count | None = 200
+    reg: Positive | Literal["auto"] = "auto"
 
     def _ratio(self, source: Array, target: Array, rounds: Rounds) -> tuple[Step, Array]:
         fitted = evenly_spaced(source.shape[0], _FITTED_ROWS)

@@ -1,12 +1,13 @@
 """The linear Monge map (Flamary, Lounici and Ferrari, 2019)."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from ..core.backend import Array, identity, namespace
 from ..core.principal import principal_axes, scatter
 from ..core.rows import at_least, column_means
 from ..estimator.base import Aligner
+from ..estimator.parameters import Classifier, Positive
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.steps import ByDomain, Linear, LowRankUpdate, Recentre, Step
@@ -24,13 +25,26 @@ class LinearOT(Aligner):
     ----------
     reg : float or "auto", default="auto"
         "auto" is the mean variance of the columns, times the number of columns for each row of the
-        smaller domain. It fades as the covariances become better known.
+        smaller domain. It shrinks as the covariances become better known.
     classifier : scikit-learn classifier or None, default=None
         Fitted on the mapped source. None is logistic regression.
+
+    References
+    ----------
+    R. Flamary, K. Lounici and A. Ferrari, "Concentration Bounds for Linear Monge Mapping Estimation and
+    Optimal Transport Domain Adaptation", arXiv:1905.10155, 2019.
+
+    Examples
+    --------
+    >>> from unshift import LinearOT, datasets
+    >>> task = datasets.load_demo()
+    >>> model = LinearOT().adapt(task.X_source, task.y_source, task.X_target)
+    >>> model.score(task.X_target, task.y_target) > 0.9
+    True
     """
 
-    reg: float | Literal["auto"] = "auto"
-    classifier: Any = None
+    reg: Positive | Literal["auto"] = "auto"
+    classifier: Classifier = None
 
     _landmarks: ClassVar[int] = 50_000
     _ends_linearly: ClassVar[bool] = True

@@ -6,6 +6,7 @@ from functools import partial
 from ..core.a_distance import smooth_a_distance
 from ..core.sparse_filtering import Penalty
 from ..estimator.base import Aligner
+from ..estimator.parameters import Count, Positive, Weight
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ._filtering import FilterLearning
@@ -15,8 +16,8 @@ from ._filtering import FilterLearning
 class MASF(Aligner, FilterLearning):
     """Learn sparse features from which a linear model cannot tell the domains; then label by 1-NN.
 
-    This is a reconstruction: neither the authors' code nor the paper's full text was at hand.
-    Minimises L_SF + discrepancy_weight * (1 - l). L_SF is as in `FGLSF`, and l is the ridge loss of
+    This is a reconstruction from the paper's abstract, and may differ from the authors' method.
+    Minimises `L_SF + discrepancy_weight * (1 - l)`. L_SF is as in `FGLSF`, and l is the ridge loss of
     the best linear prediction of a row's domain from its features.
 
     Parameters
@@ -29,11 +30,24 @@ class MASF(Aligner, FilterLearning):
         The number of features, k.
     n_iter, n_steps : int, default=5 and 20
         The number of rounds, and of L-BFGS steps in each.
+
+    References
+    ----------
+    C. Han, Y. Lei, Y. Xie, D. Zhou and M. Gong, "Visual Domain Adaptation Based on Modified A-Distance and
+    Sparse Filtering", Pattern Recognition 104, 2020.
+
+    Examples
+    --------
+    >>> from unshift import MASF, datasets
+    >>> task = datasets.load_demo()
+    >>> model = MASF().adapt(task.X_source, task.y_source, task.X_target)
+    >>> model.score(task.X_target, task.y_target) > 0.85
+    True
     """
 
-    discrepancy_weight: float = 1e-3
-    reg: float = 1e-3
-    n_iter: int = 5
+    discrepancy_weight: Weight = 1e-3
+    reg: Positive = 1e-3
+    n_iter: Count = 5
 
     def _align(self, problem: Problem, rounds: Rounds) -> Problem:
         return self._filtered(problem, rounds)

@@ -19,6 +19,7 @@ from ..core.neighbors import nearest_others
 from ..core.rows import class_means
 from ..estimator.base import Adapter
 from ..estimator.model import Model
+from ..estimator.parameters import Count, Positive, Share, Weight
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.rules import Softmax
@@ -33,7 +34,7 @@ _SHARPNESS = 10.0
 class MEDA(Adapter):
     """Kernel ridge regression on GFK features, with penalties for mismatched means and rough labels.
 
-    Each round solves ((J + discrepancy_weight M + graph_weight L) K + reg I) B = Y. J selects the
+    Each round solves `((J + discrepancy_weight M + graph_weight L) K + reg I) B = Y`. J selects the
     source, M is BDA's matrix, L the normalised Laplacian of a neighbour graph, and K a Gaussian kernel.
 
     Parameters
@@ -51,17 +52,30 @@ class MEDA(Adapter):
     n_anchors : int or None, default=1000
         With more rows than this, the kernel is approximated by Nystrom's method. None is exact.
     n_iter : int, default=10
+
+    References
+    ----------
+    J. Wang, W. Feng, Y. Chen, H. Yu, M. Huang and P. S. Yu, "Visual Domain Adaptation with Manifold
+    Embedded Distribution Alignment", ACM Multimedia 2018.
+
+    Examples
+    --------
+    >>> from unshift import MEDA, datasets
+    >>> task = datasets.load_demo()
+    >>> model = MEDA().adapt(task.X_source, task.y_source, task.X_target)
+    >>> model.score(task.X_target, task.y_target) > 0.85
+    True
     """
 
-    n_components: int | Literal["auto"] = "auto"
-    discrepancy_weight: float = 10.0
-    graph_weight: float = 1.0
-    reg: float = 0.1
-    balance: float | Literal["auto"] = "auto"
-    n_neighbors: int = 10
-    gamma: float = 0.5
-    n_anchors: int | None = 1000
-    n_iter: int = 10
+    n_components: Count | Literal["auto"] = "auto"
+    discrepancy_weight: Weight = 10.0
+    graph_weight: Weight = 1.0
+    reg: Positive = 0.1
+    balance: Share | Literal["auto"] = "auto"
+    n_neighbors: Count = 10
+    gamma: Positive = 0.5
+    n_anchors: Count | None = 1000
+    n_iter: Count = 10
 
     def _fit(self, problem: Problem, rounds: Rounds) -> Model:
         manifold = along_geodesic(problem, self.n_components)

@@ -1,10 +1,11 @@
 """Optimal transport for domain adaptation (Courty et al., 2017)."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from ..core.backend import cast, like, stack_rows, to_numpy
 from ..estimator.base import Aligner
+from ..estimator.parameters import Classifier, Positive, Weight
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.steps import ByDomain, NearestMove
@@ -14,6 +15,8 @@ from ._transport import class_plan, entropic_plan, exact_plan, relative_costs
 @dataclass(repr=False, eq=False, kw_only=True)
 class OptimalTransport(Aligner):
     """Move each source row to the mean of the target rows that the cheapest transport plan sends it to.
+
+    The plan minimises `sum_ij plan_ij cost_ij - reg entropy(plan)`, plus a penalty with `class_reg`.
 
     The cost is the squared distance over its mean. All rows weigh alike, so the target is taken to have
     the source's class shares. A source row outside the fit moves as its nearest fitted row does. Sparse
@@ -27,11 +30,24 @@ class OptimalTransport(Aligner):
         The weight of the penalty on target rows that draw from several classes, such as 0.1. It needs `reg`.
     classifier : scikit-learn classifier or None, default=None
         Fitted on the moved source. None is 1-NN.
+
+    References
+    ----------
+    N. Courty, R. Flamary, D. Tuia and A. Rakotomamonjy, "Optimal Transport for Domain Adaptation", IEEE
+    Transactions on Pattern Analysis and Machine Intelligence 39(9), 2017.
+
+    Examples
+    --------
+    >>> from unshift import OptimalTransport, datasets
+    >>> task = datasets.load_demo()
+    >>> model = OptimalTransport().adapt(task.X_source, task.y_source, task.X_target)
+    >>> model.score(task.X_target, task.y_target) > 0.9
+    True
     """
 
-    reg: float | None = 0.02
-    class_reg: float = 0.0
-    classifier: Any = None
+    reg: Positive | None = 0.02
+    class_reg: Weight = 0.0
+    classifier: Classifier = None
 
     _landmarks: ClassVar[int] = 3000
 

@@ -1,10 +1,11 @@
 """The baseline that projects both domains on their shared principal axes."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from ..core.principal import principal_axes
 from ..estimator.base import Aligner
+from ..estimator.parameters import Classifier, Count
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.steps import Linear
@@ -14,6 +15,8 @@ from ..estimator.steps import Linear
 class PCANearestNeighbor(Aligner):
     """Project on the leading principal axes of both domains together, without whitening.
 
+    The axes P maximise `tr(P' Cov P)` with `P'P = I`, for the covariance of all rows.
+
     Parameters
     ----------
     n_components : int, default=100
@@ -21,11 +24,23 @@ class PCANearestNeighbor(Aligner):
         Scale the input rows to length 1.
     classifier : scikit-learn classifier or None, default=None
         Fitted on the projected source. None is 1-NN.
+
+    References
+    ----------
+    I. T. Jolliffe, "Principal Component Analysis", Springer, 2002.
+
+    Examples
+    --------
+    >>> from unshift import PCANearestNeighbor, datasets
+    >>> task = datasets.load_demo()
+    >>> model = PCANearestNeighbor(n_components=20).adapt(task.X_source, task.y_source, task.X_target)
+    >>> model.transform(task.X_target).shape
+    (899, 20)
     """
 
-    n_components: int = 100
+    n_components: Count = 100
     normalize: bool = False
-    classifier: Any = None
+    classifier: Classifier = None
 
     _landmarks: ClassVar[int] = 50_000
 

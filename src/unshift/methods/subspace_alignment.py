@@ -1,10 +1,11 @@
 """Subspace Alignment (Fernando et al., 2013)."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from ..core.principal import principal_axes
 from ..estimator.base import Aligner
+from ..estimator.parameters import Classifier, Count
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.steps import ByDomain, Linear
@@ -13,6 +14,8 @@ from ..estimator.steps import ByDomain, Linear
 @dataclass(repr=False, eq=False, kw_only=True)
 class SubspaceAlignment(Aligner):
     """Project each centred domain on its own principal axes, and turn the source's onto the target's.
+
+    The matrix `M = Ps'Pt` minimises `|Ps M - Pt|^2`.
 
     With axes Ps and Pt, source rows become x Ps Ps'Pt and target rows x Pt.
 
@@ -24,11 +27,24 @@ class SubspaceAlignment(Aligner):
         Scale the input rows to length 1.
     classifier : scikit-learn classifier or None, default=None
         Fitted on the aligned source. None is 1-NN.
+
+    References
+    ----------
+    B. Fernando, A. Habrard, M. Sebban and T. Tuytelaars, "Unsupervised Visual Domain Adaptation Using
+    Subspace Alignment", ICCV 2013.
+
+    Examples
+    --------
+    >>> from unshift import SubspaceAlignment, datasets
+    >>> task = datasets.load_demo()
+    >>> model = SubspaceAlignment().adapt(task.X_source, task.y_source, task.X_target)
+    >>> model.score(task.X_target, task.y_target) > 0.85
+    True
     """
 
-    n_components: int = 80
+    n_components: Count = 80
     normalize: bool = False
-    classifier: Any = None
+    classifier: Classifier = None
 
     _landmarks: ClassVar[int] = 50_000
 

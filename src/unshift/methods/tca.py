@@ -1,10 +1,11 @@
 """Transfer Component Analysis (Pan et al., 2011)."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from ..core import mmd
 from ..estimator.base import Aligner
+from ..estimator.parameters import Classifier
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ._mean_matching import MeanMatching
@@ -17,6 +18,9 @@ _KERNEL_ROWS_A_DOMAIN = 5_000
 class TCA(Aligner, MeanMatching):
     """Project both domains so that their means match while the scatter is kept: JDA's first round.
 
+    It minimises `tr(A'X'MXA) + reg |A|^2` against the scatter of XA, where the first term is the squared
+    distance between the projected domains' means.
+
     Parameters
     ----------
     n_components, reg, kernel, gamma, n_anchors, n_axes, normalize
@@ -26,10 +30,23 @@ class TCA(Aligner, MeanMatching):
         on SURF features also `normalize=False`.
     classifier : scikit-learn classifier or None, default=None
         Fitted on the projected source. None is 1-NN.
+
+    References
+    ----------
+    S. J. Pan, I. W. Tsang, J. T. Kwok and Q. Yang, "Domain Adaptation via Transfer Component Analysis",
+    IEEE Transactions on Neural Networks 22(2), 2011.
+
+    Examples
+    --------
+    >>> from unshift import TCA, datasets
+    >>> task = datasets.load_demo()
+    >>> model = TCA(n_components=20).adapt(task.X_source, task.y_source, task.X_target)
+    >>> model.transform(task.X_target).shape
+    (899, 20)
     """
 
     normalize_output: bool = True
-    classifier: Any = None
+    classifier: Classifier = None
 
     _landmarks: ClassVar[int] = 50_000
 

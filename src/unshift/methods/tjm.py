@@ -1,13 +1,13 @@
 """Transfer Joint Matching (Long et al., 2014)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from ..core.backend import Array, full
 from ..core.kernels import evenly_spaced
 from ..core.principal import descending_eigh, principal_axes, with_stable_signs
 from ..core.rows import column_means, squared_norms, unit_rows
 from ..estimator.base import Aligner
+from ..estimator.parameters import Classifier, Count, Positive
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.steps import Linear
@@ -17,7 +17,7 @@ from ..estimator.steps import Linear
 class TJM(Aligner):
     """Kernel TCA, with a penalty that drops the source rows that are least like the target.
 
-    Minimises tr(A'KMK'A) + reg (|A_source|_2,1 + |A_target|_F^2) while keeping the scatter A'KHK'A. K is
+    Minimises `tr(A'KMK'A) + reg (|A_source|_2,1 + |A_target|_F^2)` while keeping the scatter A'KHK'A. K is
     the Gaussian kernel between anchors and all rows, and A has a row for each anchor.
 
     Parameters
@@ -26,7 +26,7 @@ class TJM(Aligner):
     reg : float, default=1.0
         The weight of the penalty, lambda.
     gamma : float, default=1.0
-        The kernel is exp(-gamma |x - x'|^2), on rows of length 1 unless `normalize` is False.
+        The kernel is `exp(-gamma |x - x'|^2)`, on rows of length 1 unless `normalize` is False.
     n_anchors : int or None, default=1000
         How many rows, of both domains, carry a kernel. None is all, as in the paper.
     n_axes : int or None, default=200
@@ -36,17 +36,30 @@ class TJM(Aligner):
         Scale the input rows, and the projected rows, to length 1.
     classifier : scikit-learn classifier or None, default=None
         Fitted on the projected source. None is 1-NN.
+
+    References
+    ----------
+    M. Long, J. Wang, G. Ding, J. Sun and P. S. Yu, "Transfer Joint Matching for Unsupervised Domain
+    Adaptation", CVPR 2014.
+
+    Examples
+    --------
+    >>> from unshift import TJM, datasets
+    >>> task = datasets.load_demo()
+    >>> model = TJM(n_components=20).adapt(task.X_source, task.y_source, task.X_target)
+    >>> model.transform(task.X_target).shape
+    (899, 20)
     """
 
-    n_components: int = 50
-    reg: float = 1.0
-    gamma: float = 1.0
-    n_anchors: int | None = 1000
-    n_axes: int | None = 200
-    n_iter: int = 10
+    n_components: Count = 50
+    reg: Positive = 1.0
+    gamma: Positive = 1.0
+    n_anchors: Count | None = 1000
+    n_axes: Count | None = 200
+    n_iter: Count = 10
     normalize: bool = True
     normalize_output: bool = True
-    classifier: Any = None
+    classifier: Classifier = None
 
     def _align(self, problem: Problem, rounds: Rounds) -> Problem:
         n_rows, n_source = problem.X.shape[0], problem.n_source

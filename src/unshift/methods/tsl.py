@@ -1,7 +1,7 @@
 """Transfer Subspace Learning (Si, Tao and Geng, 2010)."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from ..core.backend import (
     double,
@@ -13,6 +13,7 @@ from ..core.bregman import descend_on_subspaces
 from ..core.kernels import evenly_spaced
 from ..core.principal import principal_axes
 from ..estimator.base import Aligner
+from ..estimator.parameters import Classifier, Count, Weight
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.steps import Linear
@@ -22,8 +23,8 @@ from ..estimator.steps import Linear
 class TSL(Aligner):
     """Turn the principal subspace so that the domains' Parzen densities in it come closer.
 
-    The specification is unverified: no authors' code was found, and their bandwidth and step size are
-    unknown. Minimises -tr(W' Cov W) + discrepancy_weight * D over orthonormal W, on centred unit rows.
+    The specification is unverified: no code by the authors is known, and their bandwidth and step size are
+    unknown. Minimises `-tr(W' Cov W) + discrepancy_weight * D` over orthonormal W, on centred unit rows.
     D is the squared difference of the densities, with windows of half the variance that PCA keeps.
 
     Parameters
@@ -39,14 +40,27 @@ class TSL(Aligner):
         How many principal axes the subspace may turn in. None is all.
     classifier : scikit-learn classifier or None, default=None
         Fitted on the projected source. None is 1-NN.
+
+    References
+    ----------
+    S. Si, D. Tao and B. Geng, "Bregman Divergence-Based Regularization for Transfer Subspace Learning",
+    IEEE Transactions on Knowledge and Data Engineering 22(7), 2010.
+
+    Examples
+    --------
+    >>> from unshift import TSL, datasets
+    >>> task = datasets.load_demo()
+    >>> model = TSL(n_components=20).adapt(task.X_source, task.y_source, task.X_target)
+    >>> model.transform(task.X_target).shape
+    (899, 20)
     """
 
-    n_components: int = 100
-    discrepancy_weight: float = 1.0
-    n_iter: int = 15
-    n_anchors: int | None = 1000
-    n_axes: int | Literal["auto"] | None = 512
-    classifier: Any = None
+    n_components: Count = 100
+    discrepancy_weight: Weight = 1.0
+    n_iter: Count = 15
+    n_anchors: Count | None = 1000
+    n_axes: Count | Literal["auto"] | None = 512
+    classifier: Classifier = None
 
     _landmarks: ClassVar[int] = 50_000
 

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from ..core.backend import Array
+from ..estimator.parameters import Count, Positive
 from ..estimator.rounds import Rounds
 from ..estimator.steps import Step
 from ._weighting import KernelBasis, Weighting
@@ -17,13 +18,13 @@ _REGS = np.array([1e-3, 1e-2, 1e-1, 1.0])
 class ULSIF(Weighting):
     """Weigh source rows by the sum of kernels, w(x) = sum a_c k(x, c), that is closest to the density ratio.
 
-    Minimises mean_source(w^2) / 2 - mean_target(w) + reg |a|^2 / 2. Negative weights become zero.
+    Minimises `mean_source(w^2) / 2 - mean_target(w) + reg |a|^2 / 2`. Negative weights become zero.
     After a fit, see `source_weights_` and `effective_sample_size_`.
 
     Parameters
     ----------
     gamma : float or "auto", default="auto"
-        The kernel is exp(-gamma |x - c|^2). "auto" cross-validates the objective, which needs no label.
+        The kernel is `exp(-gamma |x - c|^2)`. "auto" cross-validates the objective, which needs no label.
     n_anchors : int or None, default=100
         How many target rows c carry a kernel. None is all.
     reg : float or "auto", default="auto"
@@ -32,11 +33,26 @@ class ULSIF(Weighting):
         The weights have mean 1 and this bound.
     classifier : scikit-learn classifier or None, default=None
         Fitted on the weighted source. None is logistic regression.
+
+    References
+    ----------
+    T. Kanamori, S. Hido and M. Sugiyama, "A Least-Squares Approach to Direct Importance Estimation",
+    Journal of Machine Learning Research 10, 2009.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unshift import ULSIF
+    >>> rng = np.random.default_rng(0)
+    >>> source, target = rng.normal(0, 1, (500, 1)), rng.normal(1, 1, (500, 1))
+    >>> model = ULSIF().adapt(source, source[:, 0] > 0.5, target)
+    >>> print(round(np.average(source[:, 0], weights=model.source_weights_)))  # the target's mean
+    1
     """
 
-    gamma: float | Literal["auto"] = "auto"
-    n_anchors: int | None = 100
-    reg: float | Literal["auto"] = "auto"
+    gamma: Positive | Literal["auto"] = "auto"
+    n_anchors: Count | None = 100
+    reg: Positive | Literal["auto"] = "auto"
 
     def _ratio(self, source: Array, target: Array, rounds: Rounds) -> tuple[Step, Array]:
         basis = KernelBasis(source, target, self.n_anchors)

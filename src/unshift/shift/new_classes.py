@@ -6,7 +6,7 @@ and the clusters count as new classes if they stand apart from the rest.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
@@ -138,7 +138,7 @@ class NewClassSearch:
         if count := min(_CLUSTERS, int(is_far.sum()) // (_NEIGHBORS - 2)):
             far, starts = rows[is_far], np.random.RandomState(seed)
             found = (
-                k_means(far, kmeans_plusplus(far, count, random_state=starts)[0]) for _ in range(_STARTS)
+                k_means(far, kmeans_plusplus(far, count, random_state=starts)[0])[0] for _ in range(_STARTS)
             )
             extra = min(found, key=lambda centres: squared_distances(far, centres).min(axis=1).sum())
             centres = np.concatenate([anchors, self._placed(extra)])
@@ -201,4 +201,4 @@ def _with_own(rows: Array) -> Array:
 
 
 def _smoothed(values: Array, neighbors: Array) -> Array:
-    return sum(values[column] / neighbors.shape[1] for column in neighbors.T)
+    return reduce(np.add, (values[column] / neighbors.shape[1] for column in neighbors.T))

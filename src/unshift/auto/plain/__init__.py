@@ -1,1 +1,1 @@
-"""The learner that does not adapt: a linear model and trees, or the user's own classifier."""
+"""The source-only model, which does not adapt. Names in the code call it "plain"."""

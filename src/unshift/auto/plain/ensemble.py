@@ -77,7 +77,7 @@ class Ensemble:
         weights = weights * (weights >= _LEAST_WEIGHT)
         weights, kept = weights / weights.sum(), np.flatnonzero(weights)
         members, shares = [self._members[k] for k in kept], weights[kept].tolist()
-        held_out = sum(share * member.held_out for member, share in zip(members, shares, strict=True))
+        held_out = np.tensordot(shares, [member.held_out for member in members], 1)
         rule = Mixture(tuple(member.rule for member in members), tuple(shares))
         description = described([member.name for member in members], shares)
         return PlainModel(Model(self._steps, rule), description, weights, held_out, self._y)

@@ -12,11 +12,14 @@ from ...core.rows import rank_within_class, reciprocal
 from ...estimator.scaling import DENSE_FROM, column_moments
 from ...estimator.steps import Clip, Recentre, Rescale, Steps
 
+# More folds train each trial on more rows, at the cost of a fit each.
 _FOLDS = 3
 # From here on, one held-out part measures well enough, at a third of the cost of cross-validation.
 _ONE_FOLD_FROM, _HELD_OUT_SHARE, _MOST_HELD_OUT = 3000, 0.2, 20_000
 _ROWS_FOR_MEDIANS = 2000
+# A value of a quantity is rare if it would take more than this many such to fill the table.
 _FEWEST_LEVELS = 10
+# Trimming more resists more wild values, and understates the spread of a skewed column.
 _EXTREME_SHARE = 0.01
 # In deviations. Far enough for any real trend, and near enough that a -9999 does little harm.
 _LIMIT = 10.0
@@ -39,7 +42,7 @@ class Examples:
     classes: Array
     n_numeric: int
     categories: tuple[slice, ...]
-    values: Array = None
+    values: Array | None = None
 
     @property
     def n_classes(self) -> int:

@@ -20,7 +20,9 @@ from .member import Member, calibrating_power, likelihoods
 
 # scikit-learn's C. The usual value stands unless held-out rows favour another beyond chance.
 _USUAL_C, _OTHER_CS = 0.1, ((1.0, 10.0), (0.01,))
+# One fold of this size can tell two penalties apart, which saves fitting the others.
 _ROWS_TO_CHOOSE_C = 300
+# A linear model gains little from more rows, or from more steps of L-BFGS.
 _MOST_ROWS = 200_000
 _TRIAL_STEPS, _FINAL_STEPS = 40, 100
 # With more classes each step of logistic regression is slow, and the discriminant needs no steps.

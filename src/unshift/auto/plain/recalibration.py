@@ -10,6 +10,7 @@ from .examples import Examples, usual_range
 
 # Added to both variances, as a share of their mean, so that a nearly constant column is not blown up.
 _VARIANCE_FLOOR = 0.02
+# Trimming more resists more wild values, and hides more of a real change in the tails.
 _EXTREME_SHARE = 0.005
 
 

@@ -17,6 +17,7 @@ from .examples import Examples, as_single
 from .member import described
 from .trees import PROBES, TreeColumns, boost, boosted_trees, grow_forest
 
+# A linear model gains little from more rows.
 _MOST_RIDGE_ROWS = 200_000
 
 
@@ -38,11 +39,11 @@ class PlainRegressor:
     def of(cls, examples: Examples, rng: np.random.Generator) -> "PlainRegressor":
         steps: Any = (Layout(is_sparse(examples.X), host=True), *examples.standardiser())
         # Trees keep their leaves in float32, so they learn the quantity in deviations from its mean.
-        level, unit, checked = examples.values.mean(), examples.values.std() or 1.0, examples.checked
+        level, unit, checked = examples.labels.mean(), examples.labels.std() or 1.0, examples.checked
         standard = replace(
             examples,
             X=as_single(apply_steps(steps, examples.X, TARGET)),
-            values=(examples.values - level) / unit,
+            values=(examples.labels - level) / unit,
         )
         fitted: list[Any] = [("ridge regression", *_ridge(standard))]
         if columns := TreeColumns.of(standard):
@@ -56,7 +57,7 @@ class PlainRegressor:
         restore = Linear(np.full((1, 1), unit), np.full(1, level))
         chains: list[Step] = [Chain((*member, restore)) for member in members]
         held_out = level + unit * np.column_stack(predictions)
-        return cls(steps, list(names), chains, held_out, examples.values[checked], columns)
+        return cls(steps, list(names), chains, held_out, examples.labels[checked], columns)
 
     @classmethod
     def own(cls, regressor: Any, examples: Examples, scale: str | None, seed: int) -> "PlainRegressor":
@@ -64,7 +65,7 @@ class PlainRegressor:
             Layout(is_sparse(examples.X), host=True),
             *filter(None, [column_scaling(examples.X, scale)]),
         )
-        X, values = apply_steps(steps, examples.X, TARGET), examples.values
+        X, values = apply_steps(steps, examples.X, TARGET), examples.labels
 
         def fitted(rows: Array) -> Step:
             return ExternalRegressor.fitted(regressor, X[rows], values[rows], seed)
@@ -111,5 +112,5 @@ def _ridge(examples: Examples) -> tuple[tuple[Step, ...], Array]:
     checked = examples.checked
     rows = np.union1d(examples.without(checked, _MOST_RIDGE_ROWS), checked)
     some, folds = examples.at(rows), [np.searchsorted(rows, held) for held in examples.held_out]
-    slopes, intercept, held_out = fit_ridge(some.X, some.values, some.weights, folds)
+    slopes, intercept, held_out = fit_ridge(some.X, some.labels, some.weights, folds)
     return (Linear(slopes, intercept),), held_out

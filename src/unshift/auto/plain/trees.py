@@ -21,19 +21,24 @@ from .examples import Examples, as_single
 from .member import Member
 
 PROBES = 500
+# More trees give steadier probabilities, and take longer to grow and on every row to come.
 _TREES = 100
 # A forest's size and time grow with its rows. Past this, boosting learns from the rest.
 _FOREST_ROWS = 20_000
+# Past these limits a forest takes far more time and memory than the linear member.
 _MOST_COLUMNS = 2048
 _MOST_CLASSES = 100
-_FEW_COLUMNS = 60
+# See `_columns_a_split`.
+_HALF_A_SPLIT_BELOW = 60
 _VALUES_A_SPLIT = 50_000
 # A category's class shares are shrunk towards the overall ones as if by this many rows.
 _PRIOR_ROWS = 20
+# Each scored class adds a column for every categorical one.
 _SCORED_CLASSES = 8
 _SCORE_FOLDS = 5
 # Boosting grows a tree a class in each round, and beats a forest only with this many rows for each.
 _BOOSTING_ROWS_A_TREE = 3000
+# From this many rows, more and larger trees repay their time.
 _LONG_FROM = 100_000
 
 
@@ -148,7 +153,7 @@ def grow_forest(columns: TreeColumns, checked: Array, rng: np.random.Generator) 
 
 def _columns_a_split(n_rows: int, width: int) -> int:
     """More columns find the few that matter. Fewer are faster, and spread the risk of a shift."""
-    if width < _FEW_COLUMNS:
+    if width < _HALF_A_SPLIT_BELOW:
         return max(width // 2, 1)
     # With more columns than rows, most are noise, and the rows are few enough to afford a longer search.
     longer = min(width // 2, _VALUES_A_SPLIT // n_rows) if width > n_rows else 0

@@ -8,7 +8,7 @@ import numpy as np
 from ...core.backend import Array, double, to_numpy
 from ...core.fingerprints import fingerprints
 from ...estimator.model import Regression
-from ...estimator.parameters import draw_seed
+from ...estimator.parameters import Count, Regressor, Seed, draw_seed
 from ...estimator.regressor import DomainRegressor, FittedRegression
 from ...estimator.sampling import Training
 from ...estimator.steps import ANY_TARGET, ByDomain, Layout
@@ -23,10 +23,10 @@ _LANDMARKS = 10_000
 class AutoAdapterRegressor(Automatic, DomainRegressor):
     """Predict a quantity on the target, adapting only where a changed measurement shows.
 
-    The plain learner is a mean of ridge regression and trees. If an instrument has plainly moved the
+    The source-only model is an average of ridge regression and trees. If an instrument has clearly moved the
     columns, each is first moved back to the source's mean and spread. Target labels, even a few, correct
     the predictions and give `predict_interval` its guarantee. Data frames may hold numbers, booleans,
-    categories, gaps and sentences.
+    categories, missing values and sentences.
 
     Parameters
     ----------
@@ -34,25 +34,38 @@ class AutoAdapterRegressor(Automatic, DomainRegressor):
         "measurement" is the same things, measured differently: it always adapts. "population" is other
         things, measured alike: it never does.
     regressor : scikit-learn regressor or None, default=None
-        Takes the plain learner's place.
+        Replaces the source-only model.
     scale : "auto", "standard" or None, default="auto"
         How the columns are scaled for your own `regressor`, as in the other estimators.
     max_rows : int, "auto" or None, default="auto"
         A domain with more rows is compared through about this many landmarks; "auto" is 10,000. The
-        plain learner takes as many source rows as it can afford. None uses all rows.
+        source-only model takes as many source rows as it can afford. None uses all rows.
     random_state : int, RandomState or None, default=0
 
     Attributes
     ----------
-    target_predictions_ : `predict` of the target rows, in input order. A given label stays as it is.
-    choices_, evidence_, given_rows_, target_domains_ : as in `AutoAdapter`
+    target_predictions_ : ndarray of shape (n_target,)
+        The prediction for each target row, in input order. A given label stays as it is.
+    choices_, evidence_, given_rows_, target_domains_
+        As in `AutoAdapter`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unshift import AutoAdapterRegressor
+    >>> rng = np.random.default_rng(0)
+    >>> source, target = rng.normal(size=(2, 200, 3))
+    >>> model = AutoAdapterRegressor(shift="measurement")
+    >>> model = model.adapt(source, source.sum(axis=1), 2 * target + 5)  # a new gain and offset
+    >>> bool(model.score(2 * target + 5, target.sum(axis=1)) > 0.9)
+    True
     """
 
     shift: Literal["auto", "measurement", "population"] = "auto"
-    regressor: Any = None
+    regressor: Regressor = None
     scale: Literal["auto", "standard"] | None = "auto"
-    max_rows: int | Literal["auto"] | None = "auto"
-    random_state: int | np.random.RandomState | None = 0
+    max_rows: Count | Literal["auto"] | None = "auto"
+    random_state: Seed | None = 0
 
     def predict(
         self, X: Any, sample_domain: Any = None, allow_source: bool = True, *, target_domain: Any = None

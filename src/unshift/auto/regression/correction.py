@@ -19,9 +19,11 @@ from .reading import Reading
 # Prior deviations: of the slope and of each member's share, and of a trend along the columns, in errors.
 # Larger ones learn more from many labels, and follow the noise of few.
 _SHARE_PRIOR, _TREND_PRIOR = 0.3, 0.5
+# More axes let the correction follow finer trends, which a few labels cannot pin down.
 _AXES = 64
 # The source's errors count as this many labels in the estimate of the noise.
 _PRIOR_LABELS = 3
+# With fewer labels, another reading of the columns, or trees on the residuals, would win by chance.
 _FEWEST_TO_OVERRULE, _FEWEST_FOR_TREES = 5, 100
 
 

@@ -21,9 +21,11 @@ from ..survey import displacement
 from .correction import Correction
 from .reading import Reading
 
+# With fewer, the target's means and spreads are mostly noise.
 _FEWEST_TARGET_ROWS = 10
 # In deviations of the source's labels. A population hardly moves this far, so an instrument did.
 _IMPLAUSIBLE_MOVE = 10.0
+# More give finer quantiles for the intervals, and a larger saved model.
 _KEPT_ERRORS = 2000
 
 
@@ -57,8 +59,8 @@ class Fitter:
         )
         verdict = _decide(settings.shift, sample, source, plain, as_given, moved, choices)
         readings = [as_given, moved] if verdict.action == "plain" else [moved, as_given]
-        reading, on_source = readings[0], plain.source_weights()
-        source_errors = abs(plain.held_out @ on_source - plain.values)
+        reading, weights = readings[0], plain.source_weights()
+        source_errors = abs(plain.held_out @ weights - plain.values)
         doubt = reading.added_disagreement(plain)
         if settings.shift != "measurement" and training.target is not None:
             # The other reading may be right. By Markov's inequality, other rows seldom fake an offset.
@@ -82,7 +84,7 @@ class Fitter:
         if reading is moved:
             choices.add("adaptation", "adapt", "each numeric column is moved to the source's mean and spread")
         else:
-            choices.add("adaptation", "none", "the plain model keeps real change, and can lose least")
+            choices.add("adaptation", "none", "the source-only model keeps real change, and can lose least")
         reason = "held-out source rows set the shares, as far as the target resembles them"
         choices.add("regressor", plain.description(reading.weights), reason)
         if len(errors.target):
@@ -91,7 +93,7 @@ class Fitter:
         if len(gross):
             listed = ", ".join(f"{value:g}" for value in gross[:5])
             choices.add("labels", f"{len(gross):,} not learnt from", f"they look mistyped: {listed}")
-        on_source = Chain((*sample.gaps.in_source, plain.mixed(on_source)))
+        on_source = Chain((*sample.gaps.in_source, plain.mixed(weights)))
         return TargetFit(
             is_sparse(source.X), sample.gaps.in_source, reading.steps, on_source, on_target, errors, choices
         )
@@ -161,7 +163,7 @@ def _decide(
     # Recalibrating gives the target the source's mean label. That is right only for the same population.
     on_source = plain.predictions(source.X[evenly_spaced(len(source.y), _KEPT_ERRORS)])[:, 0]
     ratio = float(moved.first.std() / (on_source.std() or 1.0))
-    level_moved = abs(as_given.first.mean() - moved.first.mean()) / (source.values.std() or 1.0)
+    level_moved = abs(as_given.first.mean() - moved.first.mean()) / (source.labels.std() or 1.0)
     choices.evidence |= {"spread_ratio": ratio, "level_moved": float(level_moved)}
     columns, target = reading_columns(source), sample.target_after(sample.gaps.in_target)
     if was_outside(found, bars) and has_new_unit(dense(source.X[:, columns]), dense(target[:, columns])):

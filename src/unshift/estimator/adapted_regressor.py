@@ -1,22 +1,22 @@
 """A regressor after any method that needs no class."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Annotated, Any
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from ..core.backend import Array, double, like, to_numpy
 from ..core.ridge import fit_ridge
-from ..estimator.base import Aligner
-from ..estimator.devices import check_device
-from ..estimator.external import ExternalRegressor
-from ..estimator.model import Model, Regression
-from ..estimator.parameters import Allowed, check_parameters
-from ..estimator.problem import Problem
-from ..estimator.regressor import DomainRegressor, Errors, FittedRegression
-from ..estimator.sampling import Training
-from ..estimator.steps import ANY_TARGET, Linear
+from .base import Aligner
+from .devices import check_device
+from .external import ExternalRegressor
+from .model import Model, Regression
+from .parameters import Allowed, Regressor, check_parameters
+from .problem import Problem
+from .regressor import DomainRegressor, Errors, FittedRegression
+from .sampling import Training
+from .steps import ANY_TARGET, Linear
 
 _FOLDS = 5
 _METHOD = Allowed(
@@ -38,12 +38,21 @@ class AdaptedRegressor(DomainRegressor):
         Its own `scale`, `max_rows`, `device` and `random_state` apply, and its `classifier` is not used.
     regressor : scikit-learn regressor or None, default=None
         None is ridge regression with a cross-validated penalty, which also gives `predict_interval`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unshift import AdaptedRegressor, LinearOT
+    >>> rng = np.random.default_rng(0)
+    >>> source, target = rng.normal(size=(2, 200, 3))
+    >>> model = AdaptedRegressor(LinearOT())
+    >>> model = model.adapt(source, source.sum(axis=1), 2 * target + 5)  # a new gain and offset
+    >>> bool(model.score(2 * target + 5, target.sum(axis=1)) > 0.9)
+    True
     """
 
-    method: Any
-    regressor: Any = None
-
-    _allowed: ClassVar = {"method": _METHOD}
+    method: Annotated[Any, _METHOD]
+    regressor: Regressor = None
 
     def _learn(self, training: Training) -> FittedRegression:
         check_parameters(self.method)
@@ -51,7 +60,12 @@ class AdaptedRegressor(DomainRegressor):
         errors: dict[int, Errors] = {}
 
         def learner(problem: Problem) -> Model:
-            rows, values, weights = map(to_numpy, (problem.source, problem.values, problem.weights))
+            assert problem.values is not None
+            rows, values, weights = (
+                to_numpy(problem.source),
+                to_numpy(problem.values),
+                to_numpy(problem.weights),
+            )
             if self.regressor is not None:
                 seed = int(problem.rng.integers(2**31))
                 return problem.model(ExternalRegressor.fitted(self.regressor, rows, values, seed, weights))
