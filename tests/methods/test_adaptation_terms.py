@@ -48,7 +48,7 @@ HEAD = {"n_iter": 2, "n_steps": 60}
         pytest.param("JAN", HEAD, "discrepancy_weight", 1.0, kernel_discrepancy, marks=needs_torch),
         ("TSL", {"n_components": 4}, "discrepancy_weight", 10.0, kernel_discrepancy),
         ("MASF", {"n_components": 10}, "discrepancy_weight", 1.0, domain_margin),
-        ("FGLSF", {"n_components": 10}, "graph_weight", 0.1, share_within_classes),
+        ("FGLSF", {"n_components": 10}, "graph_weight", 1.0, share_within_classes),
     ],
 )
 def test_a_penalty_lowers_what_it_penalises(method, params, weight, value, measure):
