@@ -1,9 +1,12 @@
 """Time, memory and accuracy as the rows grow, and what the approximations cost against an exact fit.
 
-python benchmarks/scaling.py [growth] [exact] [million] [narrow-million] [one-row] [--plot FILE] [--seeds N]
+python benchmarks/scaling.py [PART]... [--plot FILE] [--seeds N]
+
+The parts are growth, exact, real, million, narrow-million and one-row.
 """
 
 import argparse
+from unittest.mock import patch
 
 import made_inputs
 import numpy as np
@@ -13,10 +16,12 @@ from stress_tasks import suite
 
 from unshift import AutoAdapterRegressor
 from unshift.catalog import METHODS, make_method
+from unshift.core import shortlists
 
 SCALABLE = ["auto", "cdda", "jda", "fglsf", "spl"]
 NARROW = [(name, {}) for name in ("tjm", "discriminator", "kmm", "kliep", "ulsif", "linear-ot", "jdot", "ot")]
 NARROW += [("ot", {"reg": None}), ("ot", {"class_reg": 0.1})]
+REAL = ["activity-positions", "emg-myo-subjects", "bearing-cwru", "cytof-batches", "digits", "pie-rebuilt"]
 SIZES = [2_000, 20_000, 200_000]
 COLUMNS = 512
 
@@ -59,6 +64,23 @@ def exact(seeds):
             mean_fit(200_000 if method == "spl" else 50_000, seeds, method, max_rows=max_rows)
 
 
+def real():
+    """No real suite is large enough for landmarks or shortlists, so both are forced on smaller ones."""
+    for name in REAL:
+        rows = []
+        for task in (tasks := suite(name))[:: -(-len(tasks) // 6)]:
+            half = max(len(task.y_source), len(task.y_target)) // 2
+            with patch.multiple(shortlists, _FROM_ROWS=500, _FROM_PAIRS=0, _SHORTEST=64):
+                shortlisted = fit(task, "auto")[1]
+            rows.append(
+                [fit(task, "auto", max_rows=None)[1], shortlisted, fit(task, "auto", max_rows=half)[1]]
+            )
+        exact, shortlisted, halved = np.mean(rows, axis=0)
+        print(
+            f"{name}: exact {exact:.1f}, shortlists {shortlisted:.1f}, half the rows {halved:.1f}", flush=True
+        )
+
+
 def million(method, n_columns=COLUMNS, params=None):
     task = made_inputs.dense(1_000_000, n_columns)
     elapsed, accuracy = fit(task, method, **params or {})
@@ -87,7 +109,7 @@ def one_row():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=["growth", "exact", "million", "one-row"])
+    parser.add_argument("parts", nargs="*", default=["growth", "exact", "real", "million", "one-row"])
     parser.add_argument("--plot")
     parser.add_argument("--seeds", type=int, default=5, help="how many inputs of each size")
     arguments = parser.parse_args()
@@ -102,6 +124,8 @@ def main():
         growth(arguments.plot, arguments.seeds)
     if "exact" in arguments.parts:
         exact(arguments.seeds)
+    if "real" in arguments.parts:
+        real()
     if "one-row" in arguments.parts:
         one_row()
 
