@@ -14,7 +14,7 @@ from sensor_tables import read_output, readings
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import unshift
-from unshift.io import Task, arrays, columnar, delimited, images, svmlight
+from unshift.io import FileTask, arrays, columnar, delimited, images, svmlight
 
 SOURCE, TARGET = readings(), readings(seed=1, shift=0.3)
 NUMBERS = ["resistance", "slope", "count"]
@@ -90,7 +90,7 @@ def test_markup_in_the_data_stays_text_in_the_report():
     ],
 )
 def test_mistakes_are_caught_before_the_fit(options, message, monkeypatch, folder):
-    monkeypatch.setattr(Task, "fit", lambda *_: pytest.fail("the fit began"))
+    monkeypatch.setattr(FileTask, "fit", lambda *_: pytest.fail("the fit began"))
     assert message in fails(f"{ADAPT} {options}")
     assert sorted(path.name for path in folder.iterdir()) == ["source.csv", "target.csv"]
 

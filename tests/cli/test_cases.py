@@ -23,7 +23,7 @@ from unshift.io import ColumnChoices, ReadOptions, delimited, read_task
 from unshift.io.atomic import atomic_writes
 from unshift.io.readers import read_table
 from unshift.io.table import Request
-from unshift.workflow.task import Task
+from unshift.workflow.file_task import FileTask
 
 CASES = Path(__file__).parents[1] / "cases"
 SOURCE, TARGET = (pd.read_csv(CASES / f"{name}.csv") for name in ("source", "target"))
@@ -230,7 +230,7 @@ def test_no_output_is_replaced_if_a_later_one_cannot_be(monkeypatch):
 @pytest.mark.skipif(os.name == "nt", reason="needs SIGHUP")
 def test_a_closed_terminal_leaves_no_draft(monkeypatch):
     before, previous = sorted(Path().iterdir()), signal.signal(signal.SIGHUP, signal.SIG_DFL)
-    monkeypatch.setattr(Task, "predictions", lambda *_: signal.raise_signal(signal.SIGHUP))
+    monkeypatch.setattr(FileTask, "predictions", lambda *_: signal.raise_signal(signal.SIGHUP))
     try:
         assert "Aborted" in fails("adapt source.csv target.csv --label grade --method nn -o p.csv")
     finally:

@@ -20,7 +20,7 @@ from unshift.cli.options import (
 from unshift.cli.summary import echo_summary, summarise
 
 if TYPE_CHECKING:
-    from unshift.workflow.task import Task
+    from unshift.workflow.file_task import FileTask
 
 _OUTPUTS = ("output", "report", "save", "features_out")
 _CHOICES = ("label", "ids", "ignore", "features", "categorical", "text", "domain", "exact_labels", "task")
@@ -99,8 +99,8 @@ def command(
     from unshift.io.atomic import check_outputs
     from unshift.persistence.models import holds_training_rows
     from unshift.workflow.audit_files import with_sheet
+    from unshift.workflow.domain_tables import input_paths
     from unshift.workflow.tallies import check_no_probabilities
-    from unshift.workflow.task import input_paths
 
     outputs = {"predictions": output, "report": report, "model": save, "features": features_out}
     check_outputs(outputs.values(), input_paths([*files, options["label"], target_labels]))
@@ -198,7 +198,7 @@ def _decisions(choices: Any) -> list[str]:
 
 def _write_outputs(
     outputs: dict[str, Any],
-    task: "Task",
+    task: "FileTask",
     model: Any,
     diagnosis: Any,
     truth: Any,
@@ -234,7 +234,7 @@ def _write_outputs(
             draft["report"].write_text(_report(task, model, diagnosis, truth), encoding="utf-8")
 
 
-def _report(task: "Task", model: Any, diagnosis: Any, truth: Any) -> str:
+def _report(task: "FileTask", model: Any, diagnosis: Any, truth: Any) -> str:
     from unshift.io.table import listing
     from unshift.report import render_report
 

@@ -12,7 +12,7 @@ from scipy.special import xlog1py, xlogy
 from scipy.stats import norm, t
 
 from ..core.backend import Array
-from .opinions import Opinions
+from .reference_models import ReferencePredictions
 
 COVERAGE = 0.8
 # The interval's half-width, in standard deviations of one row's outcome: always, and for each unit of
@@ -32,20 +32,20 @@ class Estimate:
     high: float
 
     @classmethod
-    def of(cls, opinions: Opinions, labels: Array, n_source: int) -> Self:
-        """Estimate the accuracy of `labels`, which are class indices for the rows of the opinions."""
-        accuracy = opinions.accuracy(labels)
+    def of(cls, reference: ReferencePredictions, labels: Array, n_source: int) -> Self:
+        """Estimate the accuracy of `labels`, which are class indices for the rows of `reference`."""
+        accuracy = reference.accuracy(labels)
         # Even a perfect score on few rows leaves doubt.
         n_rows = min(len(labels), n_source)
         shrunk = (accuracy * n_rows + 1) / (n_rows + 2)
         by_chance = norm.ppf((1 + COVERAGE) / 2) / n_rows**0.5
         half = (shrunk * (1 - shrunk)) ** 0.5 * np.hypot(
-            WIDTHS[0] + WIDTHS[1] * opinions.disagreement, by_chance
+            WIDTHS[0] + WIDTHS[1] * reference.disagreement, by_chance
         )
-        doubted = opinions.strangeness * (labels < opinions.consensus.shape[1])
+        doubted = reference.strangeness * (labels < reference.consensus.shape[1])
         ends = [accuracy - half, accuracy + half, accuracy * (1 - doubted.mean())]
-        if opinions.shares_in_doubt >= SHARES_IN_DOUBT:
-            ends += [opinions.accuracy(labels, side) for side in (opinions.plain, opinions.rival)]
+        if reference.shares_in_doubt >= SHARES_IN_DOUBT:
+            ends += [reference.accuracy(labels, side) for side in (reference.plain, reference.rival)]
         return cls(accuracy, max(float(min(ends)), 0.0), min(float(max(ends)), 1.0))
 
     @property

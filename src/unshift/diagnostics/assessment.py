@@ -1,4 +1,4 @@
-"""Setting a model's target labels against the second opinions."""
+"""Setting a model's target labels against the reference models."""
 
 from typing import Any
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from ..core.backend import Array
 from .accuracy import Estimate
-from .opinions import Panel
+from .inspected_model import Answers, InspectedModel
+from .reference_models import ReferenceModels
 from .samples import Sampler, some_of
-from .subject import Answers, Subject
 from .verdict import Standing
 
 # A smaller lead of the plain model is within the estimate's error.
@@ -16,7 +16,7 @@ _CLEAR_LEAD = 0.05
 
 
 class Assessment:
-    """`answers` are for the `checked` rows. `labels`, `confidence` and `opinions` are for `rows`.
+    """`answers` are for the `checked` rows. `labels`, `confidence` and `reference` are for `rows`.
 
     Those are a sample of the checked rows whose label the fit was not given. `ids` are the domains of the
     source's and the target's rows.
@@ -24,16 +24,16 @@ class Assessment:
 
     def __init__(
         self,
-        subject: Subject,
+        inspected: InspectedModel,
         X_target: Any,
         sampler: Sampler,
         checked: Array,
         classes: Array,
         ids: tuple[Array, Array],
     ) -> None:
-        self.subject, self.sampler, self.checked, self.classes = subject, sampler, checked, classes
+        self.inspected, self.sampler, self.checked, self.classes = inspected, sampler, checked, classes
         self._X_target, self._target_ids = X_target, ids[1]
-        self.answers = answers = subject.answers(X_target, checked, classes, ids[1])
+        self.answers = answers = inspected.answers(X_target, checked, classes, ids[1])
         # With every label given, nothing else is left to judge.
         is_given = answers.is_given & ~answers.is_given.all()
         is_taught = is_given & (answers.labels < sampler.n_classes)
@@ -49,35 +49,37 @@ class Assessment:
             np.append(self.rows, checked[taught]),
             np.append(np.full(len(judged), -1), answers.labels[taught]),
         )
-        self.panel = Panel(
+        self.reference_models = ReferenceModels(
             sampler.training(rows, known, None if ids[1] is None else ids[1][rows], ids[0]), sampler.seed
         )
-        self.opinions = self.panel.opinions.at(np.arange(len(judged)))
-        self.estimate = Estimate.of(self.opinions, self.labels, len(sampler.y))
-        n_right, n_scored = subject.cross_validation(X_target, answers.confidence)
+        self.reference = self.reference_models.predictions.at(np.arange(len(judged)))
+        self.estimate = Estimate.of(self.reference, self.labels, len(sampler.y))
+        n_right, n_scored = inspected.cross_validation(X_target, answers.confidence)
         # Each trial fit had half the labels and differs from the final one, so its score counts by half.
         self.estimate = self.estimate.given(n_right / 2, n_scored / 2)
 
     def answers_for(self, rows: Array) -> Answers:
         if np.array_equal(rows, self.checked):
             return self.answers
-        return self.subject.answers(self._X_target, rows, self.classes, self._target_ids)
+        return self.inspected.answers(self._X_target, rows, self.classes, self._target_ids)
 
     @property
     def plain_labels(self) -> Array:
-        return self.labels if self.subject.is_plain else self.opinions.plain.argmax(axis=1)
+        return self.labels if self.inspected.is_plain else self.reference.plain.argmax(axis=1)
 
     @property
     def plain_accuracy(self) -> float:
-        return self.estimate.accuracy if self.subject.is_plain else self.opinions.accuracy(self.plain_labels)
+        return (
+            self.estimate.accuracy if self.inspected.is_plain else self.reference.accuracy(self.plain_labels)
+        )
 
     def standing(self) -> Standing:
         """Return what is known without any true label that the fit was not given."""
-        opinions, lead = self.opinions, self.plain_accuracy - self.estimate.accuracy
+        reference, lead = self.reference, self.plain_accuracy - self.estimate.accuracy
         classes = self.classes[: self.sampler.n_classes]
         given = np.bincount(self.answers.labels[self.answers.is_given], minlength=len(self.classes))[
             : len(classes)
         ]
-        expected = (opinions.consensus * (1 - opinions.newness[:, None])).mean(axis=0).clip(0, 1)
+        expected = (reference.consensus * (1 - reference.newness[:, None])).mean(axis=0).clip(0, 1)
         shares = (given + expected * np.sum(~self.answers.is_given)) / len(self.checked)
         return Standing(self.estimate, classes, shares, lead * (lead > _CLEAR_LEAD))

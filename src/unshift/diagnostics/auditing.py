@@ -14,9 +14,9 @@ from ..estimator.inputs import is_dask
 from ..estimator.labels import as_known_or_unknown, as_labels, as_objects, class_positions
 from ..estimator.quantities import as_quantities
 from ..estimator.regressor import COVERAGE, DomainRegressor
+from .inspected_model import InspectedModel
 from .intervals import sampling_doubts, share_interval
 from .quantity_audit import RegressionAudit, audit_values
-from .subject import Subject
 
 _CLASSES_SHOWN = 20
 
@@ -102,7 +102,7 @@ def audit(model: Any, y_target: Any) -> Any:
         Rows whose label the fit was given are not scored. A label that is no class of the model counts as
         its `unknown_label` if it has one, and otherwise as wrong.
     """
-    fitted = Subject(model).last
+    fitted = InspectedModel(model).last
     if isinstance(fitted, DomainRegressor):
         return _audit_regressor(fitted, y_target)
     if not hasattr(fitted, "target_proba_"):

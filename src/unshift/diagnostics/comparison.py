@@ -10,8 +10,8 @@ from ..core.backend import Array, double
 from ..core.kernels import evenly_spaced
 from ..encoding.gaps import HideValues, medians
 from ..estimator.inputs import Rows
+from .comparison_space import ComparisonSpace
 from .samples import SAMPLE_ROWS, Sampler, at_hand, in_blocks
-from .space import Space
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class DomainSample:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    space: Space
+    space: ComparisonSpace
     source: DomainSample
     target: DomainSample
     all_target: Rows
@@ -35,7 +35,7 @@ class Comparison:
         positions = sampler.source_rows(SAMPLE_ROWS), sampler.target_rows(SAMPLE_ROWS)
         domains = _comparable(at_hand(sampler.source, positions[0]), at_hand(sampler.target, positions[1]))
         source, target = (double(rows.at(slice(None))) for rows in domains)
-        space = Space.of(source[evenly_spaced(source.shape[0], SAMPLE_ROWS)], target)
+        space = ComparisonSpace.of(source[evenly_spaced(source.shape[0], SAMPLE_ROWS)], target)
         return cls(
             space,
             DomainSample(positions[0], double(domains[0].matrix), space.place(source)),

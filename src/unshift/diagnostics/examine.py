@@ -9,17 +9,17 @@ import numpy as np
 from ..encoding.labels import true_labels
 from ..estimator.domains import as_source_ids
 from ..estimator.labels import as_labels, encode_labels, with_unknown
+from ..shift.neighbors import domain_distance
 from .assessment import Assessment
 from .columns import shifted_columns, with_shifted_gaps
 from .comparison import Comparison
 from .diagnosis import Diagnosis
+from .inspected_model import InspectedModel
 from .pictures import picture, views
 from .quantity import diagnose_quantity
 from .rows import rows_to_label, unfamiliar_rows
 from .samples import Sampler, take
 from .scoring import Score
-from .space import domain_distance
-from .subject import Subject
 from .verdict import reasons_for_width, signs_of_trouble
 
 
@@ -54,34 +54,36 @@ def diagnose(
     """
     if max_rows is not None and not (isinstance(max_rows, Integral) and max_rows > 0):
         raise ValueError(f"max_rows must be a positive integer or None, not {max_rows!r}.")
-    subject = Subject(model)
-    X_source, X_target = subject.indexable(X_source, "X_source"), subject.indexable(X_target, "X_target")
+    inspected = InspectedModel(model)
+    X_source, X_target = inspected.indexable(X_source, "X_source"), inspected.indexable(X_target, "X_target")
     labels = as_labels(y_source, "y_source", X_source.shape[0])
-    source, target = subject.measurable(X_source, X_target)
+    source, target = inspected.measurable(X_source, X_target)
     names = source.columns if feature_names is None else list(feature_names)
     if names is not None and len(names) != source.width:
         raise ValueError(f"feature_names has {len(names):,} names for {source.width:,} columns.")
-    ids = as_source_ids(source_domain, len(labels)), subject.target_ids(X_target, target_domain)
-    if subject.is_regressor:
+    ids = as_source_ids(source_domain, len(labels)), inspected.target_ids(X_target, target_domain)
+    if inspected.is_regressor:
         sampler = Sampler(source, np.zeros(len(source), int), 1, target, random_state)
-        return diagnose_quantity(subject, X_source, labels, X_target, y_target, sampler, ids, names, max_rows)
+        return diagnose_quantity(
+            inspected, X_source, labels, X_target, y_target, sampler, ids, names, max_rows
+        )
 
     source_classes, y = encode_labels(labels, "y_source")
-    classes = with_unknown(source_classes, subject.unknown_label)
-    truth = true_labels(y_target, len(target), classes, subject.unknown_label)
+    classes = with_unknown(source_classes, inspected.unknown_label)
+    truth = true_labels(y_target, len(target), classes, inspected.unknown_label)
     sampler = Sampler(source, y, len(source_classes), target, random_state)
     comparison, checked = Comparison.of(sampler), sampler.target_rows(max_rows)
-    before, after = views(comparison, subject, X_source, X_target, *ids)
-    found = Assessment(subject, X_target, sampler, checked, classes, ids)
+    before, after = views(comparison, inspected, X_source, X_target, *ids)
+    found = Assessment(inspected, X_target, sampler, checked, classes, ids)
     far = checked[unfamiliar_rows(comparison.source.placed, comparison.place_target(checked))]
-    new = found.rows[found.opinions.newness > 0.5]
+    new = found.rows[found.reference.newness > 0.5]
     score, standing = Score.of(found, truth), found.standing()
     standing = score.updated(standing, found.n_not_given) if score else standing
-    trouble = signs_of_trouble(found.labels, found.opinions, y, classes)
+    trouble = signs_of_trouble(found.labels, found.reference, y, classes)
     verdict = standing.verdict(has_signs_of_trouble=bool(trouble))
-    doubts = [] if verdict == "good" or standing.measured else reasons_for_width(found.opinions)
+    doubts = [] if verdict == "good" or standing.measured else reasons_for_width(found.reference)
     shifts = shifted_columns(comparison.source.values, comparison.target.values, names, source.encoder)
-    if subject.has_earlier_steps and not any(shift.name.startswith("gaps ") for shift in shifts):
+    if inspected.has_earlier_steps and not any(shift.name.startswith("gaps ") for shift in shifts):
         given = take(X_source, comparison.source.rows), take(X_target, comparison.target.rows)
         shifts = with_shifted_gaps(shifts, *given)
     return Diagnosis(
@@ -92,7 +94,7 @@ def diagnose(
         accuracy_error=found.estimate.mean_error,
         plain_accuracy=found.plain_accuracy,
         majority_share=standing.majority_share,
-        new_class_share=float(found.opinions.newness.mean()),
+        new_class_share=float(found.reference.newness.mean()),
         measured=score.measured if score else None,
         plain_measured_accuracy=score.plain_accuracy if score else None,
         distance_before=domain_distance(*before),
@@ -104,7 +106,7 @@ def diagnose(
         changed=float(np.mean(found.labels != found.plain_labels)),
         unfamiliar_rows=np.concatenate([far, new[~np.isin(new, far)]]),
         rows_to_label=found.rows[
-            rows_to_label(found.labels, found.confidence, found.opinions.support(found.labels), len(classes))
+            rows_to_label(found.labels, found.confidence, found.reference.support(found.labels), len(classes))
         ],
         n_source=len(y),
         n_target=len(target),

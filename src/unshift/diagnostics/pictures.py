@@ -8,10 +8,10 @@ from ..core.backend import Array
 from ..core.kernels import evenly_spaced
 from ..estimator.domains import as_source_ids
 from .comparison import Comparison
+from .comparison_space import coordinates, on_own_axes
 from .diagnosis import Picture
+from .inspected_model import InspectedModel
 from .samples import Sampler, take
-from .space import coordinates, on_own_axes
-from .subject import Subject
 
 _PICTURED_ROWS = 500
 
@@ -20,18 +20,18 @@ def domain_pictures(
     model: Any, X_source: Any, X_target: Any, source_domain: Any = None
 ) -> tuple[Picture, Picture | None]:
     """Return pictures like a diagnosis's `before` and `after`, without the other checks."""
-    subject = Subject(model)
-    X_source, X_target = subject.indexable(X_source, "X_source"), subject.indexable(X_target, "X_target")
-    source, target = subject.measurable(X_source, X_target)
+    inspected = InspectedModel(model)
+    X_source, X_target = inspected.indexable(X_source, "X_source"), inspected.indexable(X_target, "X_target")
+    source, target = inspected.measurable(X_source, X_target)
     comparison = Comparison.of(Sampler.without_labels(source, target))
-    ids = as_source_ids(source_domain, len(source)), subject.target_ids(X_target)
-    before, after = views(comparison, subject, X_source, X_target, *ids)
+    ids = as_source_ids(source_domain, len(source)), inspected.target_ids(X_target)
+    before, after = views(comparison, inspected, X_source, X_target, *ids)
     return picture(comparison, *before), after and picture(comparison, *after)
 
 
 def views(
     comparison: Comparison,
-    subject: Subject,
+    inspected: InspectedModel,
     X_source: Any,
     X_target: Any,
     source_ids: Array,
@@ -39,11 +39,11 @@ def views(
 ) -> tuple[tuple[Array, Array], tuple[Array, Array] | None]:
     """Return the sampled rows of both domains on their leading axes, before and after adaptation."""
     source, target = comparison.source, comparison.target
-    adapted = subject.features(take(X_source, source.rows), source_ids[source.rows])
+    adapted = inspected.features(take(X_source, source.rows), source_ids[source.rows])
     before = coordinates(source.placed), coordinates(target.placed)
     if adapted is None:
         return before, None
-    moved = subject.features(
+    moved = inspected.features(
         take(X_target, target.rows), None if target_ids is None else target_ids[target.rows]
     )
     return before, on_own_axes(adapted, moved)

@@ -13,15 +13,15 @@ from ..estimator.labels import as_labels
 from ..estimator.quantities import as_quantities
 from ..estimator.regressor import COVERAGE, DomainRegressor, Errors
 from ..estimator.steps import ANY_TARGET
+from ..shift.neighbors import domain_distance
 from .columns import shifted_columns
 from .comparison import Comparison
 from .diagnosis import ColumnShift, Picture, as_plain, listed_shifts, summary
+from .inspected_model import InspectedModel
 from .intervals import mean_interval
 from .pictures import picture, views
 from .quantity_audit import MeasuredErrors, figure
 from .samples import SAMPLE_ROWS, Sampler
-from .space import domain_distance
-from .subject import Subject
 from .verdict import Verdict
 
 HEADLINES: dict[Verdict, str] = {
@@ -104,7 +104,7 @@ class RegressionDiagnosis:
 
 
 def diagnose_quantity(
-    subject: Subject,
+    inspected: InspectedModel,
     X_source: Any,
     labels: Array,
     X_target: Any,
@@ -116,9 +116,9 @@ def diagnose_quantity(
 ) -> RegressionDiagnosis:
     values, n_target = as_quantities(labels, "y_source"), len(sampler.target)
     comparison, checked = Comparison.of(sampler), sampler.target_rows(max_rows)
-    before, after = views(comparison, subject, X_source, X_target, *ids)
-    distance, predictions = domain_distance(*before), subject.values(X_target, checked, ids[1])
-    errors = _errors(subject, X_target, sampler, values, ids)
+    before, after = views(comparison, inspected, X_source, X_target, *ids)
+    distance, predictions = domain_distance(*before), inspected.values(X_target, checked, ids[1])
+    errors = _errors(inspected, X_target, sampler, values, ids)
     rmse, source_rmse = _root_mean_square(errors.expected), _root_mean_square(errors.source)
     interval = 0.8 * min(source_rmse, rmse), rmse * (1.25 if distance < _MIXED_BELOW else _UNSEEN_CHANGE)
     usual = float(values[~gross_values(values)].std())
@@ -126,13 +126,13 @@ def diagnose_quantity(
     if n_labels:
         rmse, interval = _from_sample(errors.target, n_target + n_labels, errors.source)
 
-    truth = true_values(subject, X_target, y_target)
+    truth = true_values(inspected, X_target, y_target)
     rows = np.flatnonzero(~np.isnan(truth))
     measured, plain_rmse, (judged, span) = None, None, (rmse, interval)
     if len(rows):
-        found = subject.values(X_target, rows, ids[1])
-        measured = MeasuredErrors.of(truth[rows], found, intervals(subject, found, ids[1], rows))
-        plain_rmse = _plain_rmse(subject, sampler, values, truth, rows, found, ids[0])
+        found = inspected.values(X_target, rows, ids[1])
+        measured = MeasuredErrors.of(truth[rows], found, intervals(inspected, found, ids[1], rows))
+        plain_rmse = _plain_rmse(inspected, sampler, values, truth, rows, found, ids[0])
     is_measured = measured is not None and measured.rows >= _FEWEST_LABELS
     if measured and is_measured:
         (judged, span), deviation = (
@@ -168,28 +168,28 @@ def diagnose_quantity(
     )
 
 
-def true_values(subject: Subject, X_target: Any, y_target: Any) -> Array:
+def true_values(inspected: InspectedModel, X_target: Any, y_target: Any) -> Array:
     """Return the values that may score the model: NaN where there is none, or the fit was given it."""
     n_rows = X_target.shape[0]
     if y_target is None:
         return np.full(n_rows, np.nan)
     truth = as_quantities(as_labels(y_target, "y_target", n_rows), "y_target", gaps=True)
-    return np.where(subject.given(X_target, np.arange(n_rows)), np.nan, truth)
+    return np.where(inspected.given(X_target, np.arange(n_rows)), np.nan, truth)
 
 
-def intervals(subject: Subject, predictions: Array, ids: Array | None, rows: Array) -> Array | None:
+def intervals(inspected: InspectedModel, predictions: Array, ids: Array | None, rows: Array) -> Array | None:
     """Return the intervals around the predictions of those rows, if the model has any."""
-    if not isinstance(subject.last, DomainRegressor):
+    if not isinstance(inspected.last, DomainRegressor):
         return None
-    return subject.last._intervals(predictions, COVERAGE, None if ids is None else ids[rows])
+    return inspected.last._intervals(predictions, COVERAGE, None if ids is None else ids[rows])
 
 
 def _errors(
-    subject: Subject, X: Any, sampler: Sampler, values: Array, ids: tuple[Array, Array | None]
+    inspected: InspectedModel, X: Any, sampler: Sampler, values: Array, ids: tuple[Array, Array | None]
 ) -> Errors:
     """Return the default's own errors, or else a default's widened by how far the model departs from it."""
-    model = subject.last
-    if isinstance(model, AutoAdapterRegressor) and model.shift == "auto" and subject.was_adapted_to(X):
+    model = inspected.last
+    if isinstance(model, AutoAdapterRegressor) and model.shift == "auto" and inspected.was_adapted_to(X):
         if not model.target_domains_:
             return model.errors_[ANY_TARGET]
         each = [model.errors_[i] for i in model.target_domains_]
@@ -203,16 +203,16 @@ def _errors(
         sampler.training(rows, source_ids=ids[0], values=values)
     )
     errors = default.errors_[ANY_TARGET]
-    departure = _root_mean_square(subject.values(X, rows, ids[1]) - default.target_predictions_)
+    departure = _root_mean_square(inspected.values(X, rows, ids[1]) - default.target_predictions_)
     is_given_labels = (
-        isinstance(model, AutoAdapterRegressor) and not model.target_domains_ and subject.was_adapted_to(X)
+        isinstance(model, AutoAdapterRegressor) and not model.target_domains_ and inspected.was_adapted_to(X)
     )
     target = model.errors_[ANY_TARGET].target if is_given_labels else np.zeros(0)
     return Errors(errors.source, np.hypot(errors.expected, departure), target)
 
 
 def _plain_rmse(
-    subject: Subject,
+    inspected: InspectedModel,
     sampler: Sampler,
     values: Array,
     truth: Array,
@@ -220,7 +220,7 @@ def _plain_rmse(
     found: Array,
     source_ids: Array,
 ) -> float:
-    if subject.is_plain and not len(subject.last.given_rows_):
+    if inspected.is_plain and not len(inspected.last.given_rows_):
         return _root_mean_square(found - truth[rows])
     plain = AutoAdapterRegressor(shift="population", random_state=sampler.seed)
     rows = sampler.target_rows(25 * SAMPLE_ROWS, among=rows)

@@ -6,7 +6,7 @@ from scipy.stats import rankdata
 from ..core.backend import Array
 from ..core.neighbors import nearest, nearest_others
 from ..core.rows import rank_within_class, squared_norms
-from .space import aligned
+from .comparison_space import aligned
 
 _TO_LABEL = 20
 _CANDIDATES = 3 * _TO_LABEL

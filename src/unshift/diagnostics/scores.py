@@ -10,11 +10,13 @@ from ..core.discriminant import discriminant
 from ..core.neighbors import nearest, nearest_others
 from ..core.rows import unit_rows
 from .comparison import Comparison
-from .opinions import Opinions, Panel
+from .comparison_space import aligned, coordinates
+from .reference_models import ReferenceModels, ReferencePredictions
 from .samples import SAMPLE_ROWS, Sampler
-from .space import NARROW_UP_TO, aligned, coordinates
 
 _NEIGHBORS = 5
+# With more columns rows are compared by angle. With few, a row's length tells too much to be dropped.
+_BY_ANGLE_ABOVE = 8
 
 
 class Domains:
@@ -25,8 +27,8 @@ class Domains:
         self.target_rows = sampler.target_rows(SAMPLE_ROWS)
 
     @cached_property
-    def opinions(self) -> Opinions:
-        return Panel(self._sampler.training(self.target_rows), self._sampler.seed).opinions
+    def reference(self) -> ReferencePredictions:
+        return ReferenceModels(self._sampler.training(self.target_rows), self._sampler.seed).predictions
 
     @cached_property
     def placed(self) -> tuple[Array, Array, Array]:
@@ -36,8 +38,8 @@ class Domains:
 
 
 def agreement(domains: Domains, probabilities: Array) -> float:
-    """The accuracy that `diagnose` estimates, from agreement with second opinions."""
-    return domains.opinions.accuracy(probabilities.argmax(axis=1))
+    """The accuracy that `diagnose` estimates, from agreement with reference models."""
+    return domains.reference.accuracy(probabilities.argmax(axis=1))
 
 
 def reverse(domains: Domains, probabilities: Array) -> float:
@@ -47,7 +49,7 @@ def reverse(domains: Domains, probabilities: Array) -> float:
     whiten, means, _ = discriminant(target, labels, probabilities.shape[1])
     present = np.unique(labels)
     source, means = source @ whiten, means[present] @ whiten
-    if source.shape[1] > NARROW_UP_TO:
+    if source.shape[1] > _BY_ANGLE_ABOVE:
         source, means = unit_rows(source), unit_rows(means)
     return float(np.mean(present[nearest(source, means)[1][:, 0]] == y))
 

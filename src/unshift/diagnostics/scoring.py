@@ -32,11 +32,11 @@ class Score:
         """`truth` has a label or None for every target row. Return None if none is left to score."""
         if not len(labelled := np.flatnonzero(~pd.isna(truth))):
             return None
-        rows, subject = found.sampler.target_rows(None, labelled), found.subject
+        rows, inspected = found.sampler.target_rows(None, labelled), found.inspected
         answers = found.answers_for(rows)
         is_scored, classes = ~answers.is_given, found.classes
         rows, labels, confidence = rows[is_scored], answers.labels[is_scored], answers.confidence[is_scored]
-        has_probabilities = hasattr(subject.last, "predict_proba")
+        has_probabilities = hasattr(inspected.last, "predict_proba")
         measured = Measured.of(
             truth[rows], classes[labels], confidence if has_probabilities else None, classes
         )
@@ -45,7 +45,9 @@ class Score:
         some = some_of(np.arange(len(rows)))
         actual, own = class_positions(truth[rows[some]], classes), labels[some]
         plain = (
-            own if subject.is_plain else found.panel.plain_labels(at_hand(found.sampler.target, rows[some]))
+            own
+            if inspected.is_plain
+            else found.reference_models.plain_labels(at_hand(found.sampler.target, rows[some]))
         )
         wins = (plain == actual).astype(int) - (own == actual)
         # McNemar's test, at two standard errors.

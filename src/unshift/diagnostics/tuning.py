@@ -14,9 +14,9 @@ from ..estimator.domains import as_sample_domain
 from ..estimator.labels import as_labels
 from ..estimator.steps import ANY_TARGET
 from . import scores
+from .inspected_model import InspectedModel
 from .samples import Sampler, indexable, take
 from .scores import Domains
-from .subject import Subject
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,7 +31,7 @@ class LabelFreeScorer:
     measure: Callable[[Domains, Array], float]
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_domain: Any = None) -> float:
-        subject, X = Subject(estimator), indexable(X, "X")
+        inspected, X = InspectedModel(estimator), indexable(X, "X")
         labels = pd.Index(as_labels(y, "y", X.shape[0]), dtype=object)
         ids = as_sample_domain(sample_domain, len(labels), default=1)
         marked = ids < 0
@@ -47,10 +47,10 @@ class LabelFreeScorer:
                 "pass all three to fit, and split with TransductiveSplit."
             )
         X_target, y = take(X, target_rows), indices[source_rows]
-        source, target = subject.measurable(take(X, source_rows), X_target)
+        source, target = inspected.measurable(take(X, source_rows), X_target)
         domains = Domains(Sampler(source, y, int(y.max()) + 1, target))
         own_ids = np.where(marked, ids, ANY_TARGET)[target_rows][domains.target_rows]
-        return self.measure(domains, subject.probabilities(take(X_target, domains.target_rows), own_ids))
+        return self.measure(domains, inspected.probabilities(take(X_target, domains.target_rows), own_ids))
 
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner=repr(self))

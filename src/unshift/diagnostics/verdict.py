@@ -10,7 +10,7 @@ from ..core.backend import Array
 from ..core.kernels import evenly_spaced
 from .accuracy import SHARES_IN_DOUBT, Estimate
 from .measured import Measured
-from .opinions import Opinions
+from .reference_models import ReferencePredictions
 
 Verdict = Literal["good", "check", "poor"]
 
@@ -81,31 +81,31 @@ def _beats(accuracy: float, guess: float) -> bool:
     return accuracy - guess > _LEAST_GAIN_ON_GUESSING * (1 - guess)
 
 
-def reasons_for_width(opinions: Opinions) -> list[str]:
+def reasons_for_width(reference: ReferencePredictions) -> list[str]:
     """Say why the estimate's interval is wider than usual."""
     found = []
-    if (share := opinions.strangeness.mean()) >= _MANY:
+    if (share := reference.strangeness.mean()) >= _MANY:
         found.append(f"{share:.0%} of the target rows lie far from every source class, and may be of none.")
-    if opinions.shares_in_doubt >= SHARES_IN_DOUBT:
+    if reference.shares_in_doubt >= SHARES_IN_DOUBT:
         found.append(
             "The gap between the domains may be a measurement offset or other class shares. The data cannot "
-            f"tell which, and {opinions.shares_in_doubt:.0%} of the rows change class between the two."
+            f"tell which, and {reference.shares_in_doubt:.0%} of the rows change class between the two."
         )
-    elif opinions.disagreement >= _MANY_IN_DISPUTE:
-        found.append(f"Adapting and not adapting disagree on {opinions.disagreement:.0%} of the rows.")
+    elif reference.disagreement >= _MANY_IN_DISPUTE:
+        found.append(f"Adapting and not adapting disagree on {reference.disagreement:.0%} of the rows.")
     return [f"{reason} So the interval is wider. A few true labels would settle it." for reason in found]
 
 
-def signs_of_trouble(labels: Array, opinions: Opinions, y: Array, classes: Array) -> list[str]:
-    """`labels` and `y` are the class indices of the opinions' rows and of the source."""
+def signs_of_trouble(labels: Array, reference: ReferencePredictions, y: Array, classes: Array) -> list[str]:
+    """`labels` and `y` are the class indices of the rows of `reference` and of the source."""
     found, is_known = [], labels <= y.max()
-    # Fewer classes than the source has are no trouble where the second opinions find as few.
+    # Fewer classes than the source has are no trouble where the reference models find as few.
     if is_known.any() and all(
-        has_collapsed(labels[is_known], others) for others in (y, opinions.consensus.argmax(axis=1))
+        has_collapsed(labels[is_known], others) for others in (y, reference.consensus.argmax(axis=1))
     ):
         found.append(_collapse_warning(labels, y, classes))
-    # A model that rejects rows itself is bound to differ a little from the second opinion.
-    if (new_share := opinions.newness[is_known].sum() / len(labels)) >= (
+    # A model that rejects rows itself is bound to differ a little from the reference models.
+    if (new_share := reference.newness[is_known].sum() / len(labels)) >= (
         _MANY_NEW if is_known.all() else _MANY
     ):
         advice = "" if len(classes) > y.max() + 1 else " To label them, pass unknown_label= or --unknown."

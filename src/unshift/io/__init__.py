@@ -9,25 +9,27 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from unshift.io.table import ReadOptions
     from unshift.persistence.models import SavedModel, load, load_saved, save
-    from unshift.workflow.plan import ColumnChoices
+    from unshift.workflow.feature_columns import ColumnChoices
+    from unshift.workflow.file_task import FileTask
     from unshift.workflow.predict import predict_file
-    from unshift.workflow.task import Task, read_task
+    from unshift.workflow.reading import read_task
 
 __all__ = [
     "ColumnChoices",
+    "FileTask",
     "ReadOptions",
     "SavedModel",
-    "Task",
     "load",
     "load_saved",
     "predict_file",
     "read_task",
     "save",
 ]
+_HOMES = ("io.table", "persistence.models", "workflow.reading", "workflow.predict")
 
 
 def __getattr__(name: str) -> Any:
-    for home in ("io.table", "persistence.models", "workflow.task", "workflow.predict") * (name in __all__):
+    for home in _HOMES if name in __all__ else ():
         if found := getattr(importlib.import_module(f"unshift.{home}"), name, None):
             return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -13,9 +13,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import unshift
 from unshift.diagnostics import Diagnosis, RegressionDiagnosis, diagnose
+from unshift.diagnostics.inspected_model import InspectedModel
 from unshift.diagnostics.quantity import true_values
 from unshift.diagnostics.quantity_audit import figure
-from unshift.diagnostics.subject import Subject
 from unshift.encoding.labels import true_labels
 from unshift.estimator.labels import as_objects
 from unshift.report.inline import plot_url, thumbnail_url
@@ -55,8 +55,8 @@ def render_report(
     notes : sentences on what was done to the data
     settings : names and values that are needed to repeat the run, beside the model's parameters
     """
-    subject = Subject(model)
-    target = subject.indexable(X_target, "X_target")
+    inspected = InspectedModel(model)
+    target = inspected.indexable(X_target, "X_target")
     n_rows = target.shape[0]
     pictures = None if images is None else _one_a_row(images, "images", n_rows)
     ids = _id_columns(ids, pictures, n_rows)
@@ -78,40 +78,40 @@ def render_report(
         )
         d = replace(d, shifted_columns=(diagnosis or d).shifted_columns)
 
-    target_ids = subject.target_ids(target, target_domain)
-    if subject.is_regressor:
-        name, content = "quantity.html", _of_quantity(subject, target, target_ids, y_source, y_target)
+    target_ids = inspected.target_ids(target, target_domain)
+    if inspected.is_regressor:
+        name, content = "quantity.html", _of_quantity(inspected, target, target_ids, y_source, y_target)
     else:
-        name, content = "classes.html", _of_classes(subject, target, target_ids, d, y_target, ids, pictures)
+        name, content = "classes.html", _of_classes(inspected, target, target_ids, d, y_target, ids, pictures)
     content["plots"] |= _shift_plots(d, with_columns=images is None)
     page = _template(name).render(
         **content,
         d=d,
-        method=type(subject.last).__name__,
-        adapted=not subject.is_plain,
+        method=type(inspected.last).__name__,
+        adapted=not inspected.is_plain,
         measured=d.measured,
         has_images=images is not None,
         unit="rows" if images is None else "images",
         notes=notes,
-        choices=getattr(subject.last, "choices_", ()),
-        settings={**(settings or {}), "Model": _constructor(subject.model), "Versions": _versions()},
+        choices=getattr(inspected.last, "choices_", ()),
+        settings={**(settings or {}), "Model": _constructor(inspected.model), "Versions": _versions()},
     )
     return page.encode(errors="replace").decode()  # file names can hold surrogates, which UTF-8 cannot
 
 
 def _of_quantity(
-    subject: Subject, target: Any, target_ids: Any, y_source: Any, y_target: Any
+    inspected: InspectedModel, target: Any, target_ids: Any, y_source: Any, y_target: Any
 ) -> dict[str, Any]:
-    predictions = subject.values(target, np.arange(target.shape[0]), target_ids)
+    predictions = inspected.values(target, np.arange(target.shape[0]), target_ids)
     plots = {"values": plot_url(ValuesDisplay(np.asarray(y_source, float).ravel(), predictions).plot)}
-    truth = true_values(subject, target, y_target)
+    truth = true_values(inspected, target, y_target)
     if (known := ~np.isnan(truth)).any():
         plots["errors"] = plot_url(ErrorsDisplay(truth[known], predictions[known]).plot)
     return {"plots": plots}
 
 
 def _of_classes(
-    subject: Subject,
+    inspected: InspectedModel,
     target: Any,
     target_ids: Any,
     d: Diagnosis,
@@ -120,9 +120,9 @@ def _of_classes(
     pictures: np.ndarray | None,
 ) -> dict[str, Any]:
     n_rows = target.shape[0]
-    answers = subject.answers(target, np.arange(n_rows), d.classes, target_ids)
+    answers = inspected.answers(target, np.arange(n_rows), d.classes, target_ids)
     labels, confidence = d.classes[answers.labels], answers.confidence
-    truth = true_labels(y_target, n_rows, d.classes, subject.unknown_label)
+    truth = true_labels(y_target, n_rows, d.classes, inspected.unknown_label)
     is_scored = ~(pd.isna(truth) | answers.is_given)
     known, predicted = truth[is_scored], as_objects(labels[is_scored])
 
@@ -139,7 +139,7 @@ def _of_classes(
         ]
 
     return {
-        "plots": _class_plots(d, subject.last, confidence, known, predicted),
+        "plots": _class_plots(d, inspected.last, confidence, known, predicted),
         "max_classes": MAX_CLASSES,
         "classes": as_objects(d.classes).tolist(),
         "numbered": not ids,

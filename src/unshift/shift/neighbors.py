@@ -6,12 +6,13 @@ import numpy as np
 
 from ..core.backend import Array, double, group_counts
 from ..core.kernels import evenly_spaced
-from ..core.neighbors import nearest, nearest_in_both_domains
+from ..core.neighbors import nearest, nearest_in_both_domains, nearest_others
 from ..core.rows import reciprocal
 
 _NEIGHBORS = 3
 _PROBES, _REFERENCES = 500, 4000
 _USUAL = 0.9
+_DISTANCE_ROWS, _DISTANCE_NEIGHBORS = 1000, 10
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,16 @@ class Mixing:
     @property
     def is_even(self) -> bool:
         return self.ratio >= 0.92
+
+
+def domain_distance(source: Array, target: Array) -> float:
+    """Return how often a row's neighbours are of its own domain: 0 is as by chance, 1 is always."""
+    count = min(len(source), len(target), _DISTANCE_ROWS)
+    rows = np.concatenate([Z[evenly_spaced(len(Z), count)] for Z in (source, target)])
+    neighbors = nearest_others(rows, min(_DISTANCE_NEIGHBORS, max(count - 1, 1)))[1]
+    own = ((neighbors < count) == (np.arange(2 * count) < count)[:, None]).mean()
+    chance = (count - 1) / (2 * count - 1)
+    return max(float((own - chance) / (1 - chance)), 0.0)
 
 
 def overlap(source: Array, target: Array) -> float:

@@ -15,8 +15,8 @@ from unshift.io.atomic import StrPath, check_outputs
 from unshift.io.readers import locate, read_table
 from unshift.io.table import ReadOptions, Request, Table, counted, name_key
 from unshift.io.writers import GIVEN, PROBABILITY, check_format, prediction_table
+from unshift.workflow.file_task import FileTask
 from unshift.workflow.sheets import Listing, read_sheet, write_sheet
-from unshift.workflow.task import Task
 
 _RESULTS = ("prediction", "confidence", "low", "high")
 _TOO_MANY_TO_SORT_BY_CHANCE = 12
@@ -88,8 +88,8 @@ def audit_file(
 
 
 def with_sheet(
-    task: Task, sheet: StrPath, train_on_own_labels: bool = False, unknown_label: str | None = None
-) -> tuple[Task, np.ndarray | None]:
+    task: FileTask, sheet: StrPath, train_on_own_labels: bool = False, unknown_label: str | None = None
+) -> tuple[FileTask, np.ndarray | None]:
     """Return the task with the labels to train on as `y_target`, and the target's own that are left to score.
 
     A label on the sheet that the source lacks is an error or, if that is given, becomes `unknown_label`.
@@ -107,7 +107,7 @@ def with_sheet(
     return replace(task, y_target=labels, notes=(*task.notes, *notes)), left
 
 
-def _target_labels(task: Task, sheet: StrPath, unknown_label: str | None) -> tuple[np.ndarray, list[str]]:
+def _target_labels(task: FileTask, sheet: StrPath, unknown_label: str | None) -> tuple[np.ndarray, list[str]]:
     """Return a sheet's label for each row of `task.X_target`, None where it has none, and notes."""
     # The sheet was drawn from a table of predictions, so the target's rows are laid out as one.
     names = ("prediction", "low", "high") if task.is_quantity else ("prediction",)

@@ -12,7 +12,7 @@ from unshift.estimator.quantities import FEW_VALUES, label_kind
 from unshift.io import cells
 from unshift.io.columns import placeholders
 from unshift.io.table import Table
-from unshift.workflow.plan import ColumnChoices
+from unshift.workflow.feature_columns import ColumnChoices
 
 _NUMBER_LIKE = r"^\W*\d[\W\d]*([eE][+-]?\d+)?\W*$"
 _WITH_UNIT = r"^(\pL{1,3} -?\d[\d.,]*|-?\d[\d.,]* ?[\pL°][\pL/²³]{0,5})$"

@@ -22,7 +22,7 @@ from unshift.io.readers import is_image_folder, locate, read_blocks
 from unshift.io.table import ReadOptions, Request, Table, listing
 from unshift.io.writers import check_format, feature_tables, prediction_table, table_writer
 from unshift.persistence.models import SavedModel, load_saved
-from unshift.workflow.plan import identifiers, obvious_ids
+from unshift.workflow.feature_columns import identifiers, obvious_ids
 from unshift.workflow.tallies import ClassTally, Predicted, QuantityTally, check_no_probabilities
 
 

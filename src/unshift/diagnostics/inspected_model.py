@@ -38,7 +38,7 @@ class Answers:
     shares: Array
 
 
-class Subject:
+class InspectedModel:
     def __init__(self, model: Any) -> None:
         if isinstance(model, type) or not hasattr(model, "predict"):
             raise ValueError(f"model should be a fitted classifier or regressor, but is {model!r}.")

@@ -1,28 +1,24 @@
 """A small dense space in which to compare the domains. No model has a say in it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from ..core.backend import Array, dense, is_sparse, single, stack_rows
-from ..core.kernels import evenly_spaced
-from ..core.neighbors import nearest, nearest_others
+from ..core.neighbors import nearest
 from ..core.rows import at_least, column_means, reciprocal, scale_rows, squared_norms
-from ..estimator.scaling import DENSE_FROM, column_moments, in_mixed_units
+from ..estimator.scaling import DENSE_FROM, column_scaling
 from ..estimator.steps import Rescale
 from .samples import in_layout
 
-NARROW_UP_TO = 8
 _AXES = 128
-_COMPARED_ROWS = 1000
-_NEIGHBORS = 10
 _PROBED_ROWS = 500
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class ComparisonSpace:
     """Leading principal axes: of standardised columns for a table, and otherwise of unit rows."""
 
     sparse: bool
@@ -36,10 +32,9 @@ class Space:
         X = stack_rows([source, target])
         sparse = is_sparse(X) and X.count_nonzero() < DENSE_FROM * X.shape[0] * X.shape[1]
         X = in_layout(X, sparse)
-        lengths, rescale = squared_norms(X) ** 0.5, None
-        if X.shape[1] <= NARROW_UP_TO or in_mixed_units(X):
-            moments = column_moments(X)
-            rescale = Rescale(None if sparse else moments.mean, reciprocal(moments.spread))
+        lengths, rescale = squared_norms(X) ** 0.5, column_scaling(X, "auto")
+        if rescale:  # here the layout alone decides on centring
+            rescale = replace(rescale, centre=None if sparse else column_means(X))
         X = rescale(X) if rescale else scale_rows(X, reciprocal(lengths))
         return cls(sparse, rescale, *leading_axes(X), float(lengths.mean()) or 1.0)
 
@@ -92,13 +87,3 @@ def aligned(source: Array, target: Array) -> tuple[Array, Array]:
     source, probe = source - centre, target[:: -(-len(target) // _PROBED_ROWS)]
     offset = min(centre, target.mean(axis=0), key=lambda at: (nearest(probe - at, source)[0] ** 0.5).mean())
     return source, target - offset
-
-
-def domain_distance(source: Array, target: Array) -> float:
-    """Return how far rows' neighbours are from their own domain: 0 as often as by chance, 1 always."""
-    count = min(len(source), len(target), _COMPARED_ROWS)
-    rows = np.concatenate([Z[evenly_spaced(len(Z), count)] for Z in (source, target)])
-    neighbors = nearest_others(rows, min(_NEIGHBORS, max(count - 1, 1)))[1]
-    own = ((neighbors < count) == (np.arange(2 * count) < count)[:, None]).mean()
-    chance = (count - 1) / (2 * count - 1)
-    return max(float((own - chance) / (1 - chance)), 0.0)

@@ -7,8 +7,8 @@ from synthetic import blobs
 from unshift.auto.candidates import Represented
 from unshift.core.discriminant import discriminant
 from unshift.diagnostics.accuracy import Estimate
-from unshift.diagnostics.opinions import Opinions, _votes
-from unshift.diagnostics.space import domain_distance
+from unshift.diagnostics.reference_models import ReferencePredictions, _votes
+from unshift.shift.neighbors import domain_distance
 
 
 def test_the_votes_match_their_literal_form():
@@ -42,7 +42,7 @@ AGREED = {
 
 
 def estimate(labels=0, **changes):
-    return Estimate.of(Opinions(**AGREED | changes), np.full(500, labels), n_source=500)
+    return Estimate.of(ReferencePredictions(**AGREED | changes), np.full(500, labels), n_source=500)
 
 
 def test_the_estimate_is_the_mean_probability_of_the_labels_and_new_rows_are_wrong():

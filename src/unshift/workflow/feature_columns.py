@@ -39,7 +39,7 @@ class ColumnChoices:
     task: str | None = None
 
 
-def plan_columns(
+def choose_columns(
     sources: Sequence[Table],
     labels: Sequence[np.ndarray],
     target: Table,
@@ -171,7 +171,7 @@ def _source_roles(
     trusted = {first.require(name) for name in choices.features}
     names = [name for name in first.names if name not in set_aside]
 
-    opinions: dict[str, list[Role]] = {name: [] for name in names}
+    roles_by_source: dict[str, list[Role]] = {name: [] for name in names}
     for table, own_labels in zip(sources, labels, strict=True):
         own = {
             own: name
@@ -180,14 +180,14 @@ def _source_roles(
         }
         own_trusted = {spelling for spelling, name in own.items() if name in trusted}
         for spelling, role in find_roles(table, list(own), own_labels, own_trusted).items():
-            opinions[own[spelling]].append(role)
+            roles_by_source[own[spelling]].append(role)
     roles = {
         name: min(
             found,
             key=lambda role: _PRECEDENCE.index(role.use),
             default=Role("text" if name in text else "category"),
         )
-        for name, found in opinions.items()
+        for name, found in roles_by_source.items()
     }
     if doubtful := {name: role.reason for name, role in roles.items() if role.use == "doubtful"}:
         example = shlex.quote(next(iter(doubtful)))

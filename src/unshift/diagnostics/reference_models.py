@@ -1,4 +1,4 @@
-"""Second opinions on the target's labels, from models that are fitted afresh to samples of both domains.
+"""Reference models, which are fitted afresh to samples of both domains to check the target's labels.
 
 Their mean is a probability for each row and class. Any model's accuracy is estimated as the mean
 probability of its labels, so its own confidence plays no part.
@@ -30,8 +30,8 @@ _VOTERS = 3
 
 
 @dataclass(frozen=True)
-class Opinions:
-    """Class probabilities of the same target rows: the judges' mean, and with and without adapting.
+class ReferencePredictions:
+    """Class probabilities of the same target rows: the models' mean, and with and without adapting.
 
     `rival` is the plain model's once the columns are moved onto the source's. It differs from `plain` only
     where nothing tells which of the two is right. `newness` is the chance that a row is of a new class, and
@@ -68,22 +68,22 @@ class Opinions:
         return float(abs((self.plain - self.rival).mean(axis=0)).sum() / 2)
 
 
-class Panel:
-    """Judges a task whose target fits in the budget. Each of several targets is judged on its own."""
+class ReferenceModels:
+    """The reference models of a task whose target fits in the budget. Each of several targets has its own."""
 
     def __init__(self, training: Training, seed: int) -> None:
         ids, settings = training.target_ids, Settings("auto", None, None, "auto", None, SAMPLE_ROWS, seed)
         self._each = [Candidates(training.for_target(i), settings, Rounds("", False)) for i in np.unique(ids)]
         order = np.argsort(np.argsort(ids, kind="stable"))
-        parts = zip(*map(_judge, self._each), strict=True)
-        self.opinions = Opinions(*(np.concatenate(values)[order] for values in parts))
+        parts = zip(*map(_reference_predictions, self._each), strict=True)
+        self.predictions = ReferencePredictions(*(np.concatenate(values)[order] for values in parts))
 
     def plain_labels(self, rows: Rows) -> Array:
         return self._each[0].plain()[0].class_indices(double(rows.matrix), TARGET)
 
 
-def _judge(candidates: Candidates) -> tuple[Array, ...]:
-    """Return the fields of `Opinions` for one target."""
+def _reference_predictions(candidates: Candidates) -> tuple[Array, ...]:
+    """Return the fields of `ReferencePredictions` for one target."""
     sample, survey = candidates.sample, Survey(candidates)
     order = np.argsort(sample.landmarks.target.positions)
 

@@ -1,0 +1,125 @@
+"""A source and a target that were read from files: fitting a model to them, and its outputs."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from unshift.auto.interface import Automatic
+from unshift.auto.tables import encoded_domains
+from unshift.diagnostics import diagnose
+from unshift.diagnostics.columns import shifted_columns_of
+from unshift.encoding import Encoded
+from unshift.estimator.regressor import COVERAGE, DomainRegressor
+from unshift.io.columns import Columns
+from unshift.io.table import listing
+from unshift.io.writers import class_results, prediction_table, quantity_results
+from unshift.workflow.tallies import Predicted, interval_note
+
+
+@dataclass(frozen=True, eq=False)
+class FileTask:
+    """A source and a target, ready to adapt. `notes` says what was done to which rows and columns."""
+
+    X_source: Any
+    y_source: np.ndarray
+    source_domain: np.ndarray | None
+    X_target: Any
+    y_target: np.ndarray | None  # None where unknown, or NaN for a quantity
+    all_ids: dict[str, pa.ChunkedArray]  # the target's identifying columns
+    has_values: np.ndarray  # which of the target's rows are in X_target
+    columns: Columns
+    notes: tuple[str, ...]
+    images: list[Path] | None
+    unreadable: dict[str, str]  # target images that have no row
+    target_domain: np.ndarray | None = None  # each row's, when there are several targets
+    with_gaps: tuple[Encoded, Encoded] | None = None  # a table's X_source and X_target, before filling
+
+    @property
+    def is_quantity(self) -> bool:
+        """Whether the labels are numbers to regress. Classes are text."""
+        return self.y_source.dtype.kind == "f"
+
+    @property
+    def ids(self) -> dict[str, pa.ChunkedArray]:
+        """The identifying columns of the rows in `X_target`."""
+        return {name: column.filter(self.has_values) for name, column in self.all_ids.items()}
+
+    def predictions(self, model: Any, probabilities: bool = False) -> pa.Table:
+        """Return the table of predictions, given the model that `fit` returned."""
+        given = getattr(model, "given_rows_", ())
+        is_given = np.isin(np.arange(self.X_target.shape[0]), given) if len(given) else None
+        if self.is_quantity:
+            values, ids = model.target_predictions_, getattr(model, "target_ids_", None)
+            results = quantity_results(values, model._intervals(values, COVERAGE, ids), is_given)
+        else:
+            results = class_results(model.classes_, model.target_proba_, probabilities, is_given)
+        return prediction_table(self.all_ids, self.has_values, results, self.unreadable)
+
+    def tally(self, model: Any, measured: Any) -> Predicted:
+        """Return what the fitted model's predictions add up to."""
+        result = Predicted(measured=measured, notes=list(self.notes), unreadable=dict(self.unreadable))
+        if self.is_quantity:
+            result.add_values(model.target_predictions_)
+            result.notes += filter(None, [interval_note(model, getattr(model, "target_ids_", None))])
+        else:
+            result.add_classes(model.target_labels_, model.target_proba_.max(axis=1))
+        return result
+
+    def domains_for(self, model: Any) -> tuple[Any, Any]:
+        """Return the source and the target as `model` takes them. The defaults deal with gaps themselves."""
+        return (
+            self.with_gaps
+            if self.with_gaps and isinstance(model, Automatic)
+            else (self.X_source, self.X_target)
+        )
+
+    def fit(self, model: Any, train_on_target_labels: bool = False) -> Any:
+        """Adapt `model` to the task. The target's labels are withheld unless asked for."""
+        if self.is_quantity != isinstance(model, DomainRegressor):
+            kind, other = ("a quantity", "classify") if self.is_quantity else ("classes", "regress")
+            raise ValueError(
+                f"The labels were read as {kind}, which {type(model).__name__} cannot predict. Use "
+                f"AutoAdapter{'Regressor' * self.is_quantity}, or pass ColumnChoices(task={other!r})."
+            )
+        known: dict[str, Any] = {}
+        if train_on_target_labels:
+            if self.y_target is None:
+                raise ValueError(
+                    "The target has no labels to train on"
+                    + ("." if self.is_quantity else ": none is a class of the source.")
+                )
+            foreign = set() if self.is_quantity else set(self.y_target) - {None, *self.y_source.tolist()}
+            if foreign and model.unknown_label is None:
+                raise ValueError(
+                    f"The target has labels that the source lacks: {listing(sorted(foreign))}. "
+                    "Correct them, or pass --unknown with one label for all such rows."
+                )
+            known = {"y_target": self.y_target}
+        if isinstance(model, Automatic):
+            known["target_domain"] = self.target_domain
+        source, target = self.domains_for(model)
+        model.adapt(source, self.y_source, target, source_domain=self.source_domain, **known)
+        if self.columns.feature_names and not isinstance(source, Encoded):
+            model.feature_names_in_ = np.array(self.columns.feature_names, dtype=object)
+        return model
+
+    def diagnose(self, model: Any, y_target: np.ndarray | None = None) -> Any:
+        """Return the diagnosis of the model that `fit` returned."""
+        (source, target), names = self.domains_for(model), self.columns.feature_names or None
+        found = diagnose(
+            model,
+            source,
+            self.y_source,
+            target,
+            y_target=y_target,
+            source_domain=self.source_domain,
+            feature_names=names,
+        )
+        if self.with_gaps is None or isinstance(source, Encoded):
+            return found
+        # The model got the gaps filled in, which would pass for a shift.
+        source, target = encoded_domains(*self.with_gaps)
+        return replace(found, shifted_columns=shifted_columns_of(source, target, names))
