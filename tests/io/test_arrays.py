@@ -151,7 +151,7 @@ def test_wrong_widths_backbones_and_values_are_named(tmp_path):
     source, target = tmp_path / "source.npz", tmp_path / "target.npz"
     np.savez(source, X=XS, y=YS, backbone="one")
     for variables, message in (
-        ({"X": XT[:, :4]}, "target.npz has 4 features a row, and the source has 5"),
+        ({"X": XT[:, :4]}, "target.npz has 4 features per row, and the source has 5"),
         ({"X": np.where(XT[2, 3] == XT, np.nan, XT)}, "target.npz, row 3, column 4: nan"),
         ({"X": XT, "backbone": "other"}, "come from other and the source's from one"),
     ):

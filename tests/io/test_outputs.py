@@ -92,7 +92,10 @@ def test_excel_and_parquet_keep_text_exactly(tmp_path):
 def test_unreadable_images_keep_their_place():
     ids = {"image": pa.chunked_array([["a.jpg", "c.jpg"]])}
     table = prediction_table(
-        ids, np.ones(2, bool), class_results(np.array(["x", "y"]), np.eye(2)), {"b.jpg": "cut short"}
+        ids,
+        np.ones(2, bool),
+        class_results(np.array(["x", "y"]), np.arange(2), np.eye(2)),
+        {"b.jpg": "cut short"},
     )
     assert table.to_pydict() == {
         "image": ["a.jpg", "b.jpg", "c.jpg"],
@@ -104,6 +107,9 @@ def test_unreadable_images_keep_their_place():
 
 def test_an_identifier_named_like_a_result_is_kept():
     table = prediction_table(
-        {"confidence": pa.array([7, 8])}, np.ones(2, bool), class_results(np.arange(2), np.eye(2)), {}
+        {"confidence": pa.array([7, 8])},
+        np.ones(2, bool),
+        class_results(np.arange(2), np.arange(2), np.eye(2)),
+        {},
     )
     assert table.to_pydict() == {"confidence (input)": [7, 8], "prediction": [0, 1], "confidence": [1, 1]}

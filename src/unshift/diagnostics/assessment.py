@@ -11,7 +11,7 @@ from .reference_models import ReferenceModels
 from .samples import Sampler, some_of
 from .verdict import Standing
 
-# A smaller lead of the plain model is within the estimate's error.
+# A smaller lead of the source-only model is within the estimate's error.
 _CLEAR_LEAD = 0.05
 
 
@@ -29,7 +29,7 @@ class Assessment:
         sampler: Sampler,
         checked: Array,
         classes: Array,
-        ids: tuple[Array, Array],
+        ids: tuple[Array, Array | None],
     ) -> None:
         self.inspected, self.sampler, self.checked, self.classes = inspected, sampler, checked, classes
         self._X_target, self._target_ids = X_target, ids[1]

@@ -23,7 +23,7 @@ _SMALLEST = 0.1
 
 
 def shifted_columns(
-    source: Array, target: Array, names: Sequence[str] | None, encoder: Encoder | None = None
+    source: Array, target: Array, names: Sequence[str] | Array | None, encoder: Encoder | None = None
 ) -> tuple[ColumnShift, ...]:
     """Return the columns whose mean or spread moved by more than sampling explains, largest move first.
 

@@ -98,8 +98,7 @@ class Diagnosis:
 
     def to_dict(self) -> dict[str, Any]:
         """Return everything but the pictures, in types that `json.dumps` takes."""
-        names = [field.name for field in fields(self) if field.name not in ("before", "after")]
-        return {name: as_plain(getattr(self, name)) for name in ("headline", "accuracy_text", *names)}
+        return without_pictures(self, "headline", "accuracy_text")
 
     def __repr__(self) -> str:
         found = self.measured
@@ -116,13 +115,18 @@ class Diagnosis:
             "Domain distance": f"{self.distance_before:.2f}{after} (0 is mixed, 1 is apart)",
             "Most shifted columns": listed_shifts(self.shifted_columns),
             "Most changed shares": ", ".join(shares),
-            "Labels changed": f"{self.changed:.0%}, against a plain model that does not adapt",
+            "Labels changed": f"{self.changed:.0%}, against a source-only model",
             "Unfamiliar rows": _listed(self.unfamiliar_rows),
             "Rows worth labelling": _listed(self.rows_to_label),
         }
         if self.n_checked < self.n_target:
             table["Rows checked"] = f"{self.n_checked:,} of the target's {self.n_target:,}"
         return summary(self.headline, self.warnings, table)
+
+
+def without_pictures(diagnosis: Any, *properties: str) -> dict[str, Any]:
+    names = [field.name for field in fields(diagnosis) if field.name not in ("before", "after")]
+    return {name: as_builtin(getattr(diagnosis, name)) for name in (*properties, *names)}
 
 
 def summary(headline: str, warnings: tuple[str, ...], table: dict[str, str]) -> str:
@@ -139,12 +143,12 @@ def _listed(rows: Array) -> str:
     return f"{len(rows):,} (at {', '.join(map(str, rows[:_SHOWN]))}{more})" if len(rows) else "none"
 
 
-def as_plain(value: Any) -> Any:
+def as_builtin(value: Any) -> Any:
     if isinstance(value, np.ndarray | tuple):
-        return [as_plain(item) for item in value]
+        return [as_builtin(item) for item in value]
     if is_dataclass(value) and not isinstance(value, type):
-        return as_plain(asdict(value))
+        return as_builtin(asdict(value))
     if isinstance(value, dict):
-        return {str(key): as_plain(item) for key, item in value.items()}
+        return {str(key): as_builtin(item) for key, item in value.items()}
     value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, str | int | float | None) else str(value)

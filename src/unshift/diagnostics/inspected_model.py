@@ -39,6 +39,8 @@ class Answers:
 
 
 class InspectedModel:
+    """The model under diagnosis. `last` is the estimator that predicts, after any steps of a pipeline."""
+
     def __init__(self, model: Any) -> None:
         if isinstance(model, type) or not hasattr(model, "predict"):
             raise ValueError(f"model should be a fitted classifier or regressor, but is {model!r}.")
@@ -58,7 +60,7 @@ class InspectedModel:
 
     @property
     def is_plain(self) -> bool:
-        """Whether the model is an AutoAdapter that adapted to no target."""
+        """Whether the model is source-only: an AutoAdapter that adapted to no target."""
         actions = [
             item["choice"] for item in getattr(self.last, "choices_", ()) if item["decision"] == "adaptation"
         ]
@@ -135,7 +137,7 @@ class InspectedModel:
             np.sort(rows),
         )
         parts: list[tuple[Array, ...]] = []
-        totals: Array = 0.0
+        totals = np.zeros(())
         for block in in_blocks(X, ascending):
             labels, scores = self._predict(X, block, ids, is_fitted)
             parts.append((labels, scores.max(axis=1)))
@@ -165,7 +167,7 @@ class InspectedModel:
 
     def given(self, X: Any, rows: Array) -> Array:
         """Mark the rows whose label the fit was given. Out of their fitted order, so are their copies."""
-        if not len(positions := getattr(self.last, "given_rows_", ())):
+        if not len(positions := np.asarray(getattr(self.last, "given_rows_", ()))):
             return np.zeros(len(rows), bool)
 
         def by_value(rows: Array) -> Array:
@@ -180,7 +182,7 @@ class InspectedModel:
         found = by_value(rows)
         return np.isin(rows, positions) if has_fitted_length and not found.any() else found
 
-    def _predict(self, X: Any, rows: Array, ids: Array, is_fitted: bool) -> tuple[Array, Array]:
+    def _predict(self, X: Any, rows: Array, ids: Array | None, is_fitted: bool) -> tuple[Array, Array]:
         if is_fitted:
             return self.last.target_labels_[rows], np.asarray(self.last.target_proba_[rows])
         X = take(X, rows)
@@ -188,7 +190,7 @@ class InspectedModel:
             scores = np.asarray(
                 self.last.predict_proba(self._prepared(X), None if ids is None else ids[rows])
             )
-            return self.last.classes_[scores.argmax(axis=1)], scores
+            return self.last.classes_[self.last._predicted_indices(scores)], scores
         labels = np.asarray(self.model.predict(X))
         if hasattr(self.model, "predict_proba"):
             return labels, np.asarray(self.model.predict_proba(X))

@@ -35,7 +35,7 @@ def views(
     X_source: Any,
     X_target: Any,
     source_ids: Array,
-    target_ids: Array,
+    target_ids: Array | None,
 ) -> tuple[tuple[Array, Array], tuple[Array, Array] | None]:
     """Return the sampled rows of both domains on their leading axes, before and after adaptation."""
     source, target = comparison.source, comparison.target
@@ -46,7 +46,7 @@ def views(
     moved = inspected.features(
         take(X_target, target.rows), None if target_ids is None else target_ids[target.rows]
     )
-    return before, on_own_axes(adapted, moved)
+    return before, None if moved is None else on_own_axes(adapted, moved)
 
 
 def picture(comparison: Comparison, source: Array, target: Array) -> Picture:

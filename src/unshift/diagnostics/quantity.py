@@ -1,7 +1,7 @@
 """How far to trust a regressor's predictions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from ..estimator.steps import ANY_TARGET
 from ..shift.neighbors import domain_distance
 from .columns import shifted_columns
 from .comparison import Comparison
-from .diagnosis import ColumnShift, Picture, as_plain, listed_shifts, summary
+from .diagnosis import ColumnShift, Picture, listed_shifts, summary, without_pictures
 from .inspected_model import InspectedModel
 from .intervals import mean_interval
 from .pictures import picture, views
@@ -87,8 +87,7 @@ class RegressionDiagnosis:
 
     def to_dict(self) -> dict[str, Any]:
         """Return everything but the pictures, in types that `json.dumps` takes."""
-        names = [field.name for field in fields(self) if field.name not in ("before", "after")]
-        return {name: as_plain(getattr(self, name)) for name in ("headline", "rmse_text", *names)}
+        return without_pictures(self, "headline", "rmse_text")
 
     def __repr__(self) -> str:
         found = self.measured
@@ -111,7 +110,7 @@ def diagnose_quantity(
     y_target: Any,
     sampler: Sampler,
     ids: tuple[Array, Array | None],
-    names: Sequence[str] | None,
+    names: Sequence[str] | Array | None,
     max_rows: int | None,
 ) -> RegressionDiagnosis:
     values, n_target = as_quantities(labels, "y_source"), len(sampler.target)
@@ -195,7 +194,7 @@ def _errors(
         each = [model.errors_[i] for i in model.target_domains_]
         # Labels of some targets say nothing of the others.
         target = np.concatenate(
-            [own.target for own in each] if all(len(own.target) for own in each) else [[]]
+            [own.target for own in each] if all(len(own.target) for own in each) else [np.zeros(0)]
         )
         return Errors(each[0].source, np.concatenate([own.expected for own in each]), target)
     rows = sampler.target_rows(SAMPLE_ROWS)
@@ -252,7 +251,7 @@ def _warnings(
         side = "high" if measured.bias > 0 else "low"
         found.append(f"The predictions are {figure(abs(measured.bias))} too {side} on average.")
     if measured and plain is not None and plain < 0.8 * measured.rmse:
-        found.append(f"A plain model that does not adapt has an RMSE of only {figure(plain)}.")
+        found.append(f"A source-only model has an RMSE of only {figure(plain)}.")
     return tuple(found)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import ks_2samp
 
 from ..core.backend import Array
-from .diagnosis import as_plain
+from .diagnosis import as_builtin
 from .intervals import FALSE_ALARMS, mean_interval, share_interval
 
 _FEWEST_ROWS = 5
@@ -69,7 +69,7 @@ class RegressionAudit:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as plain numbers, text and lists."""
-        return as_plain(asdict(self))
+        return as_builtin(asdict(self))
 
     def __repr__(self) -> str:
         names = {"rmse": "RMSE", "mae": "Mean absolute error", "bias": "Bias", "mean": "The target's mean"}

@@ -147,9 +147,13 @@ class DomainClassifier(ClassifierMixin, DomainEstimator):
         usual = max(self._landmarks, _LANDMARKS_A_CLASS * n_classes)
         return usual if self.max_rows == "auto" else self.max_rows, draw_seed(self.random_state)
 
+    def _predicted_indices(self, probabilities: Array) -> Array:
+        """Return the classes that `predict` gives to rows with these probabilities, as indices."""
+        return np.asarray(probabilities.argmax(axis=1))
+
     def _target_indices(self, probabilities: Array) -> Array:
         """Return each target row's class. For Dask input, this is the fit's one pass that labels them."""
-        return np.asarray(probabilities.argmax(axis=1))
+        return self._predicted_indices(probabilities)
 
     def _keep_rounds(self, rounds: Rounds, target_rows: Array) -> None:
         order = np.argsort(target_rows)

@@ -28,6 +28,14 @@ from .steps import Step
 ModelOutput = Callable[[FittedMap, Array], Array]
 
 
+@dataclass(frozen=True, eq=False)
+class NamedMatrix:
+    """A matrix with names for its columns. Unlike a frame, it may be sparse and is never encoded."""
+
+    matrix: Array
+    column_names: list[str]
+
+
 def column_labels(X: Any) -> list[Any]:
     # An Arrow table's `columns` are the data.
     labels = X.column_names if hasattr(X, "column_names") else getattr(X, "columns", None)
@@ -54,6 +62,8 @@ def not_a_matrix(name: str, shape: tuple[int, ...]) -> ValueError:
 
 def as_matrix(X: Any, name: str) -> Array:
     """Return an array, CSR array or tensor, of whatever numeric type X has."""
+    if isinstance(X, NamedMatrix):
+        X = X.matrix
     if is_torch_array(X):
         if X.ndim != 2 or X.shape[1] == 0:
             raise not_a_matrix(name, X.shape)

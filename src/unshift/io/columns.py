@@ -154,7 +154,7 @@ class Columns:
                     "value to fill it with. Fill it in, or adapt again with unshift adapt."
                 )
             repairs.filled[repr(name)] += int(empty.sum())
-        return FillGaps(medians)(X) if len(with_gaps) else X
+        return X if medians is None or not len(with_gaps) else FillGaps(medians)(X)
 
     def _own_names(self, table: Table) -> list[str]:
         if not self.names:  # the model was fitted on a bare matrix, so only the order can tell
@@ -190,7 +190,9 @@ class Columns:
 
     def _check_width(self, table: Table, width: int) -> None:
         if width != self.width:
-            raise ValueError(f"{table.name} has {width:,} features a row, and the source has {self.width:,}.")
+            raise ValueError(
+                f"{table.name} has {width:,} features per row, and the source has {self.width:,}."
+            )
 
 
 def word_column(table: Table, name: str, as_keys: bool = False) -> pd.Series:

@@ -43,17 +43,22 @@ def check_format(path: StrPath | None, suffixes: tuple[str, ...] = TABLE_SUFFIXE
 
 
 def class_results(
-    classes: np.ndarray, proba: np.ndarray, probabilities: bool = False, is_given: np.ndarray | None = None
+    classes: np.ndarray,
+    predicted: np.ndarray,
+    proba: np.ndarray,
+    probabilities: bool = False,
+    is_given: np.ndarray | None = None,
 ) -> dict[str, Any]:
     """Return the columns `prediction` and `confidence`, and with `probabilities` one for each class.
 
-    `is_given` marks the rows whose label the fit was given, so that an audit does not score them.
+    `predicted` has indices into `classes`. `is_given` marks the rows whose label the fit was given, so that
+    an audit does not score them.
     """
     names = classes.tolist()
     if len(set(map(type, names))) > 1:  # an unknown label may be text among numbers
         names = list(map(str, names))
     results = {
-        "prediction": pa.array(names).take(proba.argmax(axis=1)),
+        "prediction": pa.array(names).take(predicted),
         "confidence": proba.max(axis=1).astype(float).round(4),
         **_given_column(is_given),
     }

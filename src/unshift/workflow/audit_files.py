@@ -67,7 +67,7 @@ def audit_file(
 ) -> tuple[Audit | RegressionAudit, list[str]]:
     """Return the audit of a file of predictions by a filled sheet, and notes. `options` are the sheet's."""
     found = _read_predictions(predictions, unknown_label)
-    if found.classes is None:
+    if found.classes is None or found.probabilities is None:  # a quantity has neither
         if unknown_label is not None:
             raise ValueError(f"--unknown is for classes, and {found.listing.name} predicts a quantity.")
         truth, notes = read_sheet(sheet, found.listing, None, options)

@@ -12,6 +12,7 @@ from unshift.auto.tables import encoded_domains
 from unshift.diagnostics import diagnose
 from unshift.diagnostics.columns import shifted_columns_of
 from unshift.encoding import Encoded
+from unshift.estimator.inputs import NamedMatrix
 from unshift.estimator.regressor import COVERAGE, DomainRegressor
 from unshift.io.columns import Columns
 from unshift.io.table import listing
@@ -21,7 +22,10 @@ from unshift.workflow.tallies import Predicted, interval_note
 
 @dataclass(frozen=True, eq=False)
 class FileTask:
-    """A source and a target, ready to adapt. `notes` says what was done to which rows and columns."""
+    """What `read_task` returns: a source and a target, ready to adapt.
+
+    `notes` says what was done to which rows and columns.
+    """
 
     X_source: Any
     y_source: np.ndarray
@@ -55,7 +59,8 @@ class FileTask:
             values, ids = model.target_predictions_, getattr(model, "target_ids_", None)
             results = quantity_results(values, model._intervals(values, COVERAGE, ids), is_given)
         else:
-            results = class_results(model.classes_, model.target_proba_, probabilities, is_given)
+            predicted = model._predicted_indices(model.target_proba_)
+            results = class_results(model.classes_, predicted, model.target_proba_, probabilities, is_given)
         return prediction_table(self.all_ids, self.has_values, results, self.unreadable)
 
     def tally(self, model: Any, measured: Any) -> Predicted:
@@ -101,9 +106,9 @@ class FileTask:
         if isinstance(model, Automatic):
             known["target_domain"] = self.target_domain
         source, target = self.domains_for(model)
-        model.adapt(source, self.y_source, target, source_domain=self.source_domain, **known)
         if self.columns.feature_names and not isinstance(source, Encoded):
-            model.feature_names_in_ = np.array(self.columns.feature_names, dtype=object)
+            source = NamedMatrix(source, self.columns.feature_names)
+        model.adapt(source, self.y_source, target, source_domain=self.source_domain, **known)
         return model
 
     def diagnose(self, model: Any, y_target: np.ndarray | None = None) -> Any:

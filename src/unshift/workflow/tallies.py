@@ -58,14 +58,15 @@ class ClassTally:
         is_given = _given(estimator, X)
         if is_given is not None:
             is_given &= are_certain(proba)
-        labels, confidence = classes[proba.argmax(axis=1)], proba.max(axis=1)
+        predicted = estimator._predicted_indices(proba)
+        labels, confidence = classes[predicted], proba.max(axis=1)
         self.result.add_classes(labels, confidence)
         if (truth := known_labels(table, self.label, classes.tolist())) is not None:
             truth = as_known_or_unknown(truth, classes, getattr(estimator, "unknown_label", None))
             if is_given is not None:
                 truth[is_given] = None
             self.scored.append((truth, labels, confidence))
-        return class_results(classes, proba, self.probabilities, is_given)
+        return class_results(classes, predicted, proba, self.probabilities, is_given)
 
     def measured(self) -> Measured | None:
         truth, labels, confidence = map(np.concatenate, zip(*self.scored, strict=True))
