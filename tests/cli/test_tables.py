@@ -57,7 +57,9 @@ def test_probabilities_and_measured_figures_in_adapt_and_predict():
 
 def test_the_summary_says_what_was_decided_and_shift_overrules_it():
     text = run(ADAPT)
-    assert "Did not adapt (shift: population)" in text and "Balanced accuracy" in text and "AUC" in text
+    assert "Did not adapt (no clear sign of a measurement shift)" in text
+    assert "Balanced accuracy" in text and "AUC" in text
+    assert "Did not adapt (shift: population): you said so" in run(f"{ADAPT} --shift population")
     assert "Adapted (shift: measurement): you said so" in run(f"{ADAPT} --shift measurement")
     assert "--method auto only" in run(f"{ADAPT} --shift population --method cdda", 1)
     shares = run(f"""{ADAPT} --set "class_shares={{'ill': 0.7, 'well': 0.3}}" --json""")["diagnosis"]

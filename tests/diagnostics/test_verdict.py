@@ -92,7 +92,7 @@ def test_a_model_that_is_worse_than_not_adapting_is_told_so(with_labels):
     model = CORAL().adapt(Xs, ys, Xt)
     found = diagnose(model, Xs, ys, Xt, y_target=yt if with_labels else None)
     assert model.score(Xt, yt) < 0.8
-    assert said(found, "A plain model that does not adapt")
+    assert said(found, "A source-only model")
     assert (found.plain_measured_accuracy or found.plain_accuracy) > model.score(Xt, yt) + 0.1
 
 

@@ -103,9 +103,11 @@ def test_only_known_labels_are_scored(fit):
 
 def test_true_labels_bring_true_shares_the_plain_model_and_their_own_verdict(fit):
     blind, wrong = diagnose(*fit), np.where(np.arange(100) < 25, 2, 1 - fit[0].target_labels_)
-    assert blind.verdict == "good" and "estimated for a plain model" in render_report(*fit, diagnosis=blind)
+    assert blind.verdict == "good" and "estimated for a source-only model" in render_report(
+        *fit, diagnosis=blind
+    )
     page = render_report(*fit, diagnosis=blind, y_target=wrong)
-    assert "Verdict: poor" in page and "measured for a plain model" in page
+    assert "Verdict: poor" in page and "measured for a source-only model" in page
     assert re.search(r"not in the source.*25\.0%", page) and "True" in plots(page)["Class shares"]
     assert "trouble" not in page
 

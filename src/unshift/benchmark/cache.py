@@ -32,11 +32,15 @@ _NUMERICAL_FOLDERS = (
 
 
 def default_cache() -> Path:
+    """Return the folder in the user's cache where the command line keeps finished benchmark fits.
+
+    Pass it as `cache` to `run_benchmark` or `reproduce` to reuse them.
+    """
     return pooch.os_cache("unshift") / "results"
 
 
 class CellCache:
-    """One small file a cell, named by a hash of all that decides its result: data, settings and code."""
+    """One small file per cell, named by a hash of all that decides its result: data, settings and code."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -32,7 +32,7 @@ def plot_by_task(cells: pd.DataFrame, titles: Titles, heading: str) -> Figure:
 
 
 def plot_by_round(cells: pd.DataFrame, titles: Titles, heading: str) -> Figure:
-    """One panel a task, one line a method, along the rounds."""
+    """One panel per task, one line per method, along the rounds."""
     tasks = list(cells.groupby(["suite", "task"], sort=False))
     figure, panels = _figure(heading, [1] * len(tasks), 4.5 * len(tasks))
     for axes, ((suite, task), rows) in zip(panels, tasks, strict=True):
@@ -53,7 +53,7 @@ def plot_training(cells: pd.DataFrame, titles: Titles, heading: str) -> Figure:
 
 
 def plot_sweep(cells: pd.DataFrame, titles: Titles, heading: str, symbol: str) -> Figure:
-    """One panel a task, one line a "series", along evenly spaced settings of "value"."""
+    """One panel per task, one line per "series", along evenly spaced settings of "value"."""
     tasks = list(cells.groupby(["suite", "task"], sort=False))
     figure, panels = _figure(heading, [1] * len(tasks), 4.5 * len(tasks))
     for axes, ((suite, task), rows) in zip(panels, tasks, strict=True):

@@ -68,7 +68,8 @@ def reproduce(
 
     Parameters
     ----------
-    paper : "cdda" or "fglsf"
+    paper : {"cdda", "fglsf"}
+        The paper to reproduce.
     suites : list of str, optional
         Run only these of the paper's suites and stand-ins.
     skip : list of str, optional

@@ -29,7 +29,7 @@ class Results:
     Attributes
     ----------
     cells : DataFrame
-        One row a fit: suite, task, method, seed, accuracy, auc for two classes and hos for an open set (per
+        One row per fit: suite, task, method, seed, accuracy, auc for two classes and hos for an open set (per
         cent), rmse for a quantity, seconds, rounds (the accuracy after each) and error (empty unless it
         failed). A reproduction adds published and published_on.
     notes : list of str

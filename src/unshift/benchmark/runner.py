@@ -100,7 +100,7 @@ def run_benchmark(
     fresh : bool, default=False
         Compute every cell again, whatever the cache holds.
     n_jobs : int, default=1
-        The number of cells fitted at once, each in its own process; -1 is one a core.
+        The number of cells fitted at once, each in its own process; -1 is one per core.
     progress : bool, default=True
         Show a progress bar when standard error is a terminal.
     """

@@ -21,7 +21,7 @@ import click
 import unshift
 
 COMMANDS = ("demo", "adapt", "predict", "sample", "audit", "embed", "benchmark", "reproduce")
-_OBJECTS_A_COLLECTION = 500_000
+_OBJECTS_PER_COLLECTION = 500_000
 
 
 class _Commands(click.Group):
@@ -81,6 +81,6 @@ def run() -> None:
     """Run the command as a whole process."""
     # Importing the libraries makes a million objects that all stay. Searching them for cycles, again and
     # again and once more at exit, takes a fifth of a short command's time.
-    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)
     main(prog_name="unshift")

@@ -164,7 +164,7 @@ def command(
     blind = ", without the true labels" if diagnosis.measured else ""
     estimate = f"RMSE: {diagnosis.rmse_text}" if task.is_quantity else f"accuracy: {diagnosis.accuracy_text}"
     findings = [
-        *_decisions(details["choices"]),
+        *_decisions(details["choices"], getattr(model, "shift", None)),
         diagnosis.headline,
         *(f"Warning: {warning}" for warning in diagnosis.warnings),
         f"Estimated {estimate}{blind}.",
@@ -177,7 +177,7 @@ def command(
     echo_summary(about | summary | details, findings, as_json)
 
 
-def _decisions(choices: Any) -> list[str]:
+def _decisions(choices: Any, stated_shift: str | None) -> list[str]:
     """Return a sentence for each target on whether it was adapted to, and why."""
     shifts, actions = (
         [item for item in choices if item["decision"] == name] for name in ("shift", "adaptation")
@@ -190,10 +190,17 @@ def _decisions(choices: Any) -> list[str]:
     decided = [
         f"{'Adapted' if action['choice'] == 'adapt' else 'Did not adapt'}"
         + (f" to {shift['target']}" if "target" in shift else "")
-        + f" (shift: {shift['choice']}): {shift['reason']}."
+        + f" ({_shift_found(shift['choice'], stated_shift)}): {shift['reason']}."
         for shift, action in zip(shifts, actions, strict=True)
     ]
     return [*decided, *settled]
+
+
+def _shift_found(choice: str, stated_shift: str | None) -> str:
+    # Unless the user states it, "population" is only what is assumed when evidence for adapting is lacking.
+    if choice == "population" and stated_shift != "population":
+        return "no clear sign of a measurement shift"
+    return f"shift: {choice}"
 
 
 def _write_outputs(

@@ -24,7 +24,7 @@ def command(method: str, settings: dict[str, Any], as_json: bool) -> None:
     task = load_demo()
     plain = AutoAdapter(shift="population").adapt(task.X_source, task.y_source, task.X_target)
     without = 100 * (plain.target_labels_ == task.y_target).mean()
-    # On images this can beat the plain learner, so the gain would be flattered without it.
+    # On images this can beat the source-only model, so the gain would be flattered without it.
     nearest = 100 * BASELINES["source-nn"]().fit(task.X_source, task.y_source).score(
         task.X_target, task.y_target
     )

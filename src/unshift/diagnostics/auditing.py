@@ -23,24 +23,49 @@ _CLASSES_SHOWN = 20
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit:
-    """Estimates with 95% intervals, each of which is (low, high).
+    """What `audit` measured for a classifier. Print it for a summary.
 
-    `accuracy` is that of the rows whose label the fit was not given. `shares` and `share_intervals` are of
-    the whole target, in the order of `classes`. With `other_share` they add up to 1: it is the share of
-    labels that are none of the classes, and `other_labels` counts those in the sample.
+    Each interval is a 95% interval, as (low, high).
+
+    Attributes
+    ----------
+    accuracy : float
+        The accuracy on the rows whose label the fit was not given.
+    accuracy_interval : tuple of float
+        Its interval.
+    classes : ndarray of shape (n_classes,)
+        The model's classes.
+    shares : ndarray of shape (n_classes,)
+        Each class's share of the whole target. With `other_share` they add up to 1.
+    share_intervals : ndarray of shape (n_classes, 2)
+        Their intervals.
+    predicted_shares : ndarray of shape (n_classes,)
+        Each class's share of the predictions.
+    other_share : float
+        The share of the target whose label is none of the classes.
+    other_interval : tuple of float
+        Its interval.
+    other_labels : dict
+        How often each such label occurs in the sample.
+    n_rows, n_given : int
+        The number of target rows, and of those whose label the fit was given.
+    n_scored, n_right : int
+        The number of rows that were scored, and of those that were predicted correctly.
+    warnings : tuple of str
+        Reasons to doubt that the sample is random.
     """
 
     accuracy: float
     accuracy_interval: tuple[float, float]
     classes: Array
     shares: Array
-    share_intervals: Array  # classes x 2
+    share_intervals: Array
     predicted_shares: Array
     other_share: float
     other_interval: tuple[float, float]
     other_labels: dict[Any, int]
     n_rows: int
-    n_given: int  # rows whose label the fit was given
+    n_given: int
     n_scored: int
     n_right: int
     warnings: tuple[str, ...]
@@ -91,16 +116,35 @@ class Audit:
 
 
 def audit(model: Any, y_target: Any) -> Any:
-    """Return an `Audit`: the accuracy and the class shares of the fitted target, with 95% intervals.
-
-    For a regressor it is a `RegressionAudit`, with the errors and the quantity's mean.
+    """Measure the fitted target's accuracy and class shares from the true labels of a random sample.
 
     Parameters
     ----------
-    model : a fitted unshift estimator, or a pipeline or search that ends in one
-    y_target : one entry a target row: the true label on a random sample of the rows, None or NaN elsewhere.
-        Rows whose label the fit was given are not scored. A label that is no class of the model counts as
-        its `unknown_label` if it has one, and otherwise as wrong.
+    model : estimator
+        A fitted unshift estimator, or a pipeline or search that ends in one.
+    y_target : array-like of shape (n_target,)
+        The true label on a random sample of the target's rows, and None or NaN elsewhere. Rows whose label
+        the fit was given are not scored. A label that is not a class of the model counts as its
+        `unknown_label` if it has one, and otherwise as wrong.
+
+    Returns
+    -------
+    Audit or RegressionAudit
+        Estimates with 95% intervals. The second is for a regressor, and has its errors and the quantity's
+        mean.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unshift import AutoAdapter, audit, datasets
+    >>> task = datasets.load_demo()
+    >>> model = AutoAdapter().adapt(task.X_source, task.y_source, task.X_target)
+    >>> sample = np.random.default_rng(0).choice(len(task.y_target), 100, replace=False)
+    >>> labels = np.full(len(task.y_target), None)
+    >>> labels[sample] = task.y_target[sample]
+    >>> result = audit(model, labels)
+    >>> result.n_scored, result.accuracy > 0.8
+    (100, True)
     """
     fitted = InspectedModel(model).last
     if isinstance(fitted, DomainRegressor):

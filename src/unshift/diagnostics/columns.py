@@ -18,7 +18,9 @@ from .diagnosis import ColumnShift
 from .samples import SAMPLE_ROWS, Sampler
 
 _LISTED = 10
+# About the chance of listing any column when none moved. Lower misses more real shifts in small samples.
 _FALSE_ALARMS = 0.01
+# In standard deviations. Large samples would otherwise list shifts that are too small to matter.
 _SMALLEST = 0.1
 
 

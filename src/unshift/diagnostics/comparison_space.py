@@ -1,4 +1,4 @@
-"""A small dense space in which to compare the domains. No model has a say in it."""
+"""A small dense space in which to compare the domains. It does not depend on the model."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -13,7 +13,9 @@ from ..estimator.scaling import DENSE_FROM, column_scaling
 from ..estimator.steps import Rescale
 from .samples import in_layout
 
+# More axes keep more of wide data's detail, and slow every neighbour search.
 _AXES = 128
+# Target rows that decide whether to align the means. More steady that choice, and take longer.
 _PROBED_ROWS = 500
 
 

@@ -14,7 +14,17 @@ _SHOWN = 5
 
 @dataclass(frozen=True)
 class ColumnShift:
-    """A column that is "higher", "lower", "wider" or "narrower" in the target, by `size` deviations."""
+    """A column whose values differ between the domains.
+
+    Attributes
+    ----------
+    name : str
+        The column's name.
+    size : float
+        The size of the shift, in standard deviations.
+    direction : {"higher", "lower", "wider", "narrower"}
+        How the target's values compare with the source's.
+    """
 
     name: str
     size: float
@@ -37,23 +47,51 @@ class Diagnosis:
 
     Attributes
     ----------
-    verdict : "good", "check" or "poor"; `headline` says it in a sentence
-    warnings : plain sentences, such as that predictions have collapsed onto few classes
-    accuracy, accuracy_interval, accuracy_error : the estimated accuracy of the rows whose label the fit was
-        not given; (low, high), which holds the truth four times in five; and the mean error that implies
-    plain_accuracy, majority_share : the same estimate for a plain model that does not adapt, and the share
-        of the target's commonest class
-    new_class_share : the share of target rows that seem to be of classes that the source lacks
-    measured, plain_measured_accuracy : the model's scores and the plain model's against `y_target`, or None
-    distance_before, distance_after : from 0 (the domains are mixed) to 1 (they are apart). The
-        second is None for a model from another library.
-    shifted_columns : at most ten, the largest shift first
-    classes, source_shares, target_shares : the classes and their shares, estimated for the target
-    changed : the share of labels that differ from those of a plain model that does not adapt
-    unfamiliar_rows : positions of target rows that resemble no source class, the most unfamiliar first
-    rows_to_label : positions of at most twenty target rows worth labelling by hand, the best first
-    n_source, n_target, n_checked : numbers of rows. The two lists come from the checked target rows.
-    before, after : a sample of both domains in a plane. The second is None with `distance_after`.
+    verdict : {"good", "check", "poor"}
+        The overall judgement. `headline` says it in a sentence.
+    warnings : tuple of str
+        Signs of trouble, such as that the predictions have collapsed onto few classes.
+    accuracy : float
+        The estimated accuracy on the rows whose label the fit was not given.
+    accuracy_interval : tuple of float
+        (low, high), which holds the true accuracy four times in five.
+    accuracy_error : float
+        The mean absolute error of the estimate that this interval implies.
+    plain_accuracy : float
+        The same estimate for a source-only model.
+    majority_share : float
+        The share of the target's commonest class.
+    new_class_share : float
+        The share of target rows that seem to be of classes that the source lacks.
+    measured : Measured or None
+        The model's scores against `y_target`: `rows`, `accuracy`, `balanced_accuracy`, `recalls`, `shares`
+        and `auc`.
+    plain_measured_accuracy : float or None
+        The source-only model's accuracy against `y_target`.
+    distance_before : float
+        How far apart the domains are, from 0 (mixed) to 1 (apart).
+    distance_after : float or None
+        The same in the adapted features, or None for a model from another library.
+    shifted_columns : tuple of ColumnShift
+        At most ten columns, the largest shift first.
+    classes : ndarray of shape (n_classes,)
+        The class labels.
+    source_shares, target_shares : ndarray of shape (n_classes,)
+        Each class's share of the source, and its estimated share of the target.
+    changed : float
+        The share of labels that differ from a source-only model's.
+    unfamiliar_rows : ndarray of int
+        The positions of target rows that resemble no source class, the most unfamiliar first.
+    rows_to_label : ndarray of int
+        The positions of at most twenty target rows worth labelling by hand, the best first.
+    n_source, n_target : int
+        The number of rows in each domain.
+    n_checked : int
+        The number of target rows that were checked. The two lists of rows come from these.
+    before : Picture
+        A sample of both domains in a plane.
+    after : Picture or None
+        The same in the adapted features. It is None when `distance_after` is.
     """
 
     verdict: Verdict

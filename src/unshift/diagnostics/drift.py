@@ -17,23 +17,41 @@ from ..core.rows import squared_norms
 from ..estimator.scaling import column_moments
 from .samples import indexable, random_rows, take_numbers
 
+# Wider data is summed into this many readings. That bounds the cost, but then no column can be named.
 _READINGS = 256
+# Rows sampled from the target, and from each new block. More lower the gap that chance explains, and take
+# longer.
 _REFERENCE_ROWS = 5000
-_ROWS_A_BLOCK = 2000
+_ROWS_PER_BLOCK = 2000
+# The bound on the chance of reporting drift where there is none. Lower needs more rows to show real drift.
 _FALSE_ALARMS = 0.001
 # What moving a normal distribution by half a standard deviation gives.
 _WORTH_TELLING = 0.2
 _COLUMNS_NAMED = 3
-# Values that moved both ways, the lesser by this part of the greater, changed in spread more than in level.
+# Values that moved both ways, the lesser by this share of the greater, changed in spread more than in level.
 _BOTH_WAYS = 0.5
 
 
 @dataclass(frozen=True)
 class Drift:
-    """`size` is the largest gap between two cumulative distributions, from 0 to 1.
+    """Whether new rows have drifted from the target that a model was adapted to.
 
-    `column` is the position of the column with that gap, when it belongs to a single column. `moved` has the
-    position and direction of up to three columns that drifted, the largest gap first.
+    Attributes
+    ----------
+    drifted : bool
+        Whether `size` is above `threshold`.
+    size : float
+        The largest gap between two cumulative distributions, from 0 to 1.
+    threshold : float
+        The size above which a gap is both beyond chance and large enough to matter.
+    n_rows : int
+        The number of new rows.
+    column : int or None
+        The position of the column that drifted most, if one can be named.
+    moved : tuple of (int, str)
+        The position and direction of up to three columns that drifted, the largest gap first.
+    n_moved : int
+        The number of columns that drifted, or 0 if the data is too wide to name any.
     """
 
     drifted: bool
@@ -98,7 +116,7 @@ class DriftReference:
 
 
 class DriftMonitor:
-    """Compares blocks of new rows with a reference, in constant memory and bounded time a block."""
+    """Compares blocks of new rows with a reference, in constant memory and bounded time per block."""
 
     def __init__(self, reference: DriftReference) -> None:
         self._reference = reference
@@ -114,7 +132,7 @@ class DriftMonitor:
         n_rows, width = block.shape
         if width != len(reference.centre):
             raise ValueError(f"X has {width:,} columns, but the reference has {len(reference.centre):,}.")
-        sample = take_numbers(block, random_rows(n_rows, _ROWS_A_BLOCK, self._rng), "X")
+        sample = take_numbers(block, random_rows(n_rows, _ROWS_PER_BLOCK, self._rng), "X")
         readings = _readings(sample, reference.centre, reference.weights)
         self._counts += n_rows * _shares_below(readings, reference.edges)
         self._n_rows += n_rows

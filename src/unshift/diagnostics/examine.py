@@ -36,21 +36,45 @@ def diagnose(
     max_rows: int | None = 50_000,
     random_state: int | None = 0,
 ) -> Any:
-    """Say how far to trust a fitted model's labels for the target. No target label is needed.
-
-    Returns a `Diagnosis` or, for a regressor, a `RegressionDiagnosis`.
+    """Say how far to trust a fitted model's predictions for the target. No target label is needed.
 
     Parameters
     ----------
-    model : any library's fitted classifier or regressor, a pipeline that ends in one, or a search over either
-    X_source, y_source, X_target : as the model takes them. Frames may hold categories, gaps and text.
-    y_target : true labels, None or NaN where unknown. They count in the verdict, but not in the estimate.
-        Rows whose label the fit was given are not scored.
-    source_domain : one id a source row, if the model was fitted on several sources
-    target_domain : each target row's target, if the model has several and the rows are not as in the fit
-    feature_names : names for the columns, when the input is not a data frame
-    max_rows : a larger target is checked on a sample of this size. None checks every row.
-    random_state : the seed of the samples
+    model : estimator
+        Any library's fitted classifier or regressor, a pipeline that ends in one, or a search over either.
+    X_source : array-like of shape (n_source, n_features)
+        The source's rows, as the model takes them. Frames may hold categories, missing values and text.
+    y_source : array-like of shape (n_source,)
+        The source's labels.
+    X_target : array-like of shape (n_target, n_features)
+        The target's rows, in the same form as the source's.
+    y_target : array-like of shape (n_target,), optional
+        True labels, None or NaN where unknown. They count in the verdict, but not in the estimate. Rows whose
+        label the fit was given are not scored.
+    source_domain : array-like of shape (n_source,), optional
+        The domain of each source row, if the model was fitted on several sources.
+    target_domain : array-like of shape (n_target,), optional
+        The domain of each target row, if the model has several targets and the rows are not as in the fit.
+    feature_names : sequence of str, optional
+        Names for the columns, when the input is not a data frame.
+    max_rows : int or None, default=50_000
+        A larger target is checked on a sample of this size. None checks every row.
+    random_state : int or None, default=0
+        The seed of the samples.
+
+    Returns
+    -------
+    Diagnosis or RegressionDiagnosis
+        The second is for a regressor. Print either for a summary.
+
+    Examples
+    --------
+    >>> from unshift import AutoAdapter, datasets, diagnose
+    >>> task = datasets.load_demo()
+    >>> model = AutoAdapter().adapt(task.X_source, task.y_source, task.X_target)
+    >>> diagnosis = diagnose(model, task.X_source, task.y_source, task.X_target)
+    >>> diagnosis.accuracy > diagnosis.plain_accuracy  # adapting seems to have helped
+    True
     """
     if max_rows is not None and not (isinstance(max_rows, Integral) and max_rows > 0):
         raise ValueError(f"max_rows must be a positive integer or None, not {max_rows!r}.")

@@ -25,6 +25,7 @@ from ..estimator.rows_from_input import paired_rows
 from ..estimator.steps import ANY_TARGET, FillGaps
 from .samples import in_blocks, indexable, random_rows, take
 
+# Rows predicted again to recognise the fitted target. More cost time, and notice smaller edits to it.
 _PROBED_ROWS = 64
 
 
@@ -137,7 +138,7 @@ class InspectedModel:
             np.sort(rows),
         )
         parts: list[tuple[Array, ...]] = []
-        totals = np.zeros(())
+        totals: Array | float = 0.0
         for block in in_blocks(X, ascending):
             labels, scores = self._predict(X, block, ids, is_fitted)
             parts.append((labels, scores.max(axis=1)))
@@ -147,7 +148,7 @@ class InspectedModel:
         labels = _indices(labels, classes)
         if not hasattr(self.last, "target_shares_") or np.shape(totals) != classes.shape:
             totals = np.bincount(labels, minlength=len(classes))
-        return Answers(labels, confidence, self.given(X, ascending)[order], totals / np.sum(totals))
+        return Answers(labels, confidence, self.given(X, ascending)[order], np.divide(totals, np.sum(totals)))
 
     def values(self, X: Any, rows: Array, ids: Array | None = None) -> Array:
         """Return a regressor's predictions for those target rows. `ids` has the target of every row of X."""

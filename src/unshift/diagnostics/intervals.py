@@ -18,6 +18,8 @@ _SLOPE_PRIOR = 0.25
 # A small sample can miss every error of the predictions, so the variance that they explain counts by
 # half at this sum of squares of the outcomes. More gives wider intervals that hold more often.
 _HALF_TRUST = 2.0
+# More bootstrap draws steady the interval's ends. A larger sample than the second is not resampled, as that
+# would cost much and change little.
 _RESAMPLES, _MOST_RESAMPLED = 2000, 2000
 FALSE_ALARMS = 1e-4  # how often a sample that is random is said not to be
 

@@ -36,6 +36,7 @@ _MIXED_BELOW = 0.05
 # A changed relation between the columns and the label does not show in the columns. Without labels, the
 # interval ends at this multiple of the estimate.
 _UNSEEN_CHANGE = 2.5
+# Fewer true values measure the error too roughly to replace the estimate from the source.
 _FEWEST_LABELS = 10
 
 
@@ -45,15 +46,34 @@ class RegressionDiagnosis:
 
     Attributes
     ----------
-    verdict : "good", "check" or "poor"; `headline` says it in a sentence
-    warnings : plain sentences
-    rmse, rmse_interval : the estimated error of the rows whose label the fit was not given, and (low, high).
-        It rests on the labels that the fit was given, `n_labels` of them, or else on the source.
-    source_rmse, label_deviation : a plain learner's error on held-out source rows, and that of a constant
-    measured, plain_measured_rmse : the model's errors against `y_target` and a plain learner's, or None
-    outside_share : the share of predictions outside the range of the source's labels
-    distance_before, distance_after, shifted_columns, before, after, n_source, n_target, n_checked : as in
-        `Diagnosis`
+    verdict : {"good", "check", "poor"}
+        The overall judgement. `headline` says it in a sentence.
+    warnings : tuple of str
+        Signs of trouble, such as predictions outside the range of the source's labels.
+    rmse : float
+        The estimated root mean squared error on the rows whose label the fit was not given.
+    rmse_interval : tuple of float
+        Its interval, as (low, high).
+    n_labels : int
+        The number of given target labels that the estimate rests on. With 0, it rests on the source.
+    source_rmse : float
+        A source-only model's error on held-out source rows.
+    label_deviation : float
+        The standard deviation of the source's labels, which is the error of a constant.
+    measured : MeasuredErrors or None
+        The model's errors against `y_target`: `rows`, `rmse`, `mae`, `bias`, `deviation` and `covered`.
+    plain_measured_rmse : float or None
+        A source-only model's error against `y_target`.
+    outside_share : float
+        The share of predictions outside the range of the source's labels.
+    distance_before, distance_after : float or None
+        As in `Diagnosis`.
+    shifted_columns : tuple of ColumnShift
+        As in `Diagnosis`.
+    n_source, n_target, n_checked : int
+        As in `Diagnosis`.
+    before, after : Picture or None
+        As in `Diagnosis`.
     """
 
     verdict: Verdict

@@ -10,6 +10,7 @@ from ..core.backend import Array
 from .diagnosis import as_builtin
 from .intervals import FALSE_ALARMS, mean_interval, share_interval
 
+# Fewer errors say too little about their own spread to give an interval.
 _FEWEST_ROWS = 5
 
 
@@ -44,11 +45,29 @@ class MeasuredErrors:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RegressionAudit:
-    """Estimates with 95% intervals, each of which is (low, high).
+    """What `audit` measured for a regressor. Print it for a summary.
 
-    `rmse`, `mae`, `bias` (prediction less truth) and `covered` are of the rows whose label the fit was not
-    given. `covered` is the share within the predictions' 90% intervals, or None without any. `mean` is the
-    quantity's, over the whole target.
+    Each interval is a 95% interval, as (low, high). The errors and `covered` are of the rows whose label the
+    fit was not given.
+
+    Attributes
+    ----------
+    rmse, mae : float
+        The root mean squared error and the mean absolute error.
+    bias : float
+        The mean of the predictions minus the true values.
+    mean, predicted_mean : float
+        The quantity's mean over the whole target, and the predictions' mean.
+    covered : float or None
+        The share of true values within the predictions' 90% intervals, or None without any.
+    rmse_interval, mae_interval, bias_interval, mean_interval : tuple of float
+        The intervals of those estimates.
+    covered_interval : tuple of float or None
+        The interval of `covered`.
+    n_rows, n_given, n_scored : int
+        The number of target rows, of those whose label the fit was given, and of those that were scored.
+    warnings : tuple of str
+        Reasons to doubt that the sample is random.
     """
 
     rmse: float

@@ -26,6 +26,7 @@ from ..estimator.sampling import Training
 from ..estimator.steps import TARGET
 from .samples import SAMPLE_ROWS
 
+# More voters are less noisy, but reach further into other classes.
 _VOTERS = 3
 
 
@@ -33,9 +34,9 @@ _VOTERS = 3
 class ReferencePredictions:
     """Class probabilities of the same target rows: the models' mean, and with and without adapting.
 
-    `rival` is the plain model's once the columns are moved onto the source's. It differs from `plain` only
-    where nothing tells which of the two is right. `newness` is the chance that a row is of a new class, and
-    `strangeness` marks other rows that may be.
+    `plain` is the source-only model's, and `rival` is the same model's on recalibrated columns. They differ
+    only where nothing tells which of the two is right. `newness` is the chance that a row is of a new class,
+    and `strangeness` marks other rows that may be.
     """
 
     consensus: Array
@@ -114,7 +115,7 @@ def _reference_predictions(candidates: Candidates) -> tuple[Array, ...]:
     else:
         chosen = plain if verdict.action == "plain" else rival
         each = [chosen, adapted, _votes(moved, chosen)[0]]
-        # A linear view of the rows is no judge of classes that only trees can part.
+        # A linear view of the rows is no judge of classes that only trees can separate.
         if Bars().is_far_less(plain_error, candidates.adapted.source_error):
             each, adapted = [chosen], chosen
     return tuple(values[order] for values in (np.mean(each, axis=0), plain, adapted, rival, *new))

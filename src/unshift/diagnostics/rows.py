@@ -9,6 +9,7 @@ from ..core.rows import rank_within_class, squared_norms
 from .comparison_space import aligned
 
 _TO_LABEL = 20
+# A larger pool spreads the rows to label over more classes, but admits less doubtful ones.
 _CANDIDATES = 3 * _TO_LABEL
 
 

@@ -15,9 +15,11 @@ from ..estimator.inputs import Rows, as_matrix, column_names, is_dask, not_a_mat
 from ..estimator.sampling import Training
 from ..estimator.steps import TARGET
 
+# Rows of a domain that the checks use. More reduce their sampling error, and take longer.
 SAMPLE_ROWS = 2000
-_ROWS_A_CLASS = 10
-# The plain model that the labels are compared with learns from about this many values.
+# A rare class keeps about this many rows in a sample, at the cost of overstating its share.
+_ROWS_PER_CLASS = 10
+# The source-only model that the labels are compared with learns from about this many values.
 _SOURCE_VALUES, _SOURCE_ROWS = 4_000_000, (2000, 10_000)
 
 
@@ -101,7 +103,7 @@ class Sampler:
 
     def source_rows(self, count: int) -> Array:
         """Return the positions of about that many rows, with some of every class."""
-        return choose_landmarks(self._source_keys, self.y, sampling_fractions(self.y, count, _ROWS_A_CLASS))
+        return choose_landmarks(self._source_keys, self.y, sampling_fractions(self.y, count, _ROWS_PER_CLASS))
 
     def target_rows(self, count: int | None, among: Array | None = None) -> Array:
         among = np.arange(len(self.target)) if among is None else among

@@ -14,6 +14,7 @@ from .comparison_space import aligned, coordinates
 from .reference_models import ReferenceModels, ReferencePredictions
 from .samples import SAMPLE_ROWS, Sampler
 
+# More neighbours steady the smoothness score, but reach across the borders of small classes.
 _NEIGHBORS = 5
 # With more columns rows are compared by angle. With few, a row's length tells too much to be dropped.
 _BY_ANGLE_ABOVE = 8
@@ -38,12 +39,18 @@ class Domains:
 
 
 def agreement(domains: Domains, probabilities: Array) -> float:
-    """The accuracy that `diagnose` estimates, from agreement with reference models."""
+    """Score a model by the accuracy that `diagnose` estimates.
+
+    That is the mean probability that reference models, fitted afresh, give to its target labels.
+    """
     return domains.reference.accuracy(probabilities.argmax(axis=1))
 
 
 def reverse(domains: Domains, probabilities: Array) -> float:
-    """The accuracy on the source of a discriminant that learns from the target's predicted labels."""
+    """Score a model by how well its target labels predict the source's.
+
+    A linear discriminant learns from the predicted target labels. The score is its accuracy on the source.
+    """
     (source, y, target), labels = domains.placed, probabilities.argmax(axis=1)
     source, target = aligned(source, target)
     whiten, means, _ = discriminant(target, labels, probabilities.shape[1])
@@ -55,7 +62,10 @@ def reverse(domains: Domains, probabilities: Array) -> float:
 
 
 def smoothness(domains: Domains, probabilities: Array) -> float:
-    """How often neighbouring target rows get one label, beyond chance: Cohen's kappa."""
+    """Score a model by how often neighbouring target rows get the same label.
+
+    The score is Cohen's kappa, so agreement by chance scores 0. On its own it favours adapting too much.
+    """
     labels = probabilities.argmax(axis=1)
     chance = ((np.bincount(labels) / len(labels)) ** 2).sum()
     if chance == 1:
@@ -65,15 +75,24 @@ def smoothness(domains: Domains, probabilities: Array) -> float:
 
 
 def combined(domains: Domains, probabilities: Array) -> float:
-    """Agreement times smoothness. The second alone favours adapting too much."""
+    """Score a model by the product of `agreement_scorer` and `smoothness_scorer`.
+
+    Agreement makes up for the tendency of smoothness to favour adapting too much.
+    """
     return agreement(domains, probabilities) * smoothness(domains, probabilities)
 
 
 def confidence(domains: Domains, probabilities: Array) -> float:
-    """Minus the mean entropy of the probabilities."""
+    """Score a model by minus the mean entropy of its target probabilities.
+
+    It rewards confident predictions, even if they all fall in one class.
+    """
     return -float(entropy(probabilities, axis=1).mean())
 
 
 def information(domains: Domains, probabilities: Array) -> float:
-    """The mutual information of rows and classes: high when labels are both confident and varied."""
+    """Score a model by the mutual information between target rows and their predicted classes.
+
+    It is high when the predictions are both confident and spread over the classes.
+    """
     return float(entropy(probabilities.mean(axis=0))) + confidence(domains, probabilities)

@@ -1,4 +1,4 @@
-"""Scoring a model and the plain model against the true labels that the fit never saw."""
+"""Scoring a model and the source-only model against the true labels that the fit never saw."""
 
 from dataclasses import dataclass, replace
 from typing import Self

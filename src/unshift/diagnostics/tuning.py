@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from inspect import cleandoc
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,9 @@ from .inspected_model import InspectedModel
 from .samples import Sampler, indexable, take
 from .scores import Domains
 
+_USAGE = """Higher is better, and no target label is needed. Pass it as `scoring` to a search such as
+`GridSearchCV`, with `cv=TransductiveSplit()`, and fit the search on what `stack_domains` returns."""
+
 
 @dataclass(frozen=True, repr=False)
 class LabelFreeScorer:
@@ -29,6 +33,10 @@ class LabelFreeScorer:
     """
 
     measure: Callable[[Domains, Array], float]
+
+    def __post_init__(self) -> None:
+        # So that `help` and the API reference describe each scorer, and not their common class.
+        object.__setattr__(self, "__doc__", f"{cleandoc(self.measure.__doc__ or '')}\n\n{_USAGE}")
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_domain: Any = None) -> float:
         inspected, X = InspectedModel(estimator), indexable(X, "X")

@@ -20,15 +20,22 @@ HEADLINES: dict[Verdict, str] = {
     "poor": "Do not rely on these labels: many are probably wrong.",
 }
 
+# "good" needs the interval's low end to reach the first accuracy, and an estimate below the second is "poor".
+# Moving them apart makes both verdicts safer, and leaves more at "check".
 _GOOD_FROM = 0.85
 _POOR_BELOW = 0.55
-# Labels are worth having if they mend this share of the errors of a guess.
+# Labels are worth having if they correct this share of the errors of a guess.
 _LEAST_GAIN_ON_GUESSING = 0.2
 # With this many true labels, the measurement outweighs any sign of trouble that needs none.
 _ENOUGH_LABELS = 100
+# With fewer rows, in all or per class, a warning says that the checks are unreliable.
 _ENOUGH_ROWS = 30
-_ENOUGH_ROWS_A_CLASS = 3
+_ENOUGH_ROWS_PER_CLASS = 3
+# Labels have collapsed if they use under this share of the expected classes. Higher also warns of targets
+# that really have fewer.
 _COLLAPSED_BELOW = 0.4
+# Shares of rows from which a warning is given: that are far from every class, that seem to be of new classes,
+# and whose label depends on adapting. Lower warns sooner, and more often for nothing.
 _MANY, _MANY_NEW, _MANY_IN_DISPUTE = 0.1, 0.03, 0.25
 
 
@@ -36,8 +43,8 @@ _MANY, _MANY_NEW, _MANY_IN_DISPUTE = 0.1, 0.03, 0.25
 class Standing:
     """All that is known of the labels' accuracy, true labels included, beside what else one could answer.
 
-    `shares` are the target's, of the source's `classes`. `plain_lead` is how much more accurate the plain
-    model is, if that is beyond chance, and otherwise 0.
+    `shares` are the target's, of the source's `classes`. `plain_lead` is how much more accurate the
+    source-only model is, if that is beyond chance, and otherwise 0.
     """
 
     accuracy: Estimate
@@ -60,7 +67,7 @@ class Standing:
             )
         if self.plain_lead:
             found.append(
-                f"A plain model that does not adapt {'is' if self.measured else 'looks'} about "
+                f"A source-only model {'is' if self.measured else 'looks'} about "
                 f"{100 * self.plain_lead:.0f} points more accurate."
             )
         return found
@@ -113,7 +120,7 @@ def signs_of_trouble(labels: Array, reference: ReferencePredictions, y: Array, c
             f"About {new_share:.0%} of the target rows got a source label but resemble no source class, and "
             f"seem to be of new classes. They count as wrong.{advice}"
         )
-    if min(len(labels), len(y)) < _ENOUGH_ROWS or len(y) < _ENOUGH_ROWS_A_CLASS * len(classes):
+    if min(len(labels), len(y)) < _ENOUGH_ROWS or len(y) < _ENOUGH_ROWS_PER_CLASS * len(classes):
         found.append(
             f"With so few rows ({len(y):,} in the source, {len(labels):,} to label in the target), "
             "these checks say little and the estimate may be far off."

@@ -19,8 +19,11 @@ from .words import distinct_words, positions_among, texts_of
 
 # Past this many categories in all, the matrix is sparse.
 _DENSE_CATEGORIES = 64
+# Above the first count, categories that occur once are dropped, and at most the second are kept. Higher keeps
+# rarer categories, for a wider matrix.
 _EVERY_CATEGORY_UP_TO = 100
 _MOST_CATEGORIES = 10_000
+# Texts per domain that the terms are chosen from. More find rarer terms, and take longer.
 _TEXTS_FOR_VOCABULARY = 20_000
 
 
@@ -28,7 +31,7 @@ _TEXTS_FOR_VOCABULARY = 20_000
 class Encoder:
     """Makes a matrix of the `numeric` columns, a column of 0 and 1 for each category, and the `texts`.
 
-    A text is TF-IDF terms or an embedding. A gap among numbers stays NaN. Among categories it is the
+    A text is TF-IDF terms or an embedding. A gap among numbers remains NaN. Among categories it is the
     category "", if the source has that. `names` has the columns in the frame's order.
     The fields are part of the saved format.
     """

@@ -9,14 +9,17 @@ from pandas.api.types import infer_dtype
 
 from ..core.backend import Array
 from ..estimator.inputs import column_labels, is_dask
-from .words import LETTERED_CODE, WORDS_A_SENTENCE, distinct_words, is_gap
+from .words import LETTERED_CODE, WORDS_PER_SENTENCE, distinct_words, is_gap
 
 Kind = Literal["number", "category", "text"]
 
 _NUMBERS = ("boolean", "integer", "floating", "mixed-integer-float", "decimal")
 _WORDS = ("string", "categorical", "mixed", "mixed-integer")
+# Values that a column's kind is judged by. More notice rarer kinds of value, and take longer.
 _INSPECTED_ROWS = 5000
+# Rows of a Dask frame that are brought into memory to fit the encoder. More find rarer categories.
 _SAMPLED_ROWS = 200_000
+# Distinct words that may be typing slips in a column of numbers. More would take codes for numbers.
 _MOST_SLIPS = 4
 
 
@@ -69,7 +72,7 @@ def kind_of(column: pd.Series, *others: pd.Series) -> Kind | None:
     length = words.str.split().str.len().mean()
     # Some scripts put no spaces between words.
     is_phrase = length >= 2 or words.map(str.isascii).mean() < 0.5
-    return "text" if length >= WORDS_A_SENTENCE or (is_phrase and _mostly_distinct(values)) else "category"
+    return "text" if length >= WORDS_PER_SENTENCE or (is_phrase and _mostly_distinct(values)) else "category"
 
 
 def _mostly_distinct(values: pd.Series) -> bool:

@@ -14,6 +14,7 @@ from .encoder import Encoder
 _FEWEST_VALUES = 10
 # Hiding values costs the source information, which a few more gaps in the target do not repay.
 _WORTH_HIDING = 0.1
+# The sample for medians and shares of gaps. More is more exact for mostly empty columns, and slower.
 _SAMPLED_CELLS, _FEWEST_ROWS = 2_000_000, 1000
 
 

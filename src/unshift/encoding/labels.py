@@ -11,7 +11,7 @@ from .words import distinct_words, possible_classes
 
 
 def true_labels(y_target: Any, n_rows: int, classes: Array, unknown_label: Any = None) -> Array:
-    """Return one label a row, spelled as its class is, and None where there is none.
+    """Return one label per row, spelled as its class is, and None where there is none.
 
     A label that is no class stays as it is or, if that is given, becomes `unknown_label`.
     """

@@ -24,15 +24,22 @@ class SentenceEncoder(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    backbone : a Hugging Face model name, or a folder that holds such a model. `NAME@REVISION` pins it.
-    columns : a frame's columns of text; by default its only column, or those that hold sentences.
-    batch_size : texts at a time; by default as many as make about 1,000 tokens, or 16,000 on a GPU.
-    device : a PyTorch device; by default a GPU when there is one.
-    verbose : show progress on standard error.
+    backbone : str or path
+        A Hugging Face model name, or a folder that holds such a model. `NAME@REVISION` pins its version.
+    columns : list of str, optional
+        A frame's columns of text. The default is its only column, or those that hold sentences.
+    batch_size : int, optional
+        The number of texts embedded at once. The default is as many as make about 1,000 tokens, or 16,000 on
+        a GPU.
+    device : str, optional
+        A PyTorch device. The default is a GPU when there is one.
+    verbose : bool, default=False
+        Show progress on standard error.
 
     Attributes
     ----------
-    backbone_ : the model as `NAME@REVISION`, which `transform` keeps to.
+    backbone_ : str
+        The model as `NAME@REVISION`. `transform` uses this same version.
     """
 
     def __init__(

@@ -20,6 +20,7 @@ from ..core.rows import unit_rows
 
 # All but spaces and punctuation. \w would drop emoji, and the vowel marks of Indic scripts.
 _WORD = re.compile(r"[^\s!-/:-@\[-^`{-~\xa1\xab\xbb\xbf\u060c\u061f\u0964\u2000-\u206f\u3000-\u303f]+")
+# Runs of letters match other spellings of a word. Longer runs are more specific, but rarer.
 _RUN_LENGTHS = (2, 3, 4)
 # Of each kind of term. Rarer ones would add little but memory.
 _MOST_TERMS = 30_000

@@ -13,7 +13,8 @@ from ..core.backend import Array
 # In a column of numbers only. A label or an identifier "NA" stays as it is.
 GAP_WORDS = "(?i)^(|n/?a|n[.]a[.]|nan|null|none|missing|<na>|[-\u2013\u2014]+|[?.]|#n/a|#[a-z/0]+[!?])$"
 LETTERED_CODE = r"^[A-Z]{1,2}\d[\d.]*$"
-WORDS_A_SENTENCE = 4
+# Cells of this many words are text. Fewer would take the names of categories for sentences.
+WORDS_PER_SENTENCE = 4
 FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), "1") | dict.fromkeys(
     ("0", "false", "f", "no", "n"), "0"
 )

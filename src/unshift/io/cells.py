@@ -18,6 +18,7 @@ _FORMS = {
     ".": _NUMBER.format(mark=r"\.", group="[, ']"),
     ",": _NUMBER.format(mark=",", group="[. ']"),
 }
+# Cells that the decimal mark is judged by. More find a rare telling cell, and take longer.
 _SAMPLE_CELLS = 100_000
 _READINGS = r"(?i:[+-]?inf.*|[<>].*|n\.?d\.?|true|false)"  # words that a column of numbers may hold
 _DIGITS, _ROWS_BELOW_UNITS = r"\W*\d[\W\d]*([eE][+-]?\d+)?", 10

@@ -36,7 +36,9 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 _DELIMITERS = ["\t", ";", "|", ",", " "]
 _BARE_WORDS = {"NA", "NaN", "Inf", "TRUE", "FALSE"}
 _FRACTION = re.compile(r"-?(0|[1-9]\d*)\.(\d?|\d{3,})[1-9]")  # not 1.234, which may be thousands
-_SCAN_BYTES, _SNIFFED_CHARACTERS, _LONGEST_LINE = 1 << 20, 100_000, 1 << 24
+# How much text the encoding and the delimiter are judged by. More is surer, and slower.
+_SCAN_BYTES, _SNIFFED_CHARACTERS = 1 << 20, 100_000
+_LONGEST_LINE = 1 << 24  # bounds the memory that a file without line breaks can take
 
 
 @dataclass(frozen=True)

@@ -64,11 +64,23 @@ def embed_images(
 
     Parameters
     ----------
-    backbone : a Hugging Face model name, or a folder that holds such a model. `NAME@REVISION` pins it.
-    labelled : require a folder for each class, as a source needs.
-    batch_size : images at a time; by default 8 on a CPU and 64 on a GPU.
-    device : a PyTorch device; by default a GPU when there is one.
-    verbose : show progress on standard error.
+    folder : str or path
+        The folder of images.
+    backbone : str or path
+        A Hugging Face model name, or a folder that holds such a model. `NAME@REVISION` pins its version.
+    labelled : bool, default=False
+        Require a folder for each class, as a source needs.
+    batch_size : int, optional
+        The number of images embedded at once. The default is 8 on a CPU and 64 on a GPU.
+    device : str, optional
+        A PyTorch device. The default is a GPU when there is one.
+    verbose : bool, default=False
+        Show progress on standard error.
+
+    Returns
+    -------
+    ImageFeatures
+        One row of features per readable image.
     """
     folder = Path(folder)
     if batch_size is not None and batch_size < 1:

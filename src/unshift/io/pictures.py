@@ -18,6 +18,7 @@ SUFFIXES = {
     *(".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2"),
     *(".dcm", ".psd", ".svg"),
 }
+# A longer strip would grow huge when a backbone enlarges its shorter side.
 MAX_ASPECT_RATIO = 100
 _SENSOR_BITS = 14  # 16-bit colour that stays within these comes straight from a sensor
 

@@ -43,7 +43,22 @@ class SavedModel:
 
 
 def save(model: Any, path: StrPath) -> None:
-    """Write a fitted estimator to one file, whole or not at all."""
+    """Write a fitted estimator to one file, whole or not at all.
+
+    Parameters
+    ----------
+    model : estimator or SavedModel
+        One of unshift's own estimators, fitted. A pipeline cannot be saved this way.
+    path : str or path
+        The file to write.
+
+    Examples
+    --------
+    >>> from unshift import CORAL, datasets, save
+    >>> task = datasets.load_demo()
+    >>> model = CORAL().adapt(task.X_source, task.y_source, task.X_target)
+    >>> save(model, "digits.unshift")
+    """
     saved = model if isinstance(model, SavedModel) else SavedModel(model)
     estimator = saved.estimator
     name = type(estimator).__name__
@@ -77,7 +92,30 @@ def save(model: Any, path: StrPath) -> None:
 
 
 def load(path: StrPath) -> Any:
-    """Return the estimator in a file written by `save` or by `unshift adapt --save`."""
+    """Return the estimator in a file written by `save` or by `unshift adapt --save`.
+
+    Loading runs no code from the file.
+
+    Parameters
+    ----------
+    path : str or path
+        The file to read.
+
+    Returns
+    -------
+    estimator
+        The fitted estimator.
+
+    Examples
+    --------
+    >>> from unshift import CORAL, datasets, load, save
+    >>> task = datasets.load_demo()
+    >>> model = CORAL().adapt(task.X_source, task.y_source, task.X_target)
+    >>> save(model, "digits.unshift")
+    >>> loaded = load("digits.unshift")
+    >>> loaded.predict(task.X_target).tolist() == model.predict(task.X_target).tolist()
+    True
+    """
     return load_saved(path).estimator
 
 

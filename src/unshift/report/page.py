@@ -47,18 +47,34 @@ def render_report(
 
     Parameters
     ----------
-    model, X_source, y_source, X_target, source_domain, target_domain : as for `diagnose`
-    diagnosis : what `diagnose` returned for them, if it is already at hand
-    y_target : true labels, None or NaN where unknown. They score the predictions, and count in the verdict.
-    ids : a data frame or mapping of identifying columns, with one value a target row
-    images : the path of each target row's picture, for thumbnails
-    notes : sentences on what was done to the data
-    settings : names and values that are needed to repeat the run, beside the model's parameters
+    model : estimator
+        A fitted model, as for `diagnose`.
+    X_source, y_source, X_target : array-like
+        The data, as for `diagnose`.
+    source_domain, target_domain : array-like, optional
+        The domain of each row, as for `diagnose`.
+    diagnosis : Diagnosis or RegressionDiagnosis, optional
+        What `diagnose` returned for them, so that it need not run again.
+    y_target : array-like of shape (n_target,), optional
+        True labels, None or NaN where unknown. They score the predictions, and count in the verdict.
+    ids : data frame or mapping, optional
+        Identifying columns, with one value per target row.
+    images : sequence of paths, optional
+        The picture of each target row, for thumbnails.
+    notes : sequence of str, optional
+        Sentences on what was done to the data.
+    settings : mapping, optional
+        Names and values that are needed to repeat the run, beside the model's parameters.
+
+    Returns
+    -------
+    str
+        One self-contained page.
     """
     inspected = InspectedModel(model)
     target = inspected.indexable(X_target, "X_target")
     n_rows = target.shape[0]
-    pictures = None if images is None else _one_a_row(images, "images", n_rows)
+    pictures = None if images is None else _one_per_row(images, "images", n_rows)
     ids = _id_columns(ids, pictures, n_rows)
     if diagnosis and diagnosis.n_target != n_rows:
         raise ValueError(
@@ -152,11 +168,11 @@ def _id_columns(ids: Any, pictures: np.ndarray | None, n_rows: int) -> dict[Any,
     if not (ids is None or isinstance(ids, Mapping) or hasattr(ids, "columns")):
         raise ValueError('ids should be a data frame, or a mapping such as {"id": values}.')
     names = () if ids is None else getattr(ids, "columns", ids)
-    columns = {name: _one_a_row(ids[name], f"The id column {name!r}", n_rows) for name in names}
+    columns = {name: _one_per_row(ids[name], f"The id column {name!r}", n_rows) for name in names}
     return columns if columns or pictures is None else {"Image": pictures}
 
 
-def _one_a_row(values: Any, name: str, n_rows: int) -> np.ndarray:
+def _one_per_row(values: Any, name: str, n_rows: int) -> np.ndarray:
     column = np.asarray(values, dtype=object)
     if column.shape != (n_rows,):
         raise ValueError(f"{name} has {column.size:,} values for {n_rows:,} target rows.")

@@ -27,7 +27,8 @@ class ConfidenceDisplay(Display):
 
     Parameters
     ----------
-    confidence : array with one probability a row
+    confidence : array-like of shape (n_rows,)
+        The probability of each row's predicted class.
     """
 
     def __init__(self, confidence: np.ndarray) -> None:
@@ -53,7 +54,10 @@ class ConvergenceDisplay(Display):
 
     Parameters
     ----------
-    rounds, changed : arrays with one entry a round
+    rounds : array-like of shape (n_rounds,)
+        The number of each round.
+    changed : array-like of shape (n_rounds,)
+        The share of labels that it changed.
     """
 
     def __init__(self, rounds: np.ndarray, changed: np.ndarray) -> None:
@@ -81,9 +85,12 @@ class ConfusionDisplay(Display):
 
     Parameters
     ----------
-    counts : square array; rows are true classes and columns predicted ones
-    labels : the name of each row and column
-    n_classes : how many classes there were, before any were pooled
+    counts : ndarray of shape (n_labels, n_labels)
+        Rows are true classes, and columns are predicted ones.
+    labels : sequence of str
+        The name of each row and column.
+    n_classes : int
+        How many classes there were, before any were pooled.
     """
 
     def __init__(self, counts: np.ndarray, labels: list[Any], n_classes: int) -> None:

@@ -15,7 +15,10 @@ class ValuesDisplay(Display):
 
     Parameters
     ----------
-    source_values, predictions : arrays with one number a row
+    source_values : array-like of shape (n_source,)
+        The source's labels.
+    predictions : array-like of shape (n_target,)
+        The target's predictions.
     """
 
     def __init__(self, source_values: np.ndarray, predictions: np.ndarray) -> None:
@@ -41,7 +44,8 @@ class ErrorsDisplay(Display):
 
     Parameters
     ----------
-    truth, predictions : arrays with one number a row
+    truth, predictions : array-like of shape (n_rows,)
+        The true and the predicted value of each row.
     """
 
     def __init__(self, truth: np.ndarray, predictions: np.ndarray) -> None:

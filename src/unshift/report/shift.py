@@ -17,7 +17,8 @@ class DomainsDisplay(Display):
 
     Parameters
     ----------
-    source, target : arrays of shape (rows, 2)
+    source, target : ndarray of shape (n_rows, 2)
+        The coordinates of each domain's rows.
     """
 
     def __init__(self, source: np.ndarray, target: np.ndarray) -> None:
@@ -64,8 +65,12 @@ class ClassSharesDisplay(Display):
 
     Parameters
     ----------
-    classes, source_shares, target_shares : arrays with one entry a class
-    true_shares : the shares among the target rows that have a true label, if any do
+    classes : array-like of shape (n_classes,)
+        The class labels.
+    source_shares, target_shares : array-like of shape (n_classes,)
+        Each class's share of each domain.
+    true_shares : array-like of shape (n_classes,), optional
+        The shares among the target rows that have a true label, if any do.
     """
 
     def __init__(
@@ -115,7 +120,12 @@ class ShiftedColumnsDisplay(Display):
 
     Parameters
     ----------
-    names, sizes, directions : one entry a column. Sizes are in standard deviations.
+    names : sequence of str
+        The columns' names.
+    sizes : sequence of float
+        The size of each column's shift, in standard deviations.
+    directions : sequence of str
+        The direction of each column's shift, as in `ColumnShift`.
     """
 
     def __init__(self, names: Sequence[str], sizes: Sequence[float], directions: Sequence[str]) -> None:

@@ -9,9 +9,13 @@ from ..core.kernels import evenly_spaced
 from ..core.neighbors import nearest, nearest_in_both_domains, nearest_others
 from ..core.rows import reciprocal
 
+# More neighbours steady the measures, but blur a shift that is small beside the distance between rows.
 _NEIGHBORS = 3
+# Rows that `overlap` tests, and source rows that it searches. Its time grows with their product.
 _PROBES, _REFERENCES = 500, 4000
+# A row is near if it is within this quantile of the source's own distances. Higher lets outliers set it.
 _USUAL = 0.9
+# Rows per domain, and neighbours per row, in `domain_distance`. More of either steady it, and take longer.
 _DISTANCE_ROWS, _DISTANCE_NEIGHBORS = 1000, 10
 
 

@@ -17,7 +17,9 @@ from ..core.clustering import k_means
 from ..core.neighbors import nearest_others
 from ..core.rows import class_means, squared_distances, unit_rows
 
+# A row's distances are smoothed over its neighbours. More remove more noise, but blur small new classes.
 _NEIGHBORS = 7
+# More rounds and random starts make the clusters depend less on chance, and take longer.
 _ROUNDS, _STARTS = 5, 3
 # More clusters find smaller new classes, and also take more odd rows from the known ones.
 _CLUSTERS = 10
@@ -35,6 +37,7 @@ _MISSING_BELOW = 0.2
 _MOST_MISSING = 1 / 3
 # Known rows must be clearly nearer their class than another, or nothing can be called far.
 _RECOGNISED_WITHIN = 0.6
+# Source classes that are recognised less well than this overlap, so distance from them says little.
 _SEPARATED = 0.8
 # Twice as far as nearly any source row is from its class. Such a cluster needs no other evidence.
 _PLAINLY_FAR = 2.0**2

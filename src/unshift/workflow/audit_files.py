@@ -19,6 +19,7 @@ from unshift.workflow.file_task import FileTask
 from unshift.workflow.sheets import Listing, read_sheet, write_sheet
 
 _RESULTS = ("prediction", "confidence", "low", "high")
+# Steps in one direction that show a file was sorted. Fewer would suspect short files that are so by chance.
 _TOO_MANY_TO_SORT_BY_CHANCE = 12
 
 

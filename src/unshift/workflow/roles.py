@@ -12,12 +12,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unshift.encoding.words import LETTERED_CODE, WORDS_A_SENTENCE, is_gap, word_key
+from unshift.encoding.words import LETTERED_CODE, WORDS_PER_SENTENCE, is_gap, word_key
 from unshift.io import cells
 from unshift.io.table import Table, is_id_name, words_of
 
+# Rows that a column's role is judged by. More notice rarer kinds of cell, and slow wide tables.
 _SAMPLE_ROWS = 1000
+# A column with more distinct words may not be categories. Higher lets more identifiers pass as features.
 _FEW_CATEGORIES = 100
+# Distinct cells such as V57 that make a column codes. Fewer would take typing slips for codes.
 _FEWEST_LETTERED_CODES = 5
 
 _TIME_NAME = re.compile(r"date|date time|(.* )?(timestamp|time stamp|datetime)( .*)?")
@@ -117,7 +120,7 @@ def _text_role(
     n_filled = int(np.array([bool(word) for word in words])[index].sum())
     varied = distinct > max(n_filled / 2, 10)
     many = varied or distinct > _FEW_CATEGORIES
-    are_sentences = np.mean([len(cell.split()) for cell in filled]) >= WORDS_A_SENTENCE
+    are_sentences = np.mean([len(cell.split()) for cell in filled]) >= WORDS_PER_SENTENCE
     if many and _mostly(filled, _QUANTITY) and not is_id_name(name):
         return Role("doubtful", f"holds numbers with text attached, such as {filled[0]!r}")
     if distinct >= 0.9 * n_filled and (varied or is_id_name(name)):
