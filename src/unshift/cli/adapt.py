@@ -20,7 +20,7 @@ from unshift.cli.options import (
 from unshift.cli.summary import echo_summary, summarise
 
 if TYPE_CHECKING:
-    from unshift.workflow.task import Task
+    from unshift.workflow.file_task import FileTask
 
 _OUTPUTS = ("output", "report", "save", "features_out")
 _CHOICES = ("label", "ids", "ignore", "features", "categorical", "text", "domain", "exact_labels", "task")
@@ -99,8 +99,8 @@ def command(
     from unshift.io.atomic import check_outputs
     from unshift.persistence.models import holds_training_rows
     from unshift.workflow.audit_files import with_sheet
+    from unshift.workflow.domain_tables import input_paths
     from unshift.workflow.tallies import check_no_probabilities
-    from unshift.workflow.task import input_paths
 
     outputs = {"predictions": output, "report": report, "model": save, "features": features_out}
     check_outputs(outputs.values(), input_paths([*files, options["label"], target_labels]))
@@ -164,7 +164,7 @@ def command(
     blind = ", without the true labels" if diagnosis.measured else ""
     estimate = f"RMSE: {diagnosis.rmse_text}" if task.is_quantity else f"accuracy: {diagnosis.accuracy_text}"
     findings = [
-        *_decisions(details["choices"]),
+        *_decisions(details["choices"], getattr(model, "shift", None)),
         diagnosis.headline,
         *(f"Warning: {warning}" for warning in diagnosis.warnings),
         f"Estimated {estimate}{blind}.",
@@ -177,7 +177,7 @@ def command(
     echo_summary(about | summary | details, findings, as_json)
 
 
-def _decisions(choices: Any) -> list[str]:
+def _decisions(choices: Any, stated_shift: str | None) -> list[str]:
     """Return a sentence for each target on whether it was adapted to, and why."""
     shifts, actions = (
         [item for item in choices if item["decision"] == name] for name in ("shift", "adaptation")
@@ -190,15 +190,22 @@ def _decisions(choices: Any) -> list[str]:
     decided = [
         f"{'Adapted' if action['choice'] == 'adapt' else 'Did not adapt'}"
         + (f" to {shift['target']}" if "target" in shift else "")
-        + f" (shift: {shift['choice']}): {shift['reason']}."
+        + f" ({_shift_found(shift['choice'], stated_shift)}): {shift['reason']}."
         for shift, action in zip(shifts, actions, strict=True)
     ]
     return [*decided, *settled]
 
 
+def _shift_found(choice: str, stated_shift: str | None) -> str:
+    # Unless the user states it, "population" is only what is assumed when evidence for adapting is lacking.
+    if choice == "population" and stated_shift != "population":
+        return "no clear sign of a measurement shift"
+    return f"shift: {choice}"
+
+
 def _write_outputs(
     outputs: dict[str, Any],
-    task: "Task",
+    task: "FileTask",
     model: Any,
     diagnosis: Any,
     truth: Any,
@@ -234,7 +241,7 @@ def _write_outputs(
             draft["report"].write_text(_report(task, model, diagnosis, truth), encoding="utf-8")
 
 
-def _report(task: "Task", model: Any, diagnosis: Any, truth: Any) -> str:
+def _report(task: "FileTask", model: Any, diagnosis: Any, truth: Any) -> str:
     from unshift.io.table import listing
     from unshift.report import render_report
 

@@ -18,12 +18,14 @@ from .diagnosis import ColumnShift
 from .samples import SAMPLE_ROWS, Sampler
 
 _LISTED = 10
+# About the chance of listing any column when none moved. Lower misses more real shifts in small samples.
 _FALSE_ALARMS = 0.01
+# In standard deviations. Large samples would otherwise list shifts that are too small to matter.
 _SMALLEST = 0.1
 
 
 def shifted_columns(
-    source: Array, target: Array, names: Sequence[str] | None, encoder: Encoder | None = None
+    source: Array, target: Array, names: Sequence[str] | Array | None, encoder: Encoder | None = None
 ) -> tuple[ColumnShift, ...]:
     """Return the columns whose mean or spread moved by more than sampling explains, largest move first.
 

@@ -9,17 +9,17 @@ import numpy as np
 from ..encoding.labels import true_labels
 from ..estimator.domains import as_source_ids
 from ..estimator.labels import as_labels, encode_labels, with_unknown
+from ..shift.neighbors import domain_distance
 from .assessment import Assessment
 from .columns import shifted_columns, with_shifted_gaps
 from .comparison import Comparison
 from .diagnosis import Diagnosis
+from .inspected_model import InspectedModel
 from .pictures import picture, views
 from .quantity import diagnose_quantity
 from .rows import rows_to_label, unfamiliar_rows
 from .samples import Sampler, take
 from .scoring import Score
-from .space import domain_distance
-from .subject import Subject
 from .verdict import reasons_for_width, signs_of_trouble
 
 
@@ -36,52 +36,78 @@ def diagnose(
     max_rows: int | None = 50_000,
     random_state: int | None = 0,
 ) -> Any:
-    """Say how far to trust a fitted model's labels for the target. No target label is needed.
-
-    Returns a `Diagnosis` or, for a regressor, a `RegressionDiagnosis`.
+    """Say how far to trust a fitted model's predictions for the target. No target label is needed.
 
     Parameters
     ----------
-    model : any library's fitted classifier or regressor, a pipeline that ends in one, or a search over either
-    X_source, y_source, X_target : as the model takes them. Frames may hold categories, gaps and text.
-    y_target : true labels, None or NaN where unknown. They count in the verdict, but not in the estimate.
-        Rows whose label the fit was given are not scored.
-    source_domain : one id a source row, if the model was fitted on several sources
-    target_domain : each target row's target, if the model has several and the rows are not as in the fit
-    feature_names : names for the columns, when the input is not a data frame
-    max_rows : a larger target is checked on a sample of this size. None checks every row.
-    random_state : the seed of the samples
+    model : estimator
+        Any library's fitted classifier or regressor, a pipeline that ends in one, or a search over either.
+    X_source : array-like of shape (n_source, n_features)
+        The source's rows, as the model takes them. Frames may hold categories, missing values and text.
+    y_source : array-like of shape (n_source,)
+        The source's labels.
+    X_target : array-like of shape (n_target, n_features)
+        The target's rows, in the same form as the source's.
+    y_target : array-like of shape (n_target,), optional
+        True labels, None or NaN where unknown. They count in the verdict, but not in the estimate. Rows whose
+        label the fit was given are not scored.
+    source_domain : array-like of shape (n_source,), optional
+        The domain of each source row, if the model was fitted on several sources.
+    target_domain : array-like of shape (n_target,), optional
+        The domain of each target row, if the model has several targets and the rows are not as in the fit.
+    feature_names : sequence of str, optional
+        Names for the columns, when the input is not a data frame.
+    max_rows : int or None, default=50_000
+        A larger target is checked on a sample of this size. None checks every row.
+    random_state : int or None, default=0
+        The seed of the samples.
+
+    Returns
+    -------
+    Diagnosis or RegressionDiagnosis
+        The second is for a regressor. Print either for a summary.
+
+    Examples
+    --------
+    >>> from unshift import AutoAdapter, datasets, diagnose
+    >>> task = datasets.load_demo()
+    >>> model = AutoAdapter().adapt(task.X_source, task.y_source, task.X_target)
+    >>> diagnosis = diagnose(model, task.X_source, task.y_source, task.X_target)
+    >>> diagnosis.accuracy > diagnosis.plain_accuracy  # adapting seems to have helped
+    True
     """
     if max_rows is not None and not (isinstance(max_rows, Integral) and max_rows > 0):
         raise ValueError(f"max_rows must be a positive integer or None, not {max_rows!r}.")
-    subject = Subject(model)
-    X_source, X_target = subject.indexable(X_source, "X_source"), subject.indexable(X_target, "X_target")
+    inspected = InspectedModel(model)
+    X_source, X_target = inspected.indexable(X_source, "X_source"), inspected.indexable(X_target, "X_target")
     labels = as_labels(y_source, "y_source", X_source.shape[0])
-    source, target = subject.measurable(X_source, X_target)
+    source, target = inspected.measurable(X_source, X_target)
     names = source.columns if feature_names is None else list(feature_names)
     if names is not None and len(names) != source.width:
         raise ValueError(f"feature_names has {len(names):,} names for {source.width:,} columns.")
-    ids = as_source_ids(source_domain, len(labels)), subject.target_ids(X_target, target_domain)
-    if subject.is_regressor:
+    ids = as_source_ids(source_domain, len(labels)), inspected.target_ids(X_target, target_domain)
+    if inspected.is_regressor:
         sampler = Sampler(source, np.zeros(len(source), int), 1, target, random_state)
-        return diagnose_quantity(subject, X_source, labels, X_target, y_target, sampler, ids, names, max_rows)
+        return diagnose_quantity(
+            inspected, X_source, labels, X_target, y_target, sampler, ids, names, max_rows
+        )
 
     source_classes, y = encode_labels(labels, "y_source")
-    classes = with_unknown(source_classes, subject.unknown_label)
-    truth = true_labels(y_target, len(target), classes, subject.unknown_label)
+    classes = with_unknown(source_classes, inspected.unknown_label)
+    truth = true_labels(y_target, len(target), classes, inspected.unknown_label)
     sampler = Sampler(source, y, len(source_classes), target, random_state)
     comparison, checked = Comparison.of(sampler), sampler.target_rows(max_rows)
-    before, after = views(comparison, subject, X_source, X_target, *ids)
-    found = Assessment(subject, X_target, sampler, checked, classes, ids)
+    before, after = views(comparison, inspected, X_source, X_target, *ids)
+    found = Assessment(inspected, X_target, sampler, checked, classes, ids)
     far = checked[unfamiliar_rows(comparison.source.placed, comparison.place_target(checked))]
-    new = found.rows[found.opinions.newness > 0.5]
+    new = found.rows[found.reference.newness > 0.5]
     score, standing = Score.of(found, truth), found.standing()
     standing = score.updated(standing, found.n_not_given) if score else standing
-    trouble = signs_of_trouble(found.labels, found.opinions, y, classes)
+    trouble = signs_of_trouble(found.labels, found.reference, y, classes)
     verdict = standing.verdict(has_signs_of_trouble=bool(trouble))
-    doubts = [] if verdict == "good" or standing.measured else reasons_for_width(found.opinions)
+    doubts = [] if verdict == "good" or standing.measured else reasons_for_width(found.reference)
     shifts = shifted_columns(comparison.source.values, comparison.target.values, names, source.encoder)
-    if subject.has_earlier_steps and not any(shift.name.startswith("gaps ") for shift in shifts):
+    if inspected.has_earlier_steps and not any(shift.name.startswith("gaps ") for shift in shifts):
         given = take(X_source, comparison.source.rows), take(X_target, comparison.target.rows)
         shifts = with_shifted_gaps(shifts, *given)
     return Diagnosis(
@@ -92,7 +118,7 @@ def diagnose(
         accuracy_error=found.estimate.mean_error,
         plain_accuracy=found.plain_accuracy,
         majority_share=standing.majority_share,
-        new_class_share=float(found.opinions.newness.mean()),
+        new_class_share=float(found.reference.newness.mean()),
         measured=score.measured if score else None,
         plain_measured_accuracy=score.plain_accuracy if score else None,
         distance_before=domain_distance(*before),
@@ -104,7 +130,7 @@ def diagnose(
         changed=float(np.mean(found.labels != found.plain_labels)),
         unfamiliar_rows=np.concatenate([far, new[~np.isin(new, far)]]),
         rows_to_label=found.rows[
-            rows_to_label(found.labels, found.confidence, found.opinions.support(found.labels), len(classes))
+            rows_to_label(found.labels, found.confidence, found.reference.support(found.labels), len(classes))
         ],
         n_source=len(y),
         n_target=len(target),

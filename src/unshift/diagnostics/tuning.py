@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from inspect import cleandoc
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,12 @@ from ..estimator.domains import as_sample_domain
 from ..estimator.labels import as_labels
 from ..estimator.steps import ANY_TARGET
 from . import scores
+from .inspected_model import InspectedModel
 from .samples import Sampler, indexable, take
 from .scores import Domains
-from .subject import Subject
+
+_USAGE = """Higher is better, and no target label is needed. Pass it as `scoring` to a search such as
+`GridSearchCV`, with `cv=TransductiveSplit()`, and fit the search on what `stack_domains` returns."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,8 +34,12 @@ class LabelFreeScorer:
 
     measure: Callable[[Domains, Array], float]
 
+    def __post_init__(self) -> None:
+        # So that `help` and the API reference describe each scorer, and not their common class.
+        object.__setattr__(self, "__doc__", f"{cleandoc(self.measure.__doc__ or '')}\n\n{_USAGE}")
+
     def __call__(self, estimator: Any, X: Any, y: Any, sample_domain: Any = None) -> float:
-        subject, X = Subject(estimator), indexable(X, "X")
+        inspected, X = InspectedModel(estimator), indexable(X, "X")
         labels = pd.Index(as_labels(y, "y", X.shape[0]), dtype=object)
         ids = as_sample_domain(sample_domain, len(labels), default=1)
         marked = ids < 0
@@ -47,10 +55,10 @@ class LabelFreeScorer:
                 "pass all three to fit, and split with TransductiveSplit."
             )
         X_target, y = take(X, target_rows), indices[source_rows]
-        source, target = subject.measurable(take(X, source_rows), X_target)
+        source, target = inspected.measurable(take(X, source_rows), X_target)
         domains = Domains(Sampler(source, y, int(y.max()) + 1, target))
         own_ids = np.where(marked, ids, ANY_TARGET)[target_rows][domains.target_rows]
-        return self.measure(domains, subject.probabilities(take(X_target, domains.target_rows), own_ids))
+        return self.measure(domains, inspected.probabilities(take(X_target, domains.target_rows), own_ids))
 
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner=repr(self))

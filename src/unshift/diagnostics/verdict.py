@@ -10,7 +10,7 @@ from ..core.backend import Array
 from ..core.kernels import evenly_spaced
 from .accuracy import SHARES_IN_DOUBT, Estimate
 from .measured import Measured
-from .opinions import Opinions
+from .reference_models import ReferencePredictions
 
 Verdict = Literal["good", "check", "poor"]
 
@@ -20,15 +20,22 @@ HEADLINES: dict[Verdict, str] = {
     "poor": "Do not rely on these labels: many are probably wrong.",
 }
 
+# "good" needs the interval's low end to reach the first accuracy, and an estimate below the second is "poor".
+# Moving them apart makes both verdicts safer, and leaves more at "check".
 _GOOD_FROM = 0.85
 _POOR_BELOW = 0.55
-# Labels are worth having if they mend this share of the errors of a guess.
+# Labels are worth having if they correct this share of the errors of a guess.
 _LEAST_GAIN_ON_GUESSING = 0.2
 # With this many true labels, the measurement outweighs any sign of trouble that needs none.
 _ENOUGH_LABELS = 100
+# With fewer rows, in all or per class, a warning says that the checks are unreliable.
 _ENOUGH_ROWS = 30
-_ENOUGH_ROWS_A_CLASS = 3
+_ENOUGH_ROWS_PER_CLASS = 3
+# Labels have collapsed if they use under this share of the expected classes. Higher also warns of targets
+# that really have fewer.
 _COLLAPSED_BELOW = 0.4
+# Shares of rows from which a warning is given: that are far from every class, that seem to be of new classes,
+# and whose label depends on adapting. Lower warns sooner, and more often for nothing.
 _MANY, _MANY_NEW, _MANY_IN_DISPUTE = 0.1, 0.03, 0.25
 
 
@@ -36,8 +43,8 @@ _MANY, _MANY_NEW, _MANY_IN_DISPUTE = 0.1, 0.03, 0.25
 class Standing:
     """All that is known of the labels' accuracy, true labels included, beside what else one could answer.
 
-    `shares` are the target's, of the source's `classes`. `plain_lead` is how much more accurate the plain
-    model is, if that is beyond chance, and otherwise 0.
+    `shares` are the target's, of the source's `classes`. `plain_lead` is how much more accurate the
+    source-only model is, if that is beyond chance, and otherwise 0.
     """
 
     accuracy: Estimate
@@ -60,7 +67,7 @@ class Standing:
             )
         if self.plain_lead:
             found.append(
-                f"A plain model that does not adapt {'is' if self.measured else 'looks'} about "
+                f"A source-only model {'is' if self.measured else 'looks'} about "
                 f"{100 * self.plain_lead:.0f} points more accurate."
             )
         return found
@@ -81,31 +88,31 @@ def _beats(accuracy: float, guess: float) -> bool:
     return accuracy - guess > _LEAST_GAIN_ON_GUESSING * (1 - guess)
 
 
-def reasons_for_width(opinions: Opinions) -> list[str]:
+def reasons_for_width(reference: ReferencePredictions) -> list[str]:
     """Say why the estimate's interval is wider than usual."""
     found = []
-    if (share := opinions.strangeness.mean()) >= _MANY:
+    if (share := reference.strangeness.mean()) >= _MANY:
         found.append(f"{share:.0%} of the target rows lie far from every source class, and may be of none.")
-    if opinions.shares_in_doubt >= SHARES_IN_DOUBT:
+    if reference.shares_in_doubt >= SHARES_IN_DOUBT:
         found.append(
             "The gap between the domains may be a measurement offset or other class shares. The data cannot "
-            f"tell which, and {opinions.shares_in_doubt:.0%} of the rows change class between the two."
+            f"tell which, and {reference.shares_in_doubt:.0%} of the rows change class between the two."
         )
-    elif opinions.disagreement >= _MANY_IN_DISPUTE:
-        found.append(f"Adapting and not adapting disagree on {opinions.disagreement:.0%} of the rows.")
+    elif reference.disagreement >= _MANY_IN_DISPUTE:
+        found.append(f"Adapting and not adapting disagree on {reference.disagreement:.0%} of the rows.")
     return [f"{reason} So the interval is wider. A few true labels would settle it." for reason in found]
 
 
-def signs_of_trouble(labels: Array, opinions: Opinions, y: Array, classes: Array) -> list[str]:
-    """`labels` and `y` are the class indices of the opinions' rows and of the source."""
+def signs_of_trouble(labels: Array, reference: ReferencePredictions, y: Array, classes: Array) -> list[str]:
+    """`labels` and `y` are the class indices of the rows of `reference` and of the source."""
     found, is_known = [], labels <= y.max()
-    # Fewer classes than the source has are no trouble where the second opinions find as few.
+    # Fewer classes than the source has are no trouble where the reference models find as few.
     if is_known.any() and all(
-        has_collapsed(labels[is_known], others) for others in (y, opinions.consensus.argmax(axis=1))
+        has_collapsed(labels[is_known], others) for others in (y, reference.consensus.argmax(axis=1))
     ):
         found.append(_collapse_warning(labels, y, classes))
-    # A model that rejects rows itself is bound to differ a little from the second opinion.
-    if (new_share := opinions.newness[is_known].sum() / len(labels)) >= (
+    # A model that rejects rows itself is bound to differ a little from the reference models.
+    if (new_share := reference.newness[is_known].sum() / len(labels)) >= (
         _MANY_NEW if is_known.all() else _MANY
     ):
         advice = "" if len(classes) > y.max() + 1 else " To label them, pass unknown_label= or --unknown."
@@ -113,7 +120,7 @@ def signs_of_trouble(labels: Array, opinions: Opinions, y: Array, classes: Array
             f"About {new_share:.0%} of the target rows got a source label but resemble no source class, and "
             f"seem to be of new classes. They count as wrong.{advice}"
         )
-    if min(len(labels), len(y)) < _ENOUGH_ROWS or len(y) < _ENOUGH_ROWS_A_CLASS * len(classes):
+    if min(len(labels), len(y)) < _ENOUGH_ROWS or len(y) < _ENOUGH_ROWS_PER_CLASS * len(classes):
         found.append(
             f"With so few rows ({len(y):,} in the source, {len(labels):,} to label in the target), "
             "these checks say little and the estimate may be far off."

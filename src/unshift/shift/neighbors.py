@@ -6,12 +6,17 @@ import numpy as np
 
 from ..core.backend import Array, double, group_counts
 from ..core.kernels import evenly_spaced
-from ..core.neighbors import nearest, nearest_in_both_domains
+from ..core.neighbors import nearest, nearest_in_both_domains, nearest_others
 from ..core.rows import reciprocal
 
+# More neighbours steady the measures, but blur a shift that is small beside the distance between rows.
 _NEIGHBORS = 3
+# Rows that `overlap` tests, and source rows that it searches. Its time grows with their product.
 _PROBES, _REFERENCES = 500, 4000
+# A row is near if it is within this quantile of the source's own distances. Higher lets outliers set it.
 _USUAL = 0.9
+# Rows per domain, and neighbours per row, in `domain_distance`. More of either steady it, and take longer.
+_DISTANCE_ROWS, _DISTANCE_NEIGHBORS = 1000, 10
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,16 @@ class Mixing:
     @property
     def is_even(self) -> bool:
         return self.ratio >= 0.92
+
+
+def domain_distance(source: Array, target: Array) -> float:
+    """Return how often a row's neighbours are of its own domain: 0 is as by chance, 1 is always."""
+    count = min(len(source), len(target), _DISTANCE_ROWS)
+    rows = np.concatenate([Z[evenly_spaced(len(Z), count)] for Z in (source, target)])
+    neighbors = nearest_others(rows, min(_DISTANCE_NEIGHBORS, max(count - 1, 1)))[1]
+    own = ((neighbors < count) == (np.arange(2 * count) < count)[:, None]).mean()
+    chance = (count - 1) / (2 * count - 1)
+    return max(float((own - chance) / (1 - chance)), 0.0)
 
 
 def overlap(source: Array, target: Array) -> float:

@@ -15,10 +15,11 @@ from unshift.io.atomic import StrPath, check_outputs
 from unshift.io.readers import locate, read_table
 from unshift.io.table import ReadOptions, Request, Table, counted, name_key
 from unshift.io.writers import GIVEN, PROBABILITY, check_format, prediction_table
+from unshift.workflow.file_task import FileTask
 from unshift.workflow.sheets import Listing, read_sheet, write_sheet
-from unshift.workflow.task import Task
 
 _RESULTS = ("prediction", "confidence", "low", "high")
+# Steps in one direction that show a file was sorted. Fewer would suspect short files that are so by chance.
 _TOO_MANY_TO_SORT_BY_CHANCE = 12
 
 
@@ -67,7 +68,7 @@ def audit_file(
 ) -> tuple[Audit | RegressionAudit, list[str]]:
     """Return the audit of a file of predictions by a filled sheet, and notes. `options` are the sheet's."""
     found = _read_predictions(predictions, unknown_label)
-    if found.classes is None:
+    if found.classes is None or found.probabilities is None:  # a quantity has neither
         if unknown_label is not None:
             raise ValueError(f"--unknown is for classes, and {found.listing.name} predicts a quantity.")
         truth, notes = read_sheet(sheet, found.listing, None, options)
@@ -88,8 +89,8 @@ def audit_file(
 
 
 def with_sheet(
-    task: Task, sheet: StrPath, train_on_own_labels: bool = False, unknown_label: str | None = None
-) -> tuple[Task, np.ndarray | None]:
+    task: FileTask, sheet: StrPath, train_on_own_labels: bool = False, unknown_label: str | None = None
+) -> tuple[FileTask, np.ndarray | None]:
     """Return the task with the labels to train on as `y_target`, and the target's own that are left to score.
 
     A label on the sheet that the source lacks is an error or, if that is given, becomes `unknown_label`.
@@ -107,7 +108,7 @@ def with_sheet(
     return replace(task, y_target=labels, notes=(*task.notes, *notes)), left
 
 
-def _target_labels(task: Task, sheet: StrPath, unknown_label: str | None) -> tuple[np.ndarray, list[str]]:
+def _target_labels(task: FileTask, sheet: StrPath, unknown_label: str | None) -> tuple[np.ndarray, list[str]]:
     """Return a sheet's label for each row of `task.X_target`, None where it has none, and notes."""
     # The sheet was drawn from a table of predictions, so the target's rows are laid out as one.
     names = ("prediction", "low", "high") if task.is_quantity else ("prediction",)

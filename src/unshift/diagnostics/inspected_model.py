@@ -25,6 +25,7 @@ from ..estimator.rows_from_input import paired_rows
 from ..estimator.steps import ANY_TARGET, FillGaps
 from .samples import in_blocks, indexable, random_rows, take
 
+# Rows predicted again to recognise the fitted target. More cost time, and notice smaller edits to it.
 _PROBED_ROWS = 64
 
 
@@ -38,7 +39,9 @@ class Answers:
     shares: Array
 
 
-class Subject:
+class InspectedModel:
+    """The model under diagnosis. `last` is the estimator that predicts, after any steps of a pipeline."""
+
     def __init__(self, model: Any) -> None:
         if isinstance(model, type) or not hasattr(model, "predict"):
             raise ValueError(f"model should be a fitted classifier or regressor, but is {model!r}.")
@@ -58,7 +61,7 @@ class Subject:
 
     @property
     def is_plain(self) -> bool:
-        """Whether the model is an AutoAdapter that adapted to no target."""
+        """Whether the model is source-only: an AutoAdapter that adapted to no target."""
         actions = [
             item["choice"] for item in getattr(self.last, "choices_", ()) if item["decision"] == "adaptation"
         ]
@@ -135,7 +138,7 @@ class Subject:
             np.sort(rows),
         )
         parts: list[tuple[Array, ...]] = []
-        totals: Array = 0.0
+        totals: Array | float = 0.0
         for block in in_blocks(X, ascending):
             labels, scores = self._predict(X, block, ids, is_fitted)
             parts.append((labels, scores.max(axis=1)))
@@ -145,7 +148,7 @@ class Subject:
         labels = _indices(labels, classes)
         if not hasattr(self.last, "target_shares_") or np.shape(totals) != classes.shape:
             totals = np.bincount(labels, minlength=len(classes))
-        return Answers(labels, confidence, self.given(X, ascending)[order], totals / np.sum(totals))
+        return Answers(labels, confidence, self.given(X, ascending)[order], np.divide(totals, np.sum(totals)))
 
     def values(self, X: Any, rows: Array, ids: Array | None = None) -> Array:
         """Return a regressor's predictions for those target rows. `ids` has the target of every row of X."""
@@ -165,7 +168,7 @@ class Subject:
 
     def given(self, X: Any, rows: Array) -> Array:
         """Mark the rows whose label the fit was given. Out of their fitted order, so are their copies."""
-        if not len(positions := getattr(self.last, "given_rows_", ())):
+        if not len(positions := np.asarray(getattr(self.last, "given_rows_", ()))):
             return np.zeros(len(rows), bool)
 
         def by_value(rows: Array) -> Array:
@@ -180,7 +183,7 @@ class Subject:
         found = by_value(rows)
         return np.isin(rows, positions) if has_fitted_length and not found.any() else found
 
-    def _predict(self, X: Any, rows: Array, ids: Array, is_fitted: bool) -> tuple[Array, Array]:
+    def _predict(self, X: Any, rows: Array, ids: Array | None, is_fitted: bool) -> tuple[Array, Array]:
         if is_fitted:
             return self.last.target_labels_[rows], np.asarray(self.last.target_proba_[rows])
         X = take(X, rows)
@@ -188,7 +191,7 @@ class Subject:
             scores = np.asarray(
                 self.last.predict_proba(self._prepared(X), None if ids is None else ids[rows])
             )
-            return self.last.classes_[scores.argmax(axis=1)], scores
+            return self.last.classes_[self.last._predicted_indices(scores)], scores
         labels = np.asarray(self.model.predict(X))
         if hasattr(self.model, "predict_proba"):
             return labels, np.asarray(self.model.predict_proba(X))
