@@ -7,7 +7,7 @@ from typing import cast
 
 from ..core.backend import Array, full
 from ..core.neighbors import RecurringSearch, nearest_in_both_domains
-from ..core.principal import principal_axes, with_mean_axis
+from ..core.principal import with_mean_axis
 from ..estimator.parameters import Count
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
@@ -15,6 +15,7 @@ from ..estimator.rules import NeighborScores
 from ..methods._mean_matching import Subspace
 from ..methods.cdda import CDDA, Tolerance
 from .labelling import Labelling
+from .representation import leading_axes
 
 # A few rows on a boundary can swap labels for ever. Stopping at this share saves the rounds left.
 _SETTLED = 0.002
@@ -29,14 +30,14 @@ _AVERAGED_AFTER = 8
 class Propagation(CDDA):
     """One trial of CDDA, on approximate principal axes, that stops once it cannot beat its rival."""
 
+    n_axes: Count = 256
     n_iter: Count = 16
     n_neighbors: Count = 2
     share_tolerance: Tolerance = 2.5
 
     def subspace(self, problem: Problem) -> Subspace:
         problem = problem.normalized()
-        rough = isinstance(self.n_axes, int) and problem.X.shape[1] > self.n_axes
-        return Subspace(problem, with_mean_axis(principal_axes(problem.X, self.n_axes, rough=rough)))
+        return Subspace(problem, with_mean_axis(leading_axes(problem.X, self.n_axes)))
 
     def label(self, space: Subspace, rounds: Rounds, excess: Callable[[Array], float]) -> Labelling:
         """`excess` is the share of neighbouring rows that some labels separate, beyond what would win."""

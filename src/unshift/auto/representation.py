@@ -1,7 +1,7 @@
 """The features that AutoAdapter learns a metric on."""
 
 from ..core.backend import Array, full, is_sparse
-from ..core.principal import principal_axes
+from ..core.principal import Principal, principal_axes
 from ..core.rows import class_means, reciprocal, squared_norms
 from ..core.shares import split_mean_gap
 from ..estimator.problem import Problem
@@ -26,12 +26,14 @@ def profiles(problem: Problem, mixed_units: bool) -> Problem:
     return problem.mapped(Rescale(None, reciprocal((variance + _VARIANCE_FLOOR * variance.mean()) ** 0.5)))
 
 
+def leading_axes(X: Array, count: int) -> Principal:
+    """Approximate axes will do, except on text: its spectrum is flat, so they miss some that matter."""
+    return principal_axes(X, count, rough=X.shape[1] > count and not is_sparse(X))
+
+
 def on_principal_axes(problem: Problem) -> Problem:
     """Return float32 rows of length about 1 on the leading axes, about the middle of the class means."""
-    count = min(max(_AXES, _AXES_A_CLASS * problem.n_classes), _MOST_AXES)
-    # Text has a flat spectrum, on which a few steps of iteration miss axes that matter.
-    is_rough = problem.X.shape[1] > count and not is_sparse(problem.X)
-    principal = principal_axes(problem.X, count, rough=is_rough)
+    principal = leading_axes(problem.X, min(max(_AXES, _AXES_A_CLASS * problem.n_classes), _MOST_AXES))
     rows = principal.coordinates()
     factor = 1 / (float(squared_norms(rows).mean()) ** 0.5 or 1.0)
     # The mean row would lie inside a dominant class, which angles about it would then cut in two.

@@ -65,7 +65,7 @@ _SHARED_DOCS = """
         One record per round, with the share of target labels that "changed".
     target_rows_ : ndarray
         The positions, among the target rows, of those that the rounds ran on.
-    round_labels_ : ndarray of shape (n_rounds, len(target_rows_))
+    round_labels_ : ndarray of shape (n_rounds, n_fitted_rows)
         Those rows' labels after each round that labels them, as indices into `classes_`.
     model_ : object
         The fitted maps and classifier, held as plain arrays.

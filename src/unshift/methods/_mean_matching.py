@@ -20,7 +20,7 @@ from ..estimator.parameters import Count, Positive
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
 from ..estimator.rules import Rule
-from ..estimator.steps import Linear, UnitRows
+from ..estimator.steps import Linear, Steps, UnitRows
 
 # More axes estimate the class priors from more evidence, at a cost that grows with their cube.
 _AXES_FOR_SHARES = 256
@@ -99,8 +99,14 @@ class Subspace:
         Z += single(self.principal.mean_coordinates @ directions)
         return Z
 
-    def step(self, directions: Array) -> Linear:
-        return Linear(self.principal.lift(directions))
+    def steps(self, directions: Array) -> Steps:
+        """Return all the steps from the input to the projection."""
+        *earlier, last = self.problem.steps
+        projection = self.principal.lift(directions)
+        # Nystrom's map is square and large. Folded into the projection, it costs nothing on later rows.
+        if isinstance(last, Linear) and last.offset is None:
+            return (*earlier, Linear(last.matrix @ projection))
+        return (*earlier, last, Linear(projection))
 
 
 @dataclass(frozen=True)
@@ -113,7 +119,7 @@ class Round:
     rule: Rule
 
     def model(self) -> Model:
-        return Model((*self.space.problem.steps, self.space.step(self.directions), UnitRows()), self.rule)
+        return Model((*self.space.steps(self.directions), UnitRows()), self.rule)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -8,6 +8,7 @@ from ..estimator.base import Aligner
 from ..estimator.parameters import Classifier
 from ..estimator.problem import Problem
 from ..estimator.rounds import Rounds
+from ..estimator.steps import Linear
 from ._mean_matching import MeanMatching
 
 # A row of kernel values takes 16 kB at the default anchors, and the decomposition holds several copies.
@@ -57,8 +58,8 @@ class TCA(Aligner, MeanMatching):
         is_thinned = self.kernel == "rbf" and self.max_rows == "auto"
         sample = problem.thinned(_KERNEL_ROWS_A_DOMAIN) if is_thinned else problem
         space = self._space(sample)
-        step = space.step(space.directions(None, mmd.marginal, self.reg, self.n_components))
+        directions = space.directions(None, mmd.marginal, self.reg, self.n_components)
+        steps = space.steps(directions)[len(problem.steps) :]
         if sample is problem:
-            return space.problem.mapped(step)
-        steps = (*space.problem.steps[len(problem.steps) :], step)
+            return problem.mapped(*steps, result=Linear(space.principal.lift(directions))(space.problem.X))
         return problem.mapped_in_blocks(*steps, width=space.problem.X.shape[1])
