@@ -171,3 +171,11 @@ def test_a_domain_column(read, clean, tmp_path):
     frame.assign(gas=frame.gas.where(frame.lab != "c")).to_csv(path, index=False)
     task = read_task(path, None, ColumnChoices("gas", domain="lab"))
     np.testing.assert_array_equal(task.X_target[:, 0], FRAME.resistance[2::3])
+
+
+def test_empty_cells_are_not_reported_as_new_categories(tmp_path):
+    source = FRAME.assign(site=np.where(ROWS % 2, "north", "south"), label=np.where(ROWS % 3, "a", "b"))
+    source.to_csv(tmp_path / "s.csv", index=False)
+    source.assign(site=["", "", "", "east", *source.site[4:]]).to_csv(tmp_path / "t.csv", index=False)
+    notes = " ".join(read_task([tmp_path / "s.csv"], tmp_path / "t.csv", ColumnChoices(label="label")).notes)
+    assert "its categories: 1 in 'site'" in notes and "column's categories: 3 in 'site'" in notes

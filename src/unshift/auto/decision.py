@@ -165,10 +165,13 @@ def _why_not(evidence: Evidence, bars: Bars) -> str:
     if evidence.trial.shares_moved >= bars.margin:
         moved = evidence.trial.shares_moved
         return f"adapting would move the class shares by {moved:.0%}, and so might erase real change"
-    return (
-        f"nothing shows that adapting would help: the source-only model expects {plain.target_doubt:.1%} "
-        f"errors on the target and {plain.source_doubt:.1%} on the source; {_cuts(evidence)}"
-    )
+    trial = evidence.trial
+    if bars.are_clearly_fewer(trial.adapted_cuts * trial.n_rows, trial.plain_cuts * trial.n_rows):
+        return (
+            "the shift does not clearly hurt the source-only model: it expects "
+            f"{plain.target_doubt:.1%} errors on the target and {plain.source_doubt:.1%} on the source"
+        )
+    return f"any gain from adapting is too small to be sure of: {_cuts(evidence)}"
 
 
 def _cuts(evidence: Evidence) -> str:

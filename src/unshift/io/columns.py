@@ -31,6 +31,7 @@ class Repairs:
 
     filled: Counter[str] = field(default_factory=Counter)
     unseen: Counter[str] = field(default_factory=Counter)
+    uncategorised: Counter[str] = field(default_factory=Counter)
     placeholders: Counter[str] = field(default_factory=Counter)
     without_values: list[int] = field(default_factory=list)  # row numbers
 
@@ -43,6 +44,7 @@ class Repairs:
                 ("values that stand for a missing one were taken as empty cells", +self.placeholders),
                 ("empty cells were filled with the column's median", +self.filled),
                 ("categories that the source lacks count as none of its categories", +self.unseen),
+                ("empty cells count as none of the column's categories", +self.uncategorised),
             )
             if counts
         ]
@@ -112,8 +114,10 @@ class Columns:
         X = encoder(
             frame.set_axis(self.names or encoder.names, axis=1)[list(encoder.names)], table.name, runtime
         )
-        for (name, _), place in zip(self.categorical, encoder.category_columns, strict=True):
-            repairs.unseen[repr(name)] += int((X[:, place].sum(axis=1) == 0).sum())
+        for (name, _), place, column in zip(self.categorical, encoder.category_columns, words, strict=False):
+            has_none, is_empty = X[:, place].sum(axis=1) == 0, (column == "").to_numpy()
+            repairs.unseen[repr(name)] += int((has_none & ~is_empty).sum())
+            repairs.uncategorised[repr(name)] += int((has_none & is_empty).sum())
         return X
 
     def with_ranges(self, sources: list[Any]) -> "Columns":
