@@ -174,7 +174,9 @@ def test_a_domain_column(read, clean, tmp_path):
 
 
 def test_empty_cells_are_not_reported_as_new_categories(tmp_path):
-    source = FRAME.assign(site=np.where(ROWS % 2, "north", "south"), label=np.where(ROWS % 3, "a", "b"))
+    source = FRAME.drop(columns="gas").assign(
+        site=np.where(ROWS % 2, "north", "south"), label=np.where(ROWS % 3, "a", "b")
+    )
     source.to_csv(tmp_path / "s.csv", index=False)
     source.assign(site=["", "", "", "east", *source.site[4:]]).to_csv(tmp_path / "t.csv", index=False)
     notes = " ".join(read_task([tmp_path / "s.csv"], tmp_path / "t.csv", ColumnChoices(label="label")).notes)

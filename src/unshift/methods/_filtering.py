@@ -1,11 +1,13 @@
 """The training loop that FGLSF and MASF share. They differ in `_penalty`, one term of the loss."""
 
 from abc import abstractmethod
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
-from ..core.backend import Array, single
+from ..core.backend import Array, is_sparse, single
 from ..core.lbfgs import LBFGS, follow_gradient
+from ..core.parallel import own_threads
 from ..core.rows import column_means
 from ..core.sparse_filtering import Penalty, SparseFiltering, column_norms
 from ..estimator.base import Adapter
@@ -43,11 +45,13 @@ class FilterLearning(Adapter):
         W = self._start(current)
         # A line search would refuse nearly every step along a direction that is not the gradient.
         minimize = LBFGS().minimize if self._exact_gradient() else follow_gradient
-        for number in rounds(self.n_iter):
-            loss = partial(objective, penalty=self._penalty(current, number))
-            W, value = minimize(loss, W, self.n_steps)
-            current = problem.mapped(result=objective.features(W))
-            rounds.record(current.nearest_labels(), objective=value)
+        # Sparse products run on our threads, which BLAS's would disturb. Dense ones are BLAS's own.
+        with own_threads() if is_sparse(X) else nullcontext():
+            for number in rounds(self.n_iter):
+                loss = partial(objective, penalty=self._penalty(current, number))
+                W, value = minimize(loss, W, self.n_steps)
+                current = problem.mapped(result=objective.features(W))
+                rounds.record(current.nearest_labels(), objective=value)
         linear = objective.linear(W)
         source, target = (SparseFilter(column_norms(rows)) for rows in (linear[:n_source], linear[n_source:]))
         return current.mapped(Linear(W), ByDomain((source,), (target,)), result=current.X)
