@@ -91,7 +91,7 @@ def test_categories(read):
     task = read(FRAME.assign(batch="old", grade=ROWS % 2), target.assign(grade=1.0), categorical=("grade",))
     assert task.columns.feature_names[3:] == ["site=north", "site=zürich", "grade=0", "grade=1"]
     np.testing.assert_array_equal(task.X_target[:3, 3:], [[1, 0, 0, 1], [0, 0, 0, 1], [0, 0, 0, 1]])
-    assert any("40 in 'site'" in note for note in task.notes)
+    assert sum("20 in 'site'" in note for note in task.notes) == 2  # the new category, and the empty cells
     assert any("same on every source row): 'batch'" in note for note in task.notes)
 
 
