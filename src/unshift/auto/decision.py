@@ -113,11 +113,10 @@ def _are_ranges(evidence: Evidence, bars: Bars) -> bool:
 def _finds_clusters(evidence: Evidence, bars: Bars) -> bool:
     """Whether the plain model's boundaries run through the target's clusters, and adapting mends that."""
     plain, trial = evidence.unadapted, evidence.trial
-    cuts = trial.adapted_cuts * trial.n_rows, trial.plain_cuts * trial.n_rows
-    if not bars.are_clearly_fewer(*cuts):
+    if not bars.are_clearly_fewer(*trial.cut_counts):
         return False
     # Labels with other shares can cut less by the relative count alone. Only real gaps lower both.
-    if bars.is_far_less(*cuts) and bars.is_far_less(trial.adapted_raw_cuts, trial.plain_raw_cuts):
+    if bars.is_far_less(*trial.cut_counts) and bars.is_far_less(trial.adapted_raw_cuts, trial.plain_raw_cuts):
         return True
     is_hurt = bars.is_clearly_less(plain.source_doubt, plain.target_doubt)
     return (is_hurt and trial.shares_moved < bars.margin) or _is_lost(evidence, bars)
@@ -165,8 +164,7 @@ def _why_not(evidence: Evidence, bars: Bars) -> str:
     if evidence.trial.shares_moved >= bars.margin:
         moved = evidence.trial.shares_moved
         return f"adapting would move the class shares by {moved:.0%}, and so might erase real change"
-    trial = evidence.trial
-    if bars.are_clearly_fewer(trial.adapted_cuts * trial.n_rows, trial.plain_cuts * trial.n_rows):
+    if bars.are_clearly_fewer(*evidence.trial.cut_counts):
         return (
             "the shift does not clearly hurt the source-only model: it expects "
             f"{plain.target_doubt:.1%} errors on the target and {plain.source_doubt:.1%} on the source"

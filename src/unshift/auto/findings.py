@@ -84,6 +84,11 @@ class Trial:
     shares_moved: float
     n_rows: int
 
+    @property
+    def cut_counts(self) -> tuple[float, float]:
+        """The cuts with and without adapting, as numbers of rows."""
+        return self.adapted_cuts * self.n_rows, self.plain_cuts * self.n_rows
+
     @classmethod
     def of(cls, plain: Array, adapted: Array, near: Neighborhoods) -> "Trial":
         before, after = near.cuts(plain), near.cuts(adapted)

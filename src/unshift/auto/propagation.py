@@ -44,10 +44,7 @@ class Propagation(CDDA):
         rounds, steps = rounds.sibling("propagation", _SETTLED), self._rounds_in(space)
         n_target = space.problem.n_target
         scores = full((1, 1), 0.0, space.rows)
-        for number in rounds(self.n_iter):
-            if rounds.settled:
-                rounds.repeat_last()
-                continue
+        for number in rounds.until_settled(self.n_iter):
             last = next(steps)
             rule = cast(NeighborScores, last.rule)
             # Rows on a boundary swap labels between rounds. A running mean keeps any one from deciding.

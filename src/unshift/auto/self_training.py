@@ -82,9 +82,9 @@ class Discriminant:
 
     def unadapted(self) -> tuple[Array, Array]:
         """Return the source's class scores by the class means alone, and the target's probabilities."""
-        problem = self.problem
-        score = _scorer(problem, self.keeps_length, problem.source, problem.y)
-        by_means, blended = score(problem.source, False), score(problem.target)[:, problem.n_classes :]
+        problem, source = self.problem, self.problem.source
+        score = _scorer(problem, self.keeps_length, source, problem.y)
+        by_means, blended = score(source, False), score(problem.target)[:, problem.n_classes :]
         return self._probabilities(by_means), self._probabilities(blended)
 
     def held_out_by_means(self) -> Array:
@@ -111,9 +111,10 @@ class Discriminant:
 
         labels, weights = problem.known.clip(min=0), KNOWN_WEIGHT * single(is_known)
         for number in rounds(_ROUNDS):
-            roots = weights[weights > 0][:, None] ** 0.5
-            admitted = target[weights > 0] * roots
-            sums = source_sums + group_sums(admitted * roots, labels[weights > 0], n_classes)
+            is_admitted = weights > 0
+            roots = weights[is_admitted][:, None] ** 0.5
+            admitted = target[is_admitted] * roots
+            sums = source_sums + group_sums(admitted * roots, labels[is_admitted], n_classes)
             counts = source_counts + double(group_sums(weights[:, None], labels, n_classes))[:, 0]
             whiten = whitening(
                 within_class_scatter(source_moments + moments(admitted), sums, counts), counts.sum()

@@ -79,8 +79,8 @@ def main() -> None:
 
 def run() -> None:
     """Run the command as a whole process."""
-    # Importing the libraries makes a million objects that all stay. Searching them for cycles, again and
-    # again and once more at exit, takes a fifth of a short command's time.
+    # Importing the libraries makes many objects that all stay. Searching them for cycles, again and again
+    # and once more at exit, would slow a short command.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)
     main(prog_name="unshift")

@@ -1,6 +1,6 @@
 """The record of a fit's rounds, and its progress bar."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain, count, pairwise, repeat
 from typing import Any
 
@@ -21,6 +21,14 @@ class Rounds:
         """Count from 1 to `n_rounds`."""
         numbers = range(1, n_rounds + 1)
         return tqdm(numbers, desc=self._name, unit="round") if self._verbose else numbers
+
+    def until_settled(self, n_rounds: int) -> Iterator[int]:
+        """Count until a round changes no more than the tolerated share of labels. Later rounds repeat it."""
+        for number in self(n_rounds):
+            if self.changed <= self._tolerance:
+                self.record(self._labels[-1], **self._figures[-1])
+            else:
+                yield number
 
     def record(self, labels: Array | None, **figures: Any) -> None:
         """Keep a round's target labels and figures. They stay on their device until the fit ends.
@@ -44,19 +52,12 @@ class Rounds:
     def first_labels(self) -> Array:
         return self._labels[0]
 
-    def repeat_last(self) -> None:
-        self.record(self._labels[-1], **self._figures[-1])
-
     @property
     def changed(self) -> float:
         """The share of the labels that the last round changed. It is 1 for the first."""
         if len(self._labels) < 2:
             return 1.0
         return int((self._labels[-1] != self._labels[-2]).sum()) / len(self._labels[-1])
-
-    @property
-    def settled(self) -> bool:
-        return self.changed <= self._tolerance
 
     def labels(self) -> list[Array]:
         return [to_numpy(labels) for labels in self._labels if labels is not None]

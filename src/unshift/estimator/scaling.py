@@ -36,7 +36,7 @@ def column_moments(X: Array) -> ColumnMoments:
     n_rows = X.shape[0]
     mean = column_means(X)
     if is_sparse(X):
-        variance = at_least(X.astype(float).power(2).sum(axis=0) / n_rows - mean**2, 0.0)
+        variance = at_least(X.astype(float, copy=False).power(2).sum(axis=0) / n_rows - mean**2, 0.0)
         filled = (X != 0).sum(axis=0)
     else:
         xp = namespace(X)

@@ -114,7 +114,10 @@ class Columns:
         X = encoder(
             frame.set_axis(self.names or encoder.names, axis=1)[list(encoder.names)], table.name, runtime
         )
-        for (name, _), place, column in zip(self.categorical, encoder.category_columns, words, strict=False):
+        categories = zip(
+            self.categorical, encoder.category_columns, words[: len(self.categorical)], strict=True
+        )
+        for (name, _), place, column in categories:
             has_none, is_empty = X[:, place].sum(axis=1) == 0, (column == "").to_numpy()
             repairs.unseen[repr(name)] += int((has_none & ~is_empty).sum())
             repairs.uncategorised[repr(name)] += int((has_none & is_empty).sum())

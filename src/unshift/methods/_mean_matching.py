@@ -144,11 +144,8 @@ class IteratedMeanMatching(MeanMatching):
     def _fit(self, problem: Problem, rounds: Rounds) -> Model:
         steps = self._rounds_in(self._space(problem))
         with own_threads():
-            for _ in rounds(self.n_iter):
-                if rounds.settled:
-                    rounds.repeat_last()
-                else:
-                    rounds.record((last := next(steps)).labels)
+            for _ in rounds.until_settled(self.n_iter):
+                rounds.record((last := next(steps)).labels)
         return last.model()
 
     def _rounds_in(self, space: Subspace) -> Iterator[Round]:
