@@ -2,6 +2,7 @@ import importlib.util
 import io
 import json
 import pickle
+import re
 import subprocess
 import sys
 import zipfile
@@ -20,8 +21,10 @@ from sklearn.svm import LinearSVC
 
 import unshift
 from unshift.catalog import METHODS, make_method
+from unshift.core.backend import dense
 from unshift.io import load_saved, predict_file
 from unshift.persistence.models import FORMAT_VERSION
+from unshift.persistence.values import STORABLE
 
 FIXTURES = Path(__file__).parent / "fixtures"
 COLUMNS = ["resistance", "slope", "count"]
@@ -178,3 +181,19 @@ def test_a_format_1_model_learns_which_labels_it_was_given(tmp_path, monkeypatch
     del model.given_rows_
     monkeypatch.setattr("unshift.persistence.models.FORMAT_VERSION", 1)
     assert reloaded(model, tmp_path).given_rows_.tolist() == [0, 25, 50]
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/python/*.unshift")), ids=lambda path: path.stem)
+def test_models_saved_from_python_give_the_same_answers(path):
+    model, kept = unshift.load(path), np.load(path.with_suffix(".npz"))
+    answer, rows = getattr(model, "predict_proba", model.predict), (kept["X"], kept["ids"])
+    np.testing.assert_allclose(answer(*rows), kept["outputs"], atol=1e-5)
+    np.testing.assert_allclose(dense(model.transform(*rows)), kept["features"], atol=1e-5)
+
+
+def test_every_stored_type_has_a_fixture():
+    held = set()
+    for path in [*FIXTURES.rglob("*.unshift"), *FIXTURES.rglob("*.zip")]:
+        with zipfile.ZipFile(path) as archive:
+            held.update(re.findall(r'"type": "(\w+)"', archive.read("model.json").decode()))
+    assert held == set(STORABLE)

@@ -3,7 +3,7 @@
 Beside JSON's own values there are {"tuple": [...]}, {"dict": [[key, value], ...]}, {"array": number},
 {"objects": [...]}, {"sparse": ...}, {"random": ...}, {"classifier": ...}, {"method": ...}
 and {"type": name, "fields": {...}}. "classifier" is any of scikit-learn's linear learners, unfitted.
-A type is named without its module, so that code can move, and must be one of `_STORABLE`.
+A type is named without its module, so that code can move, and must be one of `STORABLE`.
 """
 
 import dataclasses
@@ -32,7 +32,7 @@ from unshift.estimator.steps import Linear
 from unshift.estimator.trees import Trees
 from unshift.io.columns import Columns
 
-_STORABLE: dict[str, Any] = {
+STORABLE: dict[str, Any] = {
     kind.__name__: kind
     for kinds in (
         (
@@ -101,7 +101,7 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
     if method := method_name(value):
         return {"method": method, "parameters": encode(value.get_params(deep=False), arrays)}
     name = type(value).__name__
-    if _STORABLE.get(name) is type(value):
+    if STORABLE.get(name) is type(value):
         fields = {
             field.name: encode(getattr(value, field.name), arrays) for field in dataclasses.fields(value)
         }
@@ -149,7 +149,7 @@ def decode(data: Any, array: Callable[[int], np.ndarray]) -> Any:
             )
         case {"method": name, "parameters": parameters}:
             return make_method(name, **decode(parameters, array))
-        case {"type": name, "fields": fields} if kind := _STORABLE.get(name):
+        case {"type": name, "fields": fields} if kind := STORABLE.get(name):
             return kind(**{key: decode(item, array) for key, item in fields.items()})
         case dict():
             raise ValueError(f"it holds an unknown kind of value, {data.get('type', list(data))}")
