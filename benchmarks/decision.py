@@ -23,7 +23,7 @@ from unshift.auto.decision import Bars, decide
 from unshift.auto.fitting import averaged
 from unshift.auto.survey import Survey
 from unshift.estimator.rounds import Rounds
-from unshift.estimator.steps import TARGET
+from unshift.model.steps import TARGET
 
 OTHER_VALUES = {
     "separated": (0.7, 0.9),

@@ -17,7 +17,7 @@ from unshift.catalog import make_method
 from unshift.datasets import load_suite
 from unshift.diagnostics.samples import Sampler
 from unshift.diagnostics.scores import Domains
-from unshift.estimator.inputs import paired_rows
+from unshift.estimator.rows import paired_rows
 
 GRIDS = {
     ("cdda", "alpha"): [0.5, 0.8, 0.9, 0.97, 0.99],

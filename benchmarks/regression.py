@@ -14,7 +14,7 @@ from stress_tasks import suite
 from unshift import AdaptedRegressor, AutoAdapterRegressor, NearestNeighbor
 from unshift.benchmark.trial import as_matrices
 from unshift.catalog import METHODS, make_method
-from unshift.estimator.base import Aligner
+from unshift.estimator.adapter import Aligner
 
 # Each task's RMSE for the best of ridge regression, a random forest and boosted trees, picked with hindsight.
 PLAIN = {

@@ -11,35 +11,32 @@ from .diagnostics import audit as audit
 from .diagnostics import diagnose as diagnose
 from .estimator.adapted_regressor import AdaptedRegressor as AdaptedRegressor
 from .estimator.domains import stack_domains as stack_domains
+from .methods.bda import BDA as BDA
+from .methods.capls import CAPLS as CAPLS
+from .methods.cdda import CDDA as CDDA
+from .methods.coral import CORAL as CORAL
+from .methods.dan import DAN as DAN
+from .methods.discriminator_weighting import DiscriminatorWeighting as DiscriminatorWeighting
+from .methods.fglsf import FGLSF as FGLSF
+from .methods.gfk import GFK as GFK
+from .methods.jan import JAN as JAN
+from .methods.jda import JDA as JDA
+from .methods.jdot import JDOT as JDOT
+from .methods.kliep import KLIEP as KLIEP
+from .methods.kmm import KMM as KMM
+from .methods.linear_ot import LinearOT as LinearOT
+from .methods.masf import MASF as MASF
+from .methods.meda import MEDA as MEDA
+from .methods.nearest_neighbor import NearestNeighbor as NearestNeighbor
+from .methods.optimal_transport import OptimalTransport as OptimalTransport
+from .methods.pca import PCANearestNeighbor as PCANearestNeighbor
+from .methods.spl import SPL as SPL
+from .methods.subspace_alignment import SubspaceAlignment as SubspaceAlignment
+from .methods.tca import TCA as TCA
+from .methods.tjm import TJM as TJM
+from .methods.tsl import TSL as TSL
+from .methods.ulsif import ULSIF as ULSIF
 from .persistence.models import load as load
 from .persistence.models import save as save
-
-# isort: off
-# A line here registers a method. `catalog.py` reads these lines, and tables follow their order.
-from .methods.nearest_neighbor import NearestNeighbor as NearestNeighbor
-from .methods.pca import PCANearestNeighbor as PCANearestNeighbor
-from .methods.gfk import GFK as GFK
-from .methods.subspace_alignment import SubspaceAlignment as SubspaceAlignment
-from .methods.coral import CORAL as CORAL
-from .methods.tca import TCA as TCA
-from .methods.tsl import TSL as TSL
-from .methods.jda import JDA as JDA
-from .methods.bda import BDA as BDA
-from .methods.cdda import CDDA as CDDA
-from .methods.meda import MEDA as MEDA
-from .methods.capls import CAPLS as CAPLS
-from .methods.spl import SPL as SPL
-from .methods.masf import MASF as MASF
-from .methods.fglsf import FGLSF as FGLSF
-from .methods.dan import DAN as DAN
-from .methods.jan import JAN as JAN
-from .methods.tjm import TJM as TJM
-from .methods.discriminator_weighting import DiscriminatorWeighting as DiscriminatorWeighting
-from .methods.kmm import KMM as KMM
-from .methods.kliep import KLIEP as KLIEP
-from .methods.ulsif import ULSIF as ULSIF
-from .methods.linear_ot import LinearOT as LinearOT
-from .methods.optimal_transport import OptimalTransport as OptimalTransport
-from .methods.jdot import JDOT as JDOT
 
 __version__: str

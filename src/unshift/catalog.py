@@ -1,24 +1,37 @@
 """The short name of each method, as the command line, the benchmarks and saved models spell it."""
 
-import re
-from importlib.resources import files
 from typing import Any
 
 import unshift
 
-# A method's short name is that of its file, but for these. Saved models hold it, so it never changes.
-_ABBREVIATED = {
-    "discriminator_weighting": "discriminator",
-    "nearest_neighbor": "nn",
-    "optimal_transport": "ot",
-    "subspace_alignment": "sa",
-}
-# Read as text, so that the command line can list the methods without importing them.
-_EXPORTS = (files(unshift) / "__init__.pyi").read_text(encoding="utf-8")
-
-METHODS = {"auto": "AutoAdapter"} | {
-    _ABBREVIATED.get(module, module.replace("_", "-")): name
-    for module, name in re.findall(r"^from \.methods\.(\w+) import \(?\s*(\w+)", _EXPORTS, re.MULTILINE)
+# Saved models hold these names, so they never change. Tables follow their order.
+METHODS = {
+    "auto": "AutoAdapter",
+    "nn": "NearestNeighbor",
+    "pca": "PCANearestNeighbor",
+    "gfk": "GFK",
+    "sa": "SubspaceAlignment",
+    "coral": "CORAL",
+    "tca": "TCA",
+    "tsl": "TSL",
+    "jda": "JDA",
+    "bda": "BDA",
+    "cdda": "CDDA",
+    "meda": "MEDA",
+    "capls": "CAPLS",
+    "spl": "SPL",
+    "masf": "MASF",
+    "fglsf": "FGLSF",
+    "dan": "DAN",
+    "jan": "JAN",
+    "tjm": "TJM",
+    "discriminator": "DiscriminatorWeighting",
+    "kmm": "KMM",
+    "kliep": "KLIEP",
+    "ulsif": "ULSIF",
+    "linear-ot": "LinearOT",
+    "ot": "OptimalTransport",
+    "jdot": "JDOT",
 }
 
 

@@ -17,7 +17,7 @@ import unshift
 from unshift import AutoAdapter
 from unshift.auto.plain.trees import boosted_trees
 from unshift.catalog import METHODS, make_method
-from unshift.estimator.trees import Tree, Trees
+from unshift.model.trees import Tree, Trees
 
 WITH_CLASSIFIER = [name for name in METHODS if "classifier" in make_method(name).get_params()]
 

@@ -10,8 +10,8 @@ from unshift.core import mmd, principal
 from unshift.core.a_distance import smooth_a_distance
 from unshift.core.backend import dense
 from unshift.core.discriminant import denoised_means
+from unshift.core.mmd import matching_directions
 from unshift.core.principal import inverse_root, principal_axes, with_mean_axis
-from unshift.core.projection import matching_directions
 from unshift.core.shares import split_mean_gap
 
 

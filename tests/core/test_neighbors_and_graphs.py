@@ -5,7 +5,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from unshift.core.graphs import local_affinities, neighbor_graph, propagate
-from unshift.core.landmarks import choose_landmarks, sampling_fractions
 from unshift.core.neighbors import (
     NeighborIndex,
     RecurringSearch,
@@ -14,7 +13,8 @@ from unshift.core.neighbors import (
     nearest_others,
 )
 from unshift.core.rows import rank_within_class
-from unshift.core.top_k import top_k_products
+from unshift.core.sampling import choose_landmarks, sampling_fractions
+from unshift.core.search import top_k_products
 
 
 @pytest.mark.parametrize("width", [7, 100, 640, 2003])

@@ -6,10 +6,10 @@ from hospitals import reviews
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from unshift.core.fingerprints import fingerprints
+from unshift.core.sampling import fingerprints
 from unshift.encoding import Encoder
 from unshift.encoding.frames import kind_of
-from unshift.encoding.gaps import HideValues, gap_shares, medians
+from unshift.encoding.missing import HideValues, gap_shares, medians
 from unshift.encoding.text import Vocabulary
 
 ROWS = range(60)

@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from synthetic import EVERY_METHOD, blobs, quick
 
 from unshift import CDDA, JDA, TCA, NearestNeighbor, diagnose, stack_domains
-from unshift.core.landmarks import choose_landmarks
+from unshift.core.sampling import choose_landmarks
 from unshift.methods import tca
 
 

@@ -21,11 +21,11 @@ import unshift
 from unshift import CDDA, CORAL, JDOT, KMM, AdaptedRegressor, AutoAdapter, AutoAdapterRegressor, LinearOT
 from unshift.auto.regression.correction import shrunk_fit
 from unshift.catalog import METHODS
-from unshift.core.conformal import conformal_radius
 from unshift.core.ridge import ridge_path
 from unshift.datasets import load_suite
-from unshift.estimator.base import Aligner
-from unshift.estimator.quantities import label_kind
+from unshift.estimator.adapter import Aligner
+from unshift.estimator.labels import label_kind
+from unshift.model.errors import conformal_radius
 
 pytestmark = pytest.mark.filterwarnings("ignore:The .* intervals rest")
 ALIGNERS = [name for name in METHODS if isinstance(quick(name), Aligner)]

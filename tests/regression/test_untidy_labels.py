@@ -7,7 +7,7 @@ from sklearn.datasets import load_diabetes, load_iris
 
 from unshift import AutoAdapterRegressor, diagnose
 from unshift.core.outliers import gross_values
-from unshift.estimator.quantities import label_kind
+from unshift.estimator.labels import label_kind
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(700, 4))

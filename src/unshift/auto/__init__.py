@@ -1,6 +1,6 @@
 """The default classifier and regressor, which need no tuning."""
 
-from .adapter import AutoAdapter
-from .regression.adapter import AutoAdapterRegressor
+from unshift.auto.adapter import AutoAdapter
+from unshift.auto.regression.adapter import AutoAdapterRegressor
 
 __all__ = ["AutoAdapter", "AutoAdapterRegressor"]

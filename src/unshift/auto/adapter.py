@@ -7,19 +7,19 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import pandas as pd
 
-from ..core.backend import Array
-from ..core.rows import to_shares
-from ..encoding.labels import true_labels
-from ..estimator.contract import DomainClassifier, Fitted
-from ..estimator.inputs import is_dask
-from ..estimator.labels import encode_known, ordered_shares, with_unknown
-from ..estimator.parameters import Allowed, Classifier
-from ..estimator.rounds import Rounds
-from ..estimator.sampling import Training
-from .candidates import Settings
-from .fitting import fit_target
-from .interface import Automatic, several_targets
-from .targets import fit_targets
+from unshift.auto.candidates import Settings
+from unshift.auto.fitting import fit_target
+from unshift.auto.interface import Automatic, several_targets
+from unshift.auto.targets import fit_targets
+from unshift.core.backend import Array
+from unshift.core.rows import to_shares
+from unshift.encoding.labels import true_labels
+from unshift.estimator.classifier import DomainClassifier, Fitted
+from unshift.estimator.labels import encode_known, ordered_shares, with_unknown
+from unshift.estimator.parameters import Allowed, Classifier
+from unshift.estimator.rounds import Rounds
+from unshift.estimator.rows import is_dask
+from unshift.estimator.training import Training
 
 _SHARES = Allowed(
     "a mapping from each class to its share, or None",

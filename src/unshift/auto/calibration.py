@@ -1,8 +1,8 @@
 """Making probabilities mean what they say."""
 
-from ..core.backend import Array, double, namespace
-from ..estimator.model import Model
-from ..estimator.rules import Rule, Tempered, temper
+from unshift.core.backend import Array, double, namespace
+from unshift.model.predictors import Model
+from unshift.model.rules import Rule, Tempered, temper
 
 # These find the power to about 1%, from a sample of this many scores. More would only take longer.
 _BISECTIONS = 12

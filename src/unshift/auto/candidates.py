@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from ..core.backend import Array, is_sparse, single, to_numpy
-from ..estimator.model import Model, beside, on_host
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.sampling import Training
-from ..estimator.steps import TARGET, Step, Steps, apply_steps
-from .plain.ensemble import Ensemble, PlainModel
-from .plain.own import fit_own, held_out_error
-from .plain.recalibration import recalibration
-from .sample import TaskSample
-from .specialist import Adapted, Specialist
+from unshift.auto.plain.ensemble import Ensemble, PlainModel
+from unshift.auto.plain.own import fit_own, held_out_error
+from unshift.auto.plain.recalibration import recalibration
+from unshift.auto.sample import TaskSample
+from unshift.auto.specialist import Adapted, Specialist
+from unshift.core.backend import Array, is_sparse, single, to_numpy
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.estimator.training import Training
+from unshift.model.predictors import Model, beside, on_host
+from unshift.model.steps import TARGET, Step, Steps, apply_steps
 
 # Past this many columns times classes, the plain learner takes longer than adapting does, so it is
 # fitted only where it is part of the answer.

@@ -6,7 +6,7 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from .findings import Boundaries, Displacement, Trial, Unadapted
+from unshift.auto.findings import Boundaries, Displacement, Trial, Unadapted
 
 Action = Literal["plain", "self-train", "recalibrate"]
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.backend import Array, double
-from ..core.discriminant import discriminant
-from ..core.rows import softmax, squared_distances
-from ..core.shares import class_shares
-from .validation import Neighborhoods, chance_agreement
+from unshift.auto.validation import Neighborhoods, chance_agreement
+from unshift.core.backend import Array, double
+from unshift.core.discriminant import discriminant
+from unshift.core.rows import softmax, squared_distances
+from unshift.core.shares import class_shares
 
 
 @dataclass(frozen=True)

@@ -2,20 +2,26 @@
 
 from dataclasses import dataclass, replace
 
-from ..core.parallel import own_threads
-from ..estimator.combinations import Averaged, WithGivenLabels, WithPriors, WithUnknown, prior_factors
-from ..estimator.contract import Fitted
-from ..estimator.model import Predictor
-from ..estimator.rounds import Rounds
-from ..estimator.sampling import Training
-from ..estimator.steps import TARGET, Step
-from .candidates import Candidates, Settings
-from .choices import Choices
-from .decision import Action, Bars, Verdict, decide, decide_how
-from .sample import TaskSample
-from .settling import FEWEST_LABELS, Settlement, distinct_labels
-from .survey import Survey
-from .unknown import Unknown
+from unshift.auto.candidates import Candidates, Settings
+from unshift.auto.choices import Choices
+from unshift.auto.decision import Action, Bars, Verdict, decide, decide_how
+from unshift.auto.sample import TaskSample
+from unshift.auto.settling import FEWEST_LABELS, Settlement, distinct_labels
+from unshift.auto.survey import Survey
+from unshift.auto.unknown import Unknown
+from unshift.core.parallel import own_threads
+from unshift.estimator.classifier import Fitted
+from unshift.estimator.rounds import Rounds
+from unshift.estimator.training import Training
+from unshift.model.predictors import (
+    Averaged,
+    Predictor,
+    WithGivenLabels,
+    WithPriors,
+    WithUnknown,
+    prior_factors,
+)
+from unshift.model.steps import TARGET, Step
 
 # With fewer, the target's mean and clusters are mostly noise.
 _FEWEST_TARGET_ROWS = 10

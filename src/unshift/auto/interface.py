@@ -7,16 +7,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.backend import Array, single, to_numpy
-from ..core.fingerprints import fingerprints
-from ..encoding.frames import is_frame
-from ..estimator.domain_estimator import DomainEstimator
-from ..estimator.inputs import Rows, column_labels, column_names
-from ..estimator.rows_from_input import as_rows
-from ..estimator.sampling import Training
-from ..estimator.steps import ANY_TARGET
-from .tables import encoded_domains, encoded_rows
-from .targets import ids_of_targets, names_of_targets
+from unshift.auto.tables import encoded_domains, encoded_rows
+from unshift.auto.targets import ids_of_targets, names_of_targets
+from unshift.core.backend import Array, single, to_numpy
+from unshift.core.sampling import fingerprints
+from unshift.encoding.frames import is_frame
+from unshift.estimator.base import DomainEstimator
+from unshift.estimator.rows import Rows, as_rows, column_labels, column_names
+from unshift.estimator.training import Training
+from unshift.model.steps import ANY_TARGET
 
 
 class Automatic(DomainEstimator):

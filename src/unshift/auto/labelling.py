@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from ..core.backend import Array
-from ..core.rows import merge_repeats, to_shares
-from ..estimator.model import Model
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.rules import NeighborScores, Rule, Votes
-from ..estimator.steps import Linear, Steps
-from .subclasses import Subclasses
+from unshift.auto.subclasses import Subclasses
+from unshift.core.backend import Array
+from unshift.core.rows import merge_repeats, to_shares
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.model.predictors import Model
+from unshift.model.rules import NeighborScores, Rule, Votes
+from unshift.model.steps import Linear, Steps
 
 
 @dataclass(frozen=True)

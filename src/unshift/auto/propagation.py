@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
 
-from ..core.backend import Array, full
-from ..core.neighbors import RecurringSearch, nearest_in_both_domains
-from ..core.principal import with_mean_axis
-from ..estimator.parameters import Count
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.rules import NeighborScores
-from ..methods._mean_matching import Subspace
-from ..methods.cdda import CDDA, Tolerance
-from .labelling import Labelling
-from .representation import leading_axes
+from unshift.auto.labelling import Labelling
+from unshift.auto.representation import leading_axes
+from unshift.core.backend import Array, full
+from unshift.core.neighbors import RecurringSearch, nearest_in_both_domains
+from unshift.core.principal import with_mean_axis
+from unshift.estimator.parameters import Count
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.methods._mean_matching import Subspace
+from unshift.methods.cdda import CDDA, Tolerance
+from unshift.model.rules import NeighborScores
 
 # A few rows on a boundary can swap labels for ever. Stopping at this share saves the rounds left.
 _SETTLED = 0.002

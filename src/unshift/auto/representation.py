@@ -1,12 +1,12 @@
 """The features that AutoAdapter learns a metric on."""
 
-from ..core.backend import Array, full, is_sparse
-from ..core.principal import Principal, principal_axes
-from ..core.rows import class_means, reciprocal, squared_norms
-from ..core.shares import split_mean_gap
-from ..estimator.problem import Problem
-from ..estimator.scaling import column_moments
-from ..estimator.steps import ByDomain, Linear, Rescale, SignedRoot, UnitRows
+from unshift.core.backend import Array, full, is_sparse
+from unshift.core.principal import Principal, principal_axes
+from unshift.core.rows import class_means, reciprocal, squared_norms
+from unshift.core.shares import split_mean_gap
+from unshift.estimator.problem import Problem
+from unshift.estimator.scaling import column_moments
+from unshift.model.steps import ByDomain, Linear, Rescale, SignedRoot, UnitRows
 
 # Added to each column's variance, as a share of the mean, so that nearly empty columns stay small.
 _VARIANCE_FLOOR = 0.1

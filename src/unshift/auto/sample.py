@@ -4,15 +4,15 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.backend import Array, double, is_sparse, stack_rows, to_numpy
-from ..core.outliers import gross_values
-from ..estimator.model import Model
-from ..estimator.sampling import Landmarks, Training, stack_on
-from ..estimator.steps import TARGET, ByDomain, Step, apply_steps
-from .plain.examples import Examples, copy_groups, replicate_groups
-from .plain.trees import tree_width, trees_a_round
-from .self_training import KNOWN_WEIGHT
-from .tables import Gaps
+from unshift.auto.plain.examples import Examples, copy_groups, replicate_groups
+from unshift.auto.plain.trees import tree_width, trees_a_round
+from unshift.auto.self_training import KNOWN_WEIGHT
+from unshift.auto.tables import Gaps
+from unshift.core.backend import Array, double, is_sparse, stack_rows, to_numpy
+from unshift.core.outliers import gross_values
+from unshift.estimator.training import Landmarks, Training, stack_on
+from unshift.model.predictors import Model
+from unshift.model.steps import TARGET, ByDomain, Step, apply_steps
 
 # The plain learner's rows are limited by memory, in values, and by time, in values times trees a round.
 _MOST_VALUES, _MOST_WORK = 60_000_000, 300_000_000

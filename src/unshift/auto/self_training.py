@@ -4,21 +4,39 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from ..core.backend import Array, arange, double, full, group_counts, group_sums, namespace, one_hot, single
-from ..core.discriminant import denoised_means, discriminant, whitening, within_class_scatter
-from ..core.graphs import Graph, local_affinities, neighbor_graph, propagate
-from ..core.neighbors import nearest, nearest_others
-from ..core.parallel import moments, product
-from ..core.principal import orthonormal_basis, principal_axes
-from ..core.rows import at_least, rank_within_class, reciprocal, softmax, squared_norms, to_shares, unit_rows
-from ..core.shares import class_shares
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.rules import Softmax
-from ..estimator.steps import Linear, UnitRows
-from .calibration import mean_confidence, with_confidence
-from .labelling import Labelling
-from .validation import agreement, cross_validated
+from unshift.auto.calibration import mean_confidence, with_confidence
+from unshift.auto.labelling import Labelling
+from unshift.auto.validation import agreement, cross_validated
+from unshift.core.backend import (
+    Array,
+    arange,
+    double,
+    full,
+    group_counts,
+    group_sums,
+    namespace,
+    one_hot,
+    single,
+)
+from unshift.core.discriminant import denoised_means, discriminant, whitening, within_class_scatter
+from unshift.core.graphs import Graph, local_affinities, neighbor_graph, propagate
+from unshift.core.neighbors import nearest, nearest_others
+from unshift.core.parallel import moments, product
+from unshift.core.principal import orthonormal_basis, principal_axes
+from unshift.core.rows import (
+    at_least,
+    rank_within_class,
+    reciprocal,
+    softmax,
+    squared_norms,
+    to_shares,
+    unit_rows,
+)
+from unshift.core.shares import class_shares
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.model.rules import Softmax
+from unshift.model.steps import Linear, UnitRows
 
 # More rounds admit pseudo-labels more slowly, and so more safely. Each costs a fit of the metric.
 _ROUNDS = 10

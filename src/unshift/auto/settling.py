@@ -12,15 +12,14 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from scipy.stats import norm
 
-from ..core.backend import Array, one_hot
-from ..core.kernels import evenly_spaced
-from ..core.rows import softmax
-from ..estimator.combinations import Pooled, floored_log
-from ..estimator.model import Predictor
-from ..estimator.rounds import Rounds
-from ..estimator.steps import TARGET
-from .candidates import Candidates
-from .sample import TaskSample
+from unshift.auto.candidates import Candidates
+from unshift.auto.sample import TaskSample
+from unshift.core.backend import Array, one_hot
+from unshift.core.rows import softmax
+from unshift.core.sampling import evenly_spaced
+from unshift.estimator.rounds import Rounds
+from unshift.model.predictors import Pooled, Predictor, floored_log
+from unshift.model.steps import TARGET
 
 # Fewer labels could neither move the weights nor test the estimate.
 FEWEST_LABELS = 4

@@ -3,25 +3,25 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ..core.backend import Array, like, single, to_numpy
-from ..core.parallel import own_threads
-from ..core.rows import class_means
-from ..core.shares import MeanGap, split_mean_gap
-from ..estimator.model import Model
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.scaling import NARROW_UP_TO, scaled
-from ..estimator.steps import ByDomain
-from ..methods._mean_matching import Subspace
-from ..shift.neighbors import Mixing
-from .calibration import calibrated, wanted_confidence
-from .choices import Choices
-from .labelling import Labelling
-from .propagation import Propagation
-from .representation import moved_back, on_principal_axes, profiles, with_sources_aligned
-from .self_training import Discriminant
-from .subclasses import Subclasses
-from .validation import Neighborhoods, agreement
+from unshift.auto.calibration import calibrated, wanted_confidence
+from unshift.auto.choices import Choices
+from unshift.auto.labelling import Labelling
+from unshift.auto.propagation import Propagation
+from unshift.auto.representation import moved_back, on_principal_axes, profiles, with_sources_aligned
+from unshift.auto.self_training import Discriminant
+from unshift.auto.subclasses import Subclasses
+from unshift.auto.validation import Neighborhoods, agreement
+from unshift.core.backend import Array, like, single, to_numpy
+from unshift.core.parallel import own_threads
+from unshift.core.rows import class_means
+from unshift.core.shares import MeanGap, split_mean_gap
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.estimator.scaling import NARROW_UP_TO, scaled
+from unshift.methods._mean_matching import Subspace
+from unshift.model.predictors import Model
+from unshift.model.steps import ByDomain
+from unshift.shift.neighbors import Mixing
 
 # Up to this many classes, a moved mean is hard to tell from other class priors.
 FEW_CLASSES = 3

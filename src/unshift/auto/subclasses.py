@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.backend import Array, like, one_hot, to_numpy
-from ..core.components import separate_clusters
-from ..estimator.problem import Problem
+from unshift.core.backend import Array, like, one_hot, to_numpy
+from unshift.core.graphs import separate_clusters
+from unshift.estimator.problem import Problem
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.backend import Array, dense, double, single, to_numpy
-from ..core.kernels import evenly_spaced
-from ..estimator.steps import TARGET, apply_steps
-from ..shift.neighbors import Mixing, overlap
-from ..shift.offsets import gap_anomaly
-from .candidates import Candidates
-from .decision import Bars
-from .findings import Boundaries, Displacement, Trial, Unadapted
-from .plain.examples import Examples
-from .plain.recalibration import reading_columns
+from unshift.auto.candidates import Candidates
+from unshift.auto.decision import Bars
+from unshift.auto.findings import Boundaries, Displacement, Trial, Unadapted
+from unshift.auto.plain.examples import Examples
+from unshift.auto.plain.recalibration import reading_columns
+from unshift.core.backend import Array, dense, double, single, to_numpy
+from unshift.core.sampling import evenly_spaced
+from unshift.model.steps import TARGET, apply_steps
+from unshift.shift.neighbors import Mixing, overlap
+from unshift.shift.offsets import gap_anomaly
 
 # More rows detect a smaller difference, at a cost that grows with their square.
 _COMPARED_ROWS = 2000

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..core.backend import Array, to_numpy
-from ..encoding import Encoded, Encoder
-from ..encoding.frames import is_frame
-from ..encoding.gaps import HideValues, medians, spaced_positions
-from ..estimator.inputs import Rows, check_paired_columns, column_labels
-from ..estimator.rows_from_input import as_rows, paired_rows
-from ..estimator.sampling import Training
-from ..estimator.steps import FillGaps
+from unshift.core.backend import Array, to_numpy
+from unshift.encoding import Encoded, Encoder
+from unshift.encoding.frames import is_frame
+from unshift.encoding.missing import HideValues, medians, spaced_positions
+from unshift.estimator.rows import Rows, as_rows, check_paired_columns, column_labels, paired_rows
+from unshift.estimator.training import Training
+from unshift.model.steps import FillGaps
 
 
 def encoded_domains(*domains: Any) -> tuple[Rows, ...]:

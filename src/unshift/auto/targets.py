@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.backend import Array, to_numpy
-from ..encoding.words import distinct_words, positions_among
-from ..estimator.combinations import ByTarget, WithPriors, prior_factors
-from ..estimator.rounds import Rounds
-from ..estimator.sampling import Training
-from ..estimator.steps import ANY_TARGET, TARGET
-from .candidates import Settings
-from .choices import Choices
-from .fitting import TargetFit, fit_target
-from .settling import pooled_checks
+from unshift.auto.candidates import Settings
+from unshift.auto.choices import Choices
+from unshift.auto.fitting import TargetFit, fit_target
+from unshift.auto.settling import pooled_checks
+from unshift.core.backend import Array, to_numpy
+from unshift.encoding.words import distinct_words, positions_among
+from unshift.estimator.rounds import Rounds
+from unshift.estimator.training import Training
+from unshift.model.predictors import ByTarget, WithPriors, prior_factors
+from unshift.model.steps import ANY_TARGET, TARGET
 
 
 def names_of_targets(target_domain: Any, ids: Array) -> dict[int, str]:

@@ -5,16 +5,16 @@ from typing import Self
 
 import numpy as np
 
-from ..core.backend import Array
-from ..core.discriminant import discriminant
-from ..estimator.model import Model
-from ..estimator.rules import KnownOrNew, NeighborScores
-from ..estimator.sampling import Training
-from ..estimator.steps import TARGET, Linear, UnitRows
-from ..shift.new_classes import Clusters, NewClassSearch
-from ..shift.split_classes import stray_clusters
-from .candidates import Candidates
-from .specialist import FEW_CLASSES
+from unshift.auto.candidates import Candidates
+from unshift.auto.specialist import FEW_CLASSES
+from unshift.core.backend import Array
+from unshift.core.discriminant import discriminant
+from unshift.estimator.training import Training
+from unshift.model.predictors import Model
+from unshift.model.rules import KnownOrNew, NeighborScores
+from unshift.model.steps import TARGET, Linear, UnitRows
+from unshift.shift.new_classes import Clusters, NewClassSearch
+from unshift.shift.split_classes import stray_clusters
 
 # Later axes are mostly noise, which makes every row look far from every class.
 _AXES = 64

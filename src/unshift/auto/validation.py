@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from ..core.backend import Array, arange, cast, double, namespace, to_numpy
-from ..core.neighbors import nearest_others
-from ..core.rows import rank_within_class
-from ..core.shares import class_shares
-from ..estimator.problem import Problem
+from unshift.core.backend import Array, arange, cast, double, namespace, to_numpy
+from unshift.core.neighbors import nearest_others
+from unshift.core.rows import rank_within_class
+from unshift.core.shares import class_shares
+from unshift.estimator.problem import Problem
 
 # More folds train each trial on more rows, at the cost of a fit and a search each.
 _FOLDS = 3

@@ -19,17 +19,6 @@ import unshift
 from unshift.benchmark.trial import Outcome, Trial
 from unshift.io.atomic import atomic_write
 
-_NUMERICAL_FOLDERS = (
-    "core",
-    "estimator",
-    "methods",
-    "auto",
-    "diagnostics",
-    "encoding",
-    "shift",
-    "auto/plain",
-)
-
 
 def default_cache() -> Path:
     """Return the folder in the user's cache where the command line keeps finished benchmark fits.
@@ -51,10 +40,8 @@ class CellCache:
         self._hash_code = functools.cache(
             lambda folder: joblib.hash([file.read_bytes() for file in sorted(folder.glob("*.py"))])
         )
-        package = Path(unshift.__file__).parent
         self._environment = [
-            *(self._hash_code(package / name) for name in _NUMERICAL_FOLDERS),
-            Path(inspect.getfile(Trial)).read_bytes(),
+            joblib.hash([file.read_bytes() for file in sorted(Path(unshift.__file__).parent.rglob("*.py"))]),
             *(version(name) for name in ("numpy", "scipy", "scikit-learn")),
         ]
 

@@ -17,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScale
 from unshift.auto import AutoAdapter, AutoAdapterRegressor
 from unshift.catalog import METHODS, make_method, short_name
 from unshift.estimator.adapted_regressor import AdaptedRegressor
-from unshift.estimator.base import Adapter
+from unshift.estimator.adapter import Adapter
 
 
 def _as_float64(X: Any) -> Any:

@@ -21,10 +21,10 @@ from unshift.datasets import SUITES, Task
 from unshift.diagnostics.measured import Measured
 from unshift.encoding import Encoder
 from unshift.encoding.frames import is_frame
-from unshift.encoding.gaps import medians
-from unshift.estimator.domain_estimator import DomainEstimator
+from unshift.encoding.missing import medians
+from unshift.estimator.base import DomainEstimator
 from unshift.estimator.labels import as_known_or_unknown
-from unshift.estimator.steps import FillGaps
+from unshift.model.steps import FillGaps
 
 
 @dataclass(frozen=True)

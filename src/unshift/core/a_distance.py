@@ -1,7 +1,7 @@
 """The A-distance: how well a linear model tells the domains apart."""
 
-from .backend import Array, cast, double, full, identity, namespace
-from .rows import reciprocal
+from unshift.core.backend import Array, cast, double, full, identity, namespace
+from unshift.core.rows import reciprocal
 
 
 def _predict_domains(F: Array, n_source: int, reg: float) -> tuple[Array, Array, Array]:

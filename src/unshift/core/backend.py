@@ -4,6 +4,7 @@ import math
 from typing import Any, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
+import psutil
 import scipy.sparse
 from array_api_compat import array_namespace, is_torch_array
 
@@ -135,3 +136,18 @@ def group_counts(labels: Array, n_groups: int) -> Array:
 def take_columns(matrix: Array, columns: Array) -> Array:
     """Return `matrix[i, columns[i, j]]`."""
     return matrix[arange(matrix.shape[0], columns)[:, None], columns]
+
+
+def require_memory(n_bytes: float, what: str, alternative: str, reference: Array) -> None:
+    """Raise MemoryError if `n_bytes` more would not fit where `reference` lives."""
+    if on_gpu(reference):
+        import torch
+
+        free = torch.cuda.mem_get_info(reference.device)[0] + torch.cuda.memory_reserved(reference.device)
+    else:
+        free = psutil.virtual_memory().available
+    if n_bytes > free:
+        raise MemoryError(
+            f"{what} needs about {n_bytes / 2**30:,.1f} GiB of memory and {free / 2**30:,.1f} GiB "
+            f"is free. {alternative}"
+        )

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from .backend import Array, full, namespace, row_blocks
-from .rows import squared_norms
+from unshift.core.backend import Array, full, namespace, row_blocks
+from unshift.core.rows import squared_norms
 
 _HALVINGS = 20
 

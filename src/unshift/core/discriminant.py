@@ -1,9 +1,9 @@
 """Linear discriminant analysis with shrinkage."""
 
-from .backend import Array, double, group_counts, group_sums, identity, namespace, single
-from .parallel import moments
-from .principal import inverse_root
-from .rows import reciprocal
+from unshift.core.backend import Array, double, group_counts, group_sums, identity, namespace, single
+from unshift.core.parallel import moments
+from unshift.core.principal import inverse_root
+from unshift.core.rows import reciprocal
 
 # More shrinkage guards against noisy directions, and discounts less of the variation within classes.
 _RIDGE_OF_MEDIAN = 1.5

@@ -1,8 +1,8 @@
 """FGLSF's graph over both domains, held as class memberships and a sparse target graph."""
 
-from .backend import Array, cast, full, group_counts, group_sums, namespace
-from .graphs import neighbor_graph
-from .rows import class_means, softmax, squared_distances
+from unshift.core.backend import Array, cast, full, group_counts, group_sums, namespace
+from unshift.core.graphs import neighbor_graph
+from unshift.core.rows import class_means, softmax, squared_distances
 
 
 def fuzzy_labels(source: Array, y: Array, n_classes: int, target: Array, temperature: float) -> Array:

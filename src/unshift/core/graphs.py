@@ -3,10 +3,30 @@
 import math
 from dataclasses import dataclass
 
-from .backend import Array, arange, full, identity, namespace, row_blocks, sparse_matrix
-from .memory import require_memory
-from .parallel import map_blocks
-from .rows import reciprocal, squared_distances
+import numpy as np
+import scipy.sparse
+from scipy.sparse.csgraph import connected_components
+
+from unshift.core.backend import (
+    Array,
+    arange,
+    full,
+    identity,
+    namespace,
+    require_memory,
+    row_blocks,
+    sparse_matrix,
+)
+from unshift.core.neighbors import nearest, nearest_others
+from unshift.core.parallel import map_blocks
+from unshift.core.rows import reciprocal, squared_distances
+
+# Fewer neighbours split a class at narrower gaps, and more often by chance.
+_LINKS = 5
+# A smaller cluster has too noisy a mean, and joins the nearest one.
+_FEWEST_ROWS = 20
+# Rows of which one cluster has this much have their mean there, and count as one.
+_MAIN_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -98,3 +118,19 @@ def propagate_densely(
     degrees = weights @ full(size, 1.0, rows)
     system = identity(size, rows) - alpha * reciprocal(degrees)[:, None] * weights
     return (1 - alpha) * xp.linalg.solve(system, seeds if by_degree else reciprocal(degrees)[:, None] * seeds)
+
+
+def separate_clusters(rows: Array, is_first: Array | None = None) -> Array:
+    """Number the clusters that no near neighbours link. Of copies, only those marked `is_first` count."""
+    distinct = rows if is_first is None else rows[is_first]
+    if len(distinct) < 2 * _FEWEST_ROWS:
+        return np.zeros(len(rows), int)
+    neighbors = nearest_others(distinct, _LINKS)[1]
+    links = (np.ones(neighbors.size), neighbors.ravel(), np.arange(0, neighbors.size + 1, _LINKS))
+    components = connected_components(scipy.sparse.csr_array(links, (len(distinct),) * 2), directed=False)[1]
+    is_large = np.bincount(components)[components] >= _FEWEST_ROWS
+    clusters = np.unique(components[is_large], return_inverse=True)[1]
+    # Where most rows are in small islands, the graph says nothing about the class's shape.
+    if is_large.mean() < 0.5 or np.bincount(clusters).max() > _MAIN_SHARE * len(clusters):
+        return np.zeros(len(rows), int)
+    return clusters[nearest(rows, distinct[is_large])[1][:, 0]]

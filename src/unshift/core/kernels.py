@@ -2,20 +2,14 @@
 
 import numpy as np
 
-from .backend import Array, double, is_sparse, namespace, row_blocks
-from .parallel import map_blocks
-from .principal import descending_eigh
-from .rows import reciprocal, squared_distances
+from unshift.core.backend import Array, double, is_sparse, namespace, row_blocks
+from unshift.core.parallel import map_blocks
+from unshift.core.principal import descending_eigh
+from unshift.core.rows import reciprocal, squared_distances
 
 
 def rbf_kernel(A: Array, B: Array, gamma: float) -> Array:
     return namespace(A).exp(-gamma * squared_distances(A, B))
-
-
-def evenly_spaced(n_rows: int, count: int) -> Array:
-    """Return the middles of `count` equal parts of range(n_rows), or all of it if it is shorter."""
-    count = min(count, n_rows)
-    return (2 * np.arange(count) + 1) * n_rows // max(2 * count, 1)
 
 
 def nystrom_map(anchors: Array, gamma: float) -> Array:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 
-from .backend import Array
+from unshift.core.backend import Array
 
 # More pairs give better steps. Each costs four passes over the parameters in every step.
 _MEMORY = 5

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from .backend import Array, arange, double, full, is_sparse, namespace, single
-from .lbfgs import LBFGS
-from .rows import column_means, softmax, squared_norms
+from unshift.core.backend import Array, arange, double, full, is_sparse, namespace, single
+from unshift.core.lbfgs import LBFGS
+from unshift.core.rows import column_means, softmax, squared_norms
 
 
 def logistic_loss(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import scipy.sparse
 
-from .backend import (
+from unshift.core.backend import (
     Array,
     arange,
     cast,
@@ -17,10 +17,9 @@ from .backend import (
     stack_rows,
     take_columns,
 )
-from .parallel import map_blocks
-from .rows import at_least, column_means, squared_norms
-from .shortlists import shortlisted_scores
-from .top_k import best_scores, search_table, top_k
+from unshift.core.parallel import map_blocks
+from unshift.core.rows import at_least, column_means, squared_norms
+from unshift.core.search import best_scores, search_table, shortlisted_scores, top_k
 
 Search = Callable[[Array, Array, int, bool], tuple[Array, Array]]
 

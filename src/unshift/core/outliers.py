@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .backend import Array, double, full, is_sparse, namespace, row_blocks, stack_rows
-from .rows import reciprocal, squared_norms
+from unshift.core.backend import Array, double, full, is_sparse, namespace, row_blocks, stack_rows
+from unshift.core.rows import reciprocal, squared_norms
 
 # With fewer rows, the usual spread is too uncertain to call any row far.
 _FEWEST_ROWS = 20

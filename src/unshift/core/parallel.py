@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from .backend import Array, is_sparse, ranges
+from unshift.core.backend import Array, is_sparse, ranges
 
 Result = TypeVar("Result")
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from .backend import (
+from unshift.core.backend import (
     Array,
     cast,
     dense,
@@ -16,13 +16,13 @@ from .backend import (
     is_sparse,
     like,
     namespace,
+    require_memory,
     row_blocks,
     single,
     stack_rows,
 )
-from .memory import require_memory
-from .parallel import moments, own_threads, product
-from .rows import at_least, column_means, reciprocal
+from unshift.core.parallel import moments, own_threads, product
+from unshift.core.rows import at_least, column_means, reciprocal
 
 # Past this many rows and columns, "auto" keeps only the leading axes.
 _ALL_AXES_UP_TO = 5000

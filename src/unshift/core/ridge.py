@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .backend import Array, double, is_sparse, with_short_indices
-from .principal import principal_axes
-from .rows import squared_norms
+from unshift.core.backend import Array, double, is_sparse, with_short_indices
+from unshift.core.principal import principal_axes
+from unshift.core.rows import squared_norms
 
 # As shares of the mean scatter of a column. Spectra need the smallest, and noise the largest.
 _PENALTIES = 10.0 ** np.arange(2, -6.1, -0.5)

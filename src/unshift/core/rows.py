@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from .backend import Array, cast, double, group_counts, group_sums, is_sparse, namespace, with_values
+from unshift.core.backend import (
+    Array,
+    cast,
+    double,
+    group_counts,
+    group_sums,
+    is_sparse,
+    namespace,
+    with_values,
+)
 
 
 def at_least(values: Array, floor: float) -> Array:

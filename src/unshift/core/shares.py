@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from .backend import Array, cast, double, group_counts, namespace, single
-from .discriminant import discriminant
-from .principal import descending_eigh
-from .rows import at_least, reciprocal, to_shares
+from unshift.core.backend import Array, cast, double, group_counts, namespace, single
+from unshift.core.discriminant import discriminant
+from unshift.core.principal import descending_eigh
+from unshift.core.rows import at_least, reciprocal, to_shares
 
 # Class shares explain a gap only beyond this many times what an aimless shift would put in their span.
 _DOUBT = 2.0

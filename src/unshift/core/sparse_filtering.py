@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from .backend import Array, full, namespace
-from .parallel import product
-from .rows import unit_rows
+from unshift.core.backend import Array, full, namespace
+from unshift.core.parallel import product
+from unshift.core.rows import unit_rows
 
 _SMOOTHING = 1e-8
 

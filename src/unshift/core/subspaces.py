@@ -1,8 +1,8 @@
 """Maps between the two domains' principal subspaces."""
 
-from .backend import Array, namespace
-from .principal import inverse_root
-from .rows import at_least, unit_rows
+from unshift.core.backend import Array, namespace
+from unshift.core.principal import inverse_root
+from unshift.core.rows import at_least, unit_rows
 
 
 def geodesic_flow_map(source_axes: Array, target_axes: Array) -> Array:

@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-from .adapter import DeepAdapter
+from unshift.deep.adapter import DeepAdapter
 
 __all__ = ["DeepAdapter"]
 

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from ..estimator.contract import DomainClassifier, Fitted
-from ..estimator.devices import import_torch
-from ..estimator.inputs import Rows
-from ..estimator.parameters import Allowed, BatchSize, Count, Positive, Weight
-from ..estimator.rounds import Rounds
-from ..estimator.sampling import Training
+from unshift.estimator.classifier import DomainClassifier, Fitted
+from unshift.estimator.devices import import_torch
+from unshift.estimator.parameters import Allowed, BatchSize, Count, Positive, Weight
+from unshift.estimator.rounds import Rounds
+from unshift.estimator.rows import Rows
+from unshift.estimator.training import Training
 
 _NETWORK = Allowed(
     "a torch.nn.Module or None", lambda v: v is None or isinstance(v, import_torch("DeepAdapter").nn.Module)
@@ -83,7 +83,7 @@ class DeepAdapter(DomainClassifier):
 
     def _learn(self, training: Training, budget: int | None, seed: int) -> Fitted:
         import_torch(type(self).__name__)
-        from .training import train
+        from unshift.deep.training import train
 
         return train(self, training, budget, seed, Rounds(type(self).__name__, False))
 

@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..core.backend import Array, dense, double, like, single, to_numpy
-from ..core.rows import softmax
-from ..estimator.devices import import_torch
-from ..estimator.model import Predictor
-from ..estimator.steps import Steps, apply_steps
+from unshift.core.backend import Array, dense, double, like, single, to_numpy
+from unshift.core.rows import softmax
+from unshift.estimator.devices import import_torch
+from unshift.model.predictors import Predictor
+from unshift.model.steps import Steps, apply_steps
 
 # Samples go through a network about this many values at a time, as its activations are far larger.
 _VALUES_A_BATCH, _MOST_SAMPLES = 2**20, 256
@@ -89,7 +89,7 @@ class Network(_Network):
     @cached_property
     def classifier(self) -> Any:
         torch = import_torch("DeepAdapter")
-        from .networks import Classifier, default_network
+        from unshift.deep.networks import Classifier, default_network
 
         weights = {name: torch.asarray(value, copy=True) for name, value in self.weights}
         # Nothing is allocated for the weights, and no random number is drawn, before they are put in.

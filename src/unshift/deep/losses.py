@@ -6,10 +6,10 @@ differentiable number to add to the task's loss. The batches may differ in size.
 
 from typing import TYPE_CHECKING, TypeAlias
 
-from ..core import mmd as mean_matrices
-from ..core.kernels import rbf_kernel
-from ..core.rows import class_means, squared_distances
-from ..estimator.devices import import_torch
+from unshift.core import mmd as mean_matrices
+from unshift.core.kernels import rbf_kernel
+from unshift.core.rows import class_means, squared_distances
+from unshift.estimator.devices import import_torch
 
 if TYPE_CHECKING:
     import torch

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import torch
 from torch import nn
 
-from ..core.backend import Array
+from unshift.core.backend import Array
 
 N_FEATURES = 128
 _MOST_CHANNELS = 16

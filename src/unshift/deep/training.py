@@ -9,23 +9,22 @@ import torch
 from torch.nn.functional import cross_entropy
 from tqdm import tqdm
 
-from ..core.backend import Array, device_of, to_numpy
-from ..core.batches import shuffled_batches
-from ..core.kernels import evenly_spaced
-from ..core.rows import rank_within_class, reciprocal
-from ..estimator.contract import Fitted
-from ..estimator.inputs import Rows, is_dask
-from ..estimator.rounds import Rounds
-from ..estimator.sampling import Landmarks, Training
-from ..estimator.scaling import column_moments
-from ..estimator.steps import Rescale, Steps
-from ..methods.cdda import CDDA
-from . import losses
-from .fitted import Network, OwnNetwork, as_batch, batch_rows
-from .networks import Classifier, default_network, distorted, layout_of
+from unshift.core.backend import Array, device_of, to_numpy
+from unshift.core.rows import rank_within_class, reciprocal
+from unshift.core.sampling import evenly_spaced, shuffled_batches
+from unshift.deep import losses
+from unshift.deep.fitted import Network, OwnNetwork, as_batch, batch_rows
+from unshift.deep.networks import Classifier, default_network, distorted, layout_of
+from unshift.estimator.classifier import Fitted
+from unshift.estimator.rounds import Rounds
+from unshift.estimator.rows import Rows, is_dask
+from unshift.estimator.scaling import column_moments
+from unshift.estimator.training import Landmarks, Training
+from unshift.methods.cdda import CDDA
+from unshift.model.steps import Rescale, Steps
 
 if TYPE_CHECKING:
-    from .adapter import DeepAdapter
+    from unshift.deep.adapter import DeepAdapter
 
 # A pretrained network learns at a share of the rate, or it would lose what it knows.
 _RATE, _OWN_NETWORK_SHARE = 3e-3, 0.1

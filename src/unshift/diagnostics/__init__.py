@@ -1,13 +1,13 @@
 """Checks of a fit. A diagnosis, scorers for tuning and drift need no target labels; an audit needs a few."""
 
-from .auditing import Audit, audit
-from .diagnosis import ColumnShift, Diagnosis, Picture
-from .drift import Drift, DriftMonitor, DriftReference
-from .examine import diagnose
-from .pictures import domain_pictures
-from .quantity import RegressionDiagnosis
-from .quantity_audit import RegressionAudit
-from .tuning import (
+from unshift.diagnostics.auditing import Audit, audit
+from unshift.diagnostics.diagnosis import ColumnShift, Diagnosis, Picture
+from unshift.diagnostics.drift import Drift, DriftMonitor, DriftReference
+from unshift.diagnostics.examine import diagnose
+from unshift.diagnostics.pictures import domain_pictures
+from unshift.diagnostics.quantity import RegressionDiagnosis
+from unshift.diagnostics.quantity_audit import RegressionAudit
+from unshift.diagnostics.tuning import (
     TransductiveSplit,
     agreement_scorer,
     combined_scorer,

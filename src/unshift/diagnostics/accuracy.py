@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import xlog1py, xlogy
 from scipy.stats import norm, t
 
-from ..core.backend import Array
-from .reference_models import ReferencePredictions
+from unshift.core.backend import Array
+from unshift.diagnostics.reference_models import ReferencePredictions
 
 COVERAGE = 0.8
 # The interval's half-width, in standard deviations of one row's outcome: always, and for each unit of

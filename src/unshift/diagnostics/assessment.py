@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.backend import Array
-from .accuracy import Estimate
-from .inspected_model import Answers, InspectedModel
-from .reference_models import ReferenceModels
-from .samples import Sampler, some_of
-from .verdict import Standing
+from unshift.core.backend import Array
+from unshift.diagnostics.accuracy import Estimate
+from unshift.diagnostics.inspected_model import Answers, InspectedModel
+from unshift.diagnostics.reference_models import ReferenceModels
+from unshift.diagnostics.samples import Sampler, some_of
+from unshift.diagnostics.verdict import Standing
 
 # A smaller lead of the source-only model is within the estimate's error.
 _CLEAR_LEAD = 0.05

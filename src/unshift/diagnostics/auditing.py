@@ -8,15 +8,20 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
-from ..core.backend import Array
-from ..encoding.labels import true_labels
-from ..estimator.inputs import is_dask
-from ..estimator.labels import as_known_or_unknown, as_labels, as_objects, class_positions
-from ..estimator.quantities import as_quantities
-from ..estimator.regressor import COVERAGE, DomainRegressor
-from .inspected_model import InspectedModel
-from .intervals import sampling_doubts, share_interval
-from .quantity_audit import RegressionAudit, audit_values
+from unshift.core.backend import Array
+from unshift.diagnostics.inspected_model import InspectedModel
+from unshift.diagnostics.intervals import sampling_doubts, share_interval
+from unshift.diagnostics.quantity_audit import RegressionAudit, audit_values
+from unshift.encoding.labels import true_labels
+from unshift.estimator.labels import (
+    as_known_or_unknown,
+    as_labels,
+    as_objects,
+    as_quantities,
+    class_positions,
+)
+from unshift.estimator.regressor import COVERAGE, DomainRegressor
+from unshift.estimator.rows import is_dask
 
 _CLASSES_SHOWN = 20
 

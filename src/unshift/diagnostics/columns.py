@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from ..core.backend import Array, dense, double, is_sparse
-from ..core.rows import reciprocal
-from ..encoding import Encoder
-from ..encoding.frames import as_pandas, is_frame
-from ..estimator.inputs import Rows, column_labels
-from ..estimator.scaling import column_moments
-from .diagnosis import ColumnShift
-from .samples import SAMPLE_ROWS, Sampler
+from unshift.core.backend import Array, dense, double, is_sparse
+from unshift.core.rows import reciprocal
+from unshift.diagnostics.diagnosis import ColumnShift
+from unshift.diagnostics.samples import SAMPLE_ROWS, Sampler
+from unshift.encoding import Encoder
+from unshift.encoding.frames import as_pandas, is_frame
+from unshift.estimator.rows import Rows, column_labels
+from unshift.estimator.scaling import column_moments
 
 _LISTED = 10
 # About the chance of listing any column when none moved. Lower misses more real shifts in small samples.

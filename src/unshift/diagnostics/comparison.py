@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from ..auto.tables import gap_samples
-from ..core.backend import Array, double
-from ..core.kernels import evenly_spaced
-from ..encoding.gaps import HideValues, medians
-from ..estimator.inputs import Rows
-from .comparison_space import ComparisonSpace
-from .samples import SAMPLE_ROWS, Sampler, at_hand, in_blocks
+from unshift.auto.tables import gap_samples
+from unshift.core.backend import Array, double
+from unshift.core.sampling import evenly_spaced
+from unshift.diagnostics.comparison_space import ComparisonSpace
+from unshift.diagnostics.samples import SAMPLE_ROWS, Sampler, at_hand, in_blocks
+from unshift.encoding.missing import HideValues, medians
+from unshift.estimator.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)

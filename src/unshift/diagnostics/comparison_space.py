@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from ..core.backend import Array, dense, is_sparse, single, stack_rows
-from ..core.neighbors import nearest
-from ..core.rows import at_least, column_means, reciprocal, scale_rows, squared_norms
-from ..estimator.scaling import DENSE_FROM, column_scaling
-from ..estimator.steps import Rescale
-from .samples import in_layout
+from unshift.core.backend import Array, dense, is_sparse, single, stack_rows
+from unshift.core.neighbors import nearest
+from unshift.core.rows import at_least, column_means, reciprocal, scale_rows, squared_norms
+from unshift.diagnostics.samples import in_layout
+from unshift.estimator.scaling import DENSE_FROM, column_scaling
+from unshift.model.steps import Rescale
 
 # More axes keep more of wide data's detail, and slow every neighbour search.
 _AXES = 128

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.backend import Array
-from .measured import Measured
-from .verdict import HEADLINES, Verdict
+from unshift.core.backend import Array
+from unshift.diagnostics.measured import Measured
+from unshift.diagnostics.verdict import HEADLINES, Verdict
 
 _SHOWN = 5
 

@@ -12,10 +12,10 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 
-from ..core.backend import Array, dense, is_sparse
-from ..core.rows import squared_norms
-from ..estimator.scaling import column_moments
-from .samples import indexable, random_rows, take_numbers
+from unshift.core.backend import Array, dense, is_sparse
+from unshift.core.rows import squared_norms
+from unshift.diagnostics.samples import indexable, random_rows, take_numbers
+from unshift.estimator.scaling import column_moments
 
 # Wider data is summed into this many readings. That bounds the cost, but then no column can be named.
 _READINGS = 256

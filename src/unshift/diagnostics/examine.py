@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from ..encoding.labels import true_labels
-from ..estimator.domains import as_source_ids
-from ..estimator.labels import as_labels, encode_labels, with_unknown
-from ..shift.neighbors import domain_distance
-from .assessment import Assessment
-from .columns import shifted_columns, with_shifted_gaps
-from .comparison import Comparison
-from .diagnosis import Diagnosis
-from .inspected_model import InspectedModel
-from .pictures import picture, views
-from .quantity import diagnose_quantity
-from .rows import rows_to_label, unfamiliar_rows
-from .samples import Sampler, take
-from .scoring import Score
-from .verdict import reasons_for_width, signs_of_trouble
+from unshift.diagnostics.assessment import Assessment
+from unshift.diagnostics.columns import shifted_columns, with_shifted_gaps
+from unshift.diagnostics.comparison import Comparison
+from unshift.diagnostics.diagnosis import Diagnosis
+from unshift.diagnostics.inspected_model import InspectedModel
+from unshift.diagnostics.pictures import picture, views
+from unshift.diagnostics.quantity import diagnose_quantity
+from unshift.diagnostics.rows import rows_to_label, unfamiliar_rows
+from unshift.diagnostics.samples import Sampler, take
+from unshift.diagnostics.scoring import Score
+from unshift.diagnostics.verdict import reasons_for_width, signs_of_trouble
+from unshift.encoding.labels import true_labels
+from unshift.estimator.domains import as_source_ids
+from unshift.estimator.labels import as_labels, encode_labels, with_unknown
+from unshift.shift.neighbors import domain_distance
 
 
 def diagnose(

@@ -10,20 +10,19 @@ from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ..auto.tables import encoded_domains
-from ..core.backend import Array, double, is_sparse, to_numpy
-from ..core.rows import column_means
-from ..encoding import Encoded, Encoder
-from ..encoding.frames import is_frame
-from ..estimator.contract import DomainClassifier
-from ..estimator.domain_estimator import DomainEstimator
-from ..estimator.domains import as_sample_domain
-from ..estimator.inputs import Rows, as_matrix, check_paired_columns, is_dask
-from ..estimator.labels import class_positions
-from ..estimator.regressor import DomainRegressor
-from ..estimator.rows_from_input import paired_rows
-from ..estimator.steps import ANY_TARGET, FillGaps
-from .samples import in_blocks, indexable, random_rows, take
+from unshift.auto.tables import encoded_domains
+from unshift.core.backend import Array, double, is_sparse, to_numpy
+from unshift.core.rows import column_means
+from unshift.diagnostics.samples import in_blocks, indexable, random_rows, take
+from unshift.encoding import Encoded, Encoder
+from unshift.encoding.frames import is_frame
+from unshift.estimator.base import DomainEstimator
+from unshift.estimator.classifier import DomainClassifier
+from unshift.estimator.domains import as_sample_domain
+from unshift.estimator.labels import class_positions
+from unshift.estimator.regressor import DomainRegressor
+from unshift.estimator.rows import Rows, as_matrix, check_paired_columns, is_dask, paired_rows
+from unshift.model.steps import ANY_TARGET, FillGaps
 
 # Rows predicted again to recognise the fitted target. More cost time, and notice smaller edits to it.
 _PROBED_ROWS = 64

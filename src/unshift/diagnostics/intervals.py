@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import betaincinv, stdtrit
 from scipy.stats import ks_2samp
 
-from ..core.backend import Array
+from unshift.core.backend import Array
 
 # The slope starts at 1, with the weight of this sum of squares. More helps rare classes, and costs
 # precision where the predictions are useless.

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-from ..core.backend import Array
-from ..estimator.labels import as_objects
+from unshift.core.backend import Array
+from unshift.estimator.labels import as_objects
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from ..core.backend import Array
-from ..core.kernels import evenly_spaced
-from ..estimator.domains import as_source_ids
-from .comparison import Comparison
-from .comparison_space import coordinates, on_own_axes
-from .diagnosis import Picture
-from .inspected_model import InspectedModel
-from .samples import Sampler, take
+from unshift.core.backend import Array
+from unshift.core.sampling import evenly_spaced
+from unshift.diagnostics.comparison import Comparison
+from unshift.diagnostics.comparison_space import coordinates, on_own_axes
+from unshift.diagnostics.diagnosis import Picture
+from unshift.diagnostics.inspected_model import InspectedModel
+from unshift.diagnostics.samples import Sampler, take
+from unshift.estimator.domains import as_source_ids
 
 _PICTURED_ROWS = 500
 

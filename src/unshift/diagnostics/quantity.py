@@ -6,23 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from ..auto import AutoAdapterRegressor
-from ..core.backend import Array
-from ..core.outliers import gross_values
-from ..estimator.labels import as_labels
-from ..estimator.quantities import as_quantities
-from ..estimator.regressor import COVERAGE, DomainRegressor, Errors
-from ..estimator.steps import ANY_TARGET
-from ..shift.neighbors import domain_distance
-from .columns import shifted_columns
-from .comparison import Comparison
-from .diagnosis import ColumnShift, Picture, listed_shifts, summary, without_pictures
-from .inspected_model import InspectedModel
-from .intervals import mean_interval
-from .pictures import picture, views
-from .quantity_audit import MeasuredErrors, figure
-from .samples import SAMPLE_ROWS, Sampler
-from .verdict import Verdict
+from unshift.auto import AutoAdapterRegressor
+from unshift.core.backend import Array
+from unshift.core.outliers import gross_values
+from unshift.diagnostics.columns import shifted_columns
+from unshift.diagnostics.comparison import Comparison
+from unshift.diagnostics.diagnosis import ColumnShift, Picture, listed_shifts, summary, without_pictures
+from unshift.diagnostics.inspected_model import InspectedModel
+from unshift.diagnostics.intervals import mean_interval
+from unshift.diagnostics.pictures import picture, views
+from unshift.diagnostics.quantity_audit import MeasuredErrors, figure
+from unshift.diagnostics.samples import SAMPLE_ROWS, Sampler
+from unshift.diagnostics.verdict import Verdict
+from unshift.estimator.labels import as_labels, as_quantities
+from unshift.estimator.regressor import COVERAGE, DomainRegressor
+from unshift.model.errors import Errors
+from unshift.model.steps import ANY_TARGET
+from unshift.shift.neighbors import domain_distance
 
 HEADLINES: dict[Verdict, str] = {
     "good": "The predictions look reliable.",

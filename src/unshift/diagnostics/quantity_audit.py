@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.stats import ks_2samp
 
-from ..core.backend import Array
-from .diagnosis import as_builtin
-from .intervals import FALSE_ALARMS, mean_interval, share_interval
+from unshift.core.backend import Array
+from unshift.diagnostics.diagnosis import as_builtin
+from unshift.diagnostics.intervals import FALSE_ALARMS, mean_interval, share_interval
 
 # Fewer errors say too little about their own spread to give an interval.
 _FEWEST_ROWS = 5

@@ -9,22 +9,22 @@ from typing import Self
 
 import numpy as np
 
-from ..auto.candidates import Candidates, Represented, Settings
-from ..auto.decision import Bars
-from ..auto.fitting import verdict_on
-from ..auto.specialist import FEW_CLASSES
-from ..auto.survey import Survey
-from ..auto.unknown import new_class_detector
-from ..core.backend import Array, double, one_hot
-from ..core.discriminant import discriminant
-from ..core.neighbors import nearest, nearest_others
-from ..core.rows import to_shares, unit_rows
-from ..estimator.inputs import Rows
-from ..estimator.model import Predictor
-from ..estimator.rounds import Rounds
-from ..estimator.sampling import Training
-from ..estimator.steps import TARGET
-from .samples import SAMPLE_ROWS
+from unshift.auto.candidates import Candidates, Represented, Settings
+from unshift.auto.decision import Bars
+from unshift.auto.fitting import verdict_on
+from unshift.auto.specialist import FEW_CLASSES
+from unshift.auto.survey import Survey
+from unshift.auto.unknown import new_class_detector
+from unshift.core.backend import Array, double, one_hot
+from unshift.core.discriminant import discriminant
+from unshift.core.neighbors import nearest, nearest_others
+from unshift.core.rows import to_shares, unit_rows
+from unshift.diagnostics.samples import SAMPLE_ROWS
+from unshift.estimator.rounds import Rounds
+from unshift.estimator.rows import Rows
+from unshift.estimator.training import Training
+from unshift.model.predictors import Predictor
+from unshift.model.steps import TARGET
 
 # More voters are less noisy, but reach further into other classes.
 _VOTERS = 3

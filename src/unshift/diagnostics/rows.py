@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.stats import rankdata
 
-from ..core.backend import Array
-from ..core.neighbors import nearest, nearest_others
-from ..core.rows import rank_within_class, squared_norms
-from .comparison_space import aligned
+from unshift.core.backend import Array
+from unshift.core.neighbors import nearest, nearest_others
+from unshift.core.rows import rank_within_class, squared_norms
+from unshift.diagnostics.comparison_space import aligned
 
 _TO_LABEL = 20
 # A larger pool spreads the rows to label over more classes, but admits less doubtful ones.

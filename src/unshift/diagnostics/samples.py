@@ -8,12 +8,11 @@ import scipy.sparse
 from array_api_compat import is_torch_array
 from sklearn.utils import _safe_indexing
 
-from ..core.backend import Array, dense, double, is_sparse, row_blocks, to_numpy
-from ..core.kernels import evenly_spaced
-from ..core.landmarks import choose_landmarks, sampling_fractions
-from ..estimator.inputs import Rows, as_matrix, column_names, is_dask, not_a_matrix
-from ..estimator.sampling import Training
-from ..estimator.steps import TARGET
+from unshift.core.backend import Array, dense, double, is_sparse, row_blocks, to_numpy
+from unshift.core.sampling import choose_landmarks, evenly_spaced, sampling_fractions
+from unshift.estimator.rows import Rows, as_matrix, column_names, is_dask, not_a_matrix
+from unshift.estimator.training import Training
+from unshift.model.steps import TARGET
 
 # Rows of a domain that the checks use. More reduce their sampling error, and take longer.
 SAMPLE_ROWS = 2000

@@ -5,14 +5,14 @@ from functools import cached_property
 import numpy as np
 from scipy.stats import entropy
 
-from ..core.backend import Array
-from ..core.discriminant import discriminant
-from ..core.neighbors import nearest, nearest_others
-from ..core.rows import unit_rows
-from .comparison import Comparison
-from .comparison_space import aligned, coordinates
-from .reference_models import ReferenceModels, ReferencePredictions
-from .samples import SAMPLE_ROWS, Sampler
+from unshift.core.backend import Array
+from unshift.core.discriminant import discriminant
+from unshift.core.neighbors import nearest, nearest_others
+from unshift.core.rows import unit_rows
+from unshift.diagnostics.comparison import Comparison
+from unshift.diagnostics.comparison_space import aligned, coordinates
+from unshift.diagnostics.reference_models import ReferenceModels, ReferencePredictions
+from unshift.diagnostics.samples import SAMPLE_ROWS, Sampler
 
 # More neighbours steady the smoothness score, but reach across the borders of small classes.
 _NEIGHBORS = 5

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ..core.backend import Array
-from ..estimator.labels import as_objects, class_positions
-from .assessment import Assessment
-from .intervals import sampling_doubts
-from .measured import Measured
-from .samples import at_hand, some_of
-from .verdict import Standing
+from unshift.core.backend import Array
+from unshift.diagnostics.assessment import Assessment
+from unshift.diagnostics.intervals import sampling_doubts
+from unshift.diagnostics.measured import Measured
+from unshift.diagnostics.samples import at_hand, some_of
+from unshift.diagnostics.verdict import Standing
+from unshift.estimator.labels import as_objects, class_positions
 
 # The estimated class shares count as much as this many true labels.
 _PRIOR_LABELS = 10

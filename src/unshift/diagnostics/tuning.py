@@ -10,14 +10,14 @@ import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ..core.backend import Array
-from ..estimator.domains import as_sample_domain
-from ..estimator.labels import as_labels
-from ..estimator.steps import ANY_TARGET
-from . import scores
-from .inspected_model import InspectedModel
-from .samples import Sampler, indexable, take
-from .scores import Domains
+from unshift.core.backend import Array
+from unshift.diagnostics import scores
+from unshift.diagnostics.inspected_model import InspectedModel
+from unshift.diagnostics.samples import Sampler, indexable, take
+from unshift.diagnostics.scores import Domains
+from unshift.estimator.domains import as_sample_domain
+from unshift.estimator.labels import as_labels
+from unshift.model.steps import ANY_TARGET
 
 _USAGE = """Higher is better, and no target label is needed. Pass it as `scoring` to a search such as
 `GridSearchCV`, with `cv=TransductiveSplit()`, and fit the search on what `stack_domains` returns."""

@@ -6,11 +6,11 @@ from typing import Literal
 import numpy as np
 from scipy.stats import entropy
 
-from ..core.backend import Array
-from ..core.kernels import evenly_spaced
-from .accuracy import SHARES_IN_DOUBT, Estimate
-from .measured import Measured
-from .reference_models import ReferencePredictions
+from unshift.core.backend import Array
+from unshift.core.sampling import evenly_spaced
+from unshift.diagnostics.accuracy import SHARES_IN_DOUBT, Estimate
+from unshift.diagnostics.measured import Measured
+from unshift.diagnostics.reference_models import ReferencePredictions
 
 Verdict = Literal["good", "check", "poor"]
 

@@ -1,6 +1,6 @@
 """From data frames to matrices of numbers, for Python and the command line alike."""
 
-from .encoder import Encoded, Encoder
-from .sentences import SentenceEncoder
+from unshift.encoding.encoder import Encoded, Encoder
+from unshift.encoding.sentences import SentenceEncoder
 
 __all__ = ["Encoded", "Encoder", "SentenceEncoder"]

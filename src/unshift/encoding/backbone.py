@@ -13,8 +13,8 @@ from typing import Any, ClassVar, TypeVar, cast
 import numpy as np
 from PIL import Image
 
-from .pooling import SETTINGS_FILES, SentenceSettings
-from .revisions import locate_backbone, split_revision, with_revision
+from unshift.encoding.pooling import SETTINGS_FILES, SentenceSettings
+from unshift.encoding.revisions import locate_backbone, split_revision, with_revision
 
 try:
     import huggingface_hub

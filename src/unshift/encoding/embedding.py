@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from tqdm.auto import tqdm
 
-from ..core.backend import Array
-from .revisions import give_same_features, pinned
+from unshift.core.backend import Array
+from unshift.encoding.revisions import give_same_features, pinned
 
 if TYPE_CHECKING:
-    from .backbone import SentenceBackbone
+    from unshift.encoding.backbone import SentenceBackbone
 
 DEFAULT_SENTENCE_BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
 # Texts are sorted by length among this many. More would save little padding, and hold more tokens.
@@ -93,7 +93,7 @@ class Embedding:
 
 
 def _load(backbone: str, device: str | None) -> "SentenceBackbone":
-    from .backbone import SentenceBackbone, load_backbone  # slow to import, and needs an extra
+    from unshift.encoding.backbone import SentenceBackbone, load_backbone
 
     return load_backbone(SentenceBackbone, backbone, device)
 

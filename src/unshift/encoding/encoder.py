@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from ..core.backend import Array, dense
-from ..estimator.inputs import is_dask
-from .embedding import Embedding, Runtime
-from .frames import as_numbers, as_pandas, kind_of, names_of, spaced_rows
-from .text import Vocabulary
-from .words import distinct_words, positions_among, texts_of
+from unshift.core.backend import Array, dense
+from unshift.encoding.embedding import Embedding, Runtime
+from unshift.encoding.frames import as_numbers, as_pandas, kind_of, names_of, spaced_rows
+from unshift.encoding.text import Vocabulary
+from unshift.encoding.words import distinct_words, positions_among, texts_of
+from unshift.estimator.rows import is_dask
 
 # Past this many categories in all, the matrix is sparse.
 _DENSE_CATEGORIES = 64

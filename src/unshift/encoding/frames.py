@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from ..core.backend import Array
-from ..estimator.inputs import column_labels, is_dask
-from .words import LETTERED_CODE, WORDS_PER_SENTENCE, distinct_words, is_gap
+from unshift.core.backend import Array
+from unshift.encoding.words import LETTERED_CODE, WORDS_PER_SENTENCE, distinct_words, is_gap
+from unshift.estimator.rows import column_labels, is_dask
 
 Kind = Literal["number", "category", "text"]
 

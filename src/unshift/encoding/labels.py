@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.backend import Array
-from ..estimator.labels import as_known_or_unknown, as_labels, as_objects, class_positions, placeholder
-from .words import distinct_words, possible_classes
+from unshift.core.backend import Array
+from unshift.encoding.words import distinct_words, possible_classes
+from unshift.estimator.labels import as_known_or_unknown, as_labels, as_objects, class_positions, placeholder
 
 
 def true_labels(y_target: Any, n_rows: int, classes: Array, unknown_label: Any = None) -> Array:

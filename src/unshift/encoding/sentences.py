@@ -10,10 +10,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.backend import Array
-from .embedding import DEFAULT_SENTENCE_BACKBONE, Embedding, Runtime
-from .frames import as_pandas, is_frame, kind_of, names_of
-from .words import texts_of
+from unshift.core.backend import Array
+from unshift.encoding.embedding import DEFAULT_SENTENCE_BACKBONE, Embedding, Runtime
+from unshift.encoding.frames import as_pandas, is_frame, kind_of, names_of
+from unshift.encoding.words import texts_of
 
 
 class SentenceEncoder(TransformerMixin, BaseEstimator):

@@ -15,8 +15,8 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse import csr_array
 
-from ..core.backend import Array
-from ..core.rows import unit_rows
+from unshift.core.backend import Array
+from unshift.core.rows import unit_rows
 
 # All but spaces and punctuation. \w would drop emoji, and the vowel marks of Indic scripts.
 _WORD = re.compile(r"[^\s!-/:-@\[-^`{-~\xa1\xab\xbb\xbf\u060c\u061f\u0964\u2000-\u206f\u3000-\u303f]+")

@@ -6,17 +6,18 @@ from typing import Annotated, Any
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from ..core.backend import Array, double, like, to_numpy
-from ..core.ridge import fit_ridge
-from .base import Aligner
-from .devices import check_device
-from .external import ExternalRegressor
-from .model import Model, Regression
-from .parameters import Allowed, Regressor, check_parameters
-from .problem import Problem
-from .regressor import DomainRegressor, Errors, FittedRegression
-from .sampling import Training
-from .steps import ANY_TARGET, Linear
+from unshift.core.backend import Array, double, like, to_numpy
+from unshift.core.ridge import fit_ridge
+from unshift.estimator.adapter import Aligner
+from unshift.estimator.devices import check_device
+from unshift.estimator.external import ExternalRegressor
+from unshift.estimator.parameters import Allowed, Regressor, check_parameters
+from unshift.estimator.problem import Problem
+from unshift.estimator.regressor import DomainRegressor, FittedRegression
+from unshift.estimator.training import Training
+from unshift.model.errors import Errors
+from unshift.model.predictors import Model, Regression
+from unshift.model.steps import ANY_TARGET, Linear
 
 _FOLDS = 5
 _METHOD = Allowed(

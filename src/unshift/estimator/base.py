@@ -1,82 +1,176 @@
-"""The numeric engine under the published methods. A method adds its parameters, and `_fit` or `_align`."""
+"""What every estimator shares: which rows are source and which are target, and mapping new rows."""
 
-from abc import abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, ClassVar
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from .contract import DomainClassifier, Fitted
-from .model import Model, Regression, on_host
-from .pooling import with_pooled_landmarks
-from .problem import Problem
-from .rounds import Rounds
-from .sampling import Landmarks, Training
-from .scaling import scaled
+from unshift.core.backend import Array, is_sparse, stack_rows
+from unshift.estimator.devices import placement, usable_device
+from unshift.estimator.domains import as_sample_domain, as_source_ids, as_target_ids
+from unshift.estimator.labels import as_labels
+from unshift.estimator.rows import Rows, as_rows, check_same_columns, paired_rows
+from unshift.estimator.training import Training
+from unshift.model.predictors import FittedMap
+from unshift.model.steps import ANY_TARGET
 
-# A stronger penalty fits the source less closely, and leans less on columns that may shift.
-_LOGISTIC_REG_A_COLUMN = 0.5
-
-
-@dataclass(repr=False, eq=False, kw_only=True)
-class Adapter(DomainClassifier):
-    """A method that works on one matrix of numbers: the source's landmarks over the target's."""
-
-    @abstractmethod
-    def _fit(self, problem: Problem, rounds: Rounds) -> Model:
-        """Run the method on scaled rows, and record each round."""
-
-    def _learn(self, training: Training, budget: int | None, seed: int) -> Fitted:
-        return self._run(self._fit, training, budget, seed)
-
-    def _run(
-        self, fit: Callable[[Problem, Rounds], Model], training: Training, budget: int | None, seed: int
-    ) -> Fitted:
-        landmarks = Landmarks.of(training, budget, np.random.default_rng(seed))
-        problem, target_rows = landmarks.problem(self.scale is not None, self.device)
-        rounds = Rounds(type(self).__name__, bool(self.verbose))
-        model = fit(scaled(problem, self.scale), rounds).on_host()
-        source_features = partial(self._apply, model, "features", domain=1)
-        model = with_pooled_landmarks(model, training, landmarks.spare(), source_features, problem.y)
-        return Fitted(model, rounds, target_rows)
+ROUTED = {"sample_domain": True, "allow_source": True}
 
 
-@dataclass(repr=False, eq=False, kw_only=True)
-class Aligner(Adapter):
-    """A method that needs no class: it maps or weighs rows, and any learner follows, a regressor too."""
+class DomainEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
+    """Learns from labelled source rows and unlabelled target rows. A subclass says what a label is."""
 
-    _ends_linearly: ClassVar[bool] = False  # whether the default classifier is logistic regression, or 1-NN
+    model_: Any
+
+    __metadata_request__fit: ClassVar = {"sample_domain": True}
+    __metadata_request__predict: ClassVar = ROUTED
+    __metadata_request__transform: ClassVar = ROUTED
+    __metadata_request__score: ClassVar = {**ROUTED, "sample_weight": True}
 
     @abstractmethod
-    def _align(self, problem: Problem, rounds: Rounds) -> Problem:
-        """Return the problem with its rows mapped, or its source rows weighted."""
+    def _source_labels(self, labels: Array, name: str, positions: Array | None = None) -> dict[str, Any]:
+        """Return the fields of `Training` for the source's labels. `positions` numbers rows in errors."""
 
-    def _classify(self, problem: Problem) -> Model:
-        classifier = getattr(self, "classifier", None)
-        if classifier is None and self._ends_linearly:
-            return problem.classified_linearly(_LOGISTIC_REG_A_COLUMN)
-        return problem.classified(classifier)
+    @abstractmethod
+    def _target_labels(self, labels: Array, training: Training) -> dict[str, Any]:
+        """Return the fields of `Training` for the target's labels, which are None or NaN where unknown."""
 
-    def _fit(self, problem: Problem, rounds: Rounds) -> Model:
-        return self._classify(self._align(replace(problem, learner=self._classify), rounds))
+    @abstractmethod
+    def _train(self, training: Training) -> Self:
+        """Fit, and set the fitted attributes."""
 
-    def _learn(self, training: Training, budget: int | None, seed: int) -> Fitted:
-        return self._learn_with(self._classify, training, budget, seed)
+    def _training_rows(self, *domains: Any) -> tuple[Rows, ...]:
+        """Return the source and the target as checked rows, or the one matrix that holds both."""
+        return paired_rows(*domains) if len(domains) == 2 else (as_rows(domains[0], "X"),)
 
-    def _learn_with(
-        self, learner: Callable[[Problem], Model], training: Training, budget: int | None, seed: int
-    ) -> Fitted:
-        attributes: dict[str, Any] = {}
+    def _as_rows_of_numbers(self, X: Any) -> Any:
+        """Return X with one row a sample. Only a network takes samples of more axes."""
+        return X
 
-        def fit(problem: Problem, rounds: Rounds) -> Model:
-            aligned = self._align(replace(problem, learner=learner), rounds)
-            if aligned.weigher is not None:
-                weigher = Regression.ending(Model(on_host(aligned.steps), aligned.weigher))
-                weights = np.asarray(self._apply(weigher, "values", training.source, 1))
-                attributes["source_weights_"] = weights
-                attributes["effective_sample_size_"] = float(weights.sum() ** 2 / (weights @ weights))
-            return learner(aligned)
+    def _new_rows(self, X: Any) -> Rows:
+        rows = as_rows(self._as_rows_of_numbers(X), "X")
+        self._check_columns(rows.columns, rows.width)
+        return rows
 
-        return replace(self._run(fit, training, budget, seed), attributes=attributes)
+    def _check_columns(self, names: Array | None, width: int) -> None:
+        check_same_columns(getattr(self, "feature_names_in_", None), names, ("the fit", "X"))
+        if width != self.n_features_in_:
+            raise ValueError(
+                f"X has {width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+
+    def adapt(self, X_source: Any, y_source: Any, X_target: Any, *, source_domain: Any = None) -> Self:
+        """Fit on a labelled source and an unlabelled target.
+
+        `source_domain` has one id a source row, when there are several sources.
+        """
+        return self._train(self._training(X_source, y_source, X_target, source_domain))
+
+    def _training(
+        self,
+        X_source: Any,
+        y_source: Any,
+        X_target: Any,
+        source_domain: Any,
+        y_target: Any = None,
+        target_domain: Any = None,
+    ) -> Training:
+        source, target = self._training_rows(X_source, X_target)
+        training = Training(
+            source=source,
+            **self._source_labels(as_labels(y_source, "y_source", len(source)), "y_source"),
+            source_ids=as_source_ids(source_domain, len(source)),
+            target=target,
+            known=None,
+            target_ids=as_target_ids(target_domain, len(target)),
+        )
+        if y_target is None:
+            return training
+        return replace(
+            training, **self._target_labels(as_labels(y_target, "y_target", len(target)), training)
+        )
+
+    def fit(self, X: Any, y: Any, sample_domain: Any = None) -> Self:
+        """Fit on the rows of both domains, in any order. See `stack_domains`.
+
+        A negative `sample_domain` makes a row a target row, and its `y` is never read.
+        """
+        (rows,) = self._training_rows(X)
+        labels = as_labels(y, "y", len(rows))
+        ids = as_sample_domain(sample_domain, len(rows), default=1)
+        is_source = ids >= 0
+        if not is_source.any():
+            raise ValueError("The source domain is empty: sample_domain is negative on every row.")
+        encoded = self._source_labels(labels[is_source], "y", np.flatnonzero(is_source))
+        if is_source.all():
+            warnings.warn(
+                f"{type(self).__name__} got no target rows, so it is fitted on the source alone. "
+                "Pass them with adapt(X_source, y_source, X_target), or with fit(X, y, sample_domain=d), "
+                "where d < 0 marks them.",
+                stacklevel=2,
+            )
+        training = Training(
+            source=rows.subset(is_source),
+            **encoded,
+            source_ids=ids[is_source],
+            target=None if is_source.all() else rows.subset(~is_source),
+            known=None,
+            target_ids=ids[~is_source],
+        )
+        return self._train(training)
+
+    def _keep_model(self, model: FittedMap, training: Training) -> None:
+        self.model_ = model
+        self.n_features_in_ = training.source.width
+        self.n_features_out_ = model.features(np.zeros((1, training.source.width)), ANY_TARGET).shape[1]
+        self.__dict__.pop("feature_names_in_", None)
+        if training.columns is not None:
+            self.feature_names_in_ = training.columns
+
+    def _apply(self, model: FittedMap, output: str, rows: Rows, domain: int) -> Array:
+        """Return the result of the model's method `output` for rows of one domain."""
+        place = placement(usable_device(getattr(self, "device", None)), model.needs_host)
+        return rows.apply(model, lambda placed, block: getattr(placed, output)(block, domain), place)
+
+    def _by_domain(self, model: FittedMap, output: str, rows: Rows, ids: Array) -> Array:
+        ids = np.where((ids < 0) & ~np.isin(ids, model.target_ids), ANY_TARGET, ids)
+        parts = [self._apply(model, output, rows.subset(ids == i), int(i)) for i in np.unique(ids)]
+        if len(parts) == 1:
+            return parts[0]
+        joined = stack_rows(parts) if is_sparse(parts[0]) else np.concatenate(parts)
+        return joined[np.argsort(np.argsort(ids, kind="stable"))]
+
+    def _for_new_rows(self, output: str, X: Any, sample_domain: Any) -> Array:
+        check_is_fitted(self, "model_")
+        rows = self._new_rows(X)
+        if sample_domain is None:
+            return self._apply(self.model_, output, rows, ANY_TARGET)
+        return self._by_domain(
+            self.model_, output, rows, as_sample_domain(sample_domain, len(rows), ANY_TARGET)
+        )
+
+    def transform(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> Array:
+        """Return the adapted features. Pass `sample_domain=1` for source rows."""
+        return self._for_new_rows("features", X, sample_domain)
+
+    def fit_transform(self, X: Any, y: Any = None, sample_domain: Any = None) -> Array:
+        """Fit, and return the adapted features of every row, each mapped as its own domain."""
+        return self.fit(X, y, sample_domain).transform(X, sample_domain)
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.n_features_out_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -8,9 +8,9 @@ import dask
 import dask.array as da
 import numpy as np
 
-from ..core.backend import Array, dense, stack_rows
-from .inputs import ModelOutput, Rows, as_matrix, column_names, not_a_matrix
-from .model import FittedMap
+from unshift.core.backend import Array, dense, stack_rows
+from unshift.estimator.rows import ModelOutput, Rows, as_matrix, column_names, not_a_matrix
+from unshift.model.predictors import FittedMap
 
 
 @dataclass(frozen=True, eq=False)

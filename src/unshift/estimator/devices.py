@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from array_api_compat import is_torch_array
 
-from ..core.backend import Array, is_sparse, to_numpy
+from unshift.core.backend import Array, is_sparse, to_numpy
 
 
 def import_torch(purpose: str) -> Any:

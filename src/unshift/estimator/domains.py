@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.backend import Array, stack_rows, to_numpy
-from .inputs import is_dask
-from .labels import as_labels, as_objects, placeholder
-from .rows_from_input import paired_rows
-from .steps import TARGET
+from unshift.core.backend import Array, stack_rows, to_numpy
+from unshift.estimator.labels import as_labels, as_objects, placeholder
+from unshift.estimator.rows import is_dask, paired_rows
+from unshift.model.steps import TARGET
 
 
 def as_sample_domain(sample_domain: Any, n_rows: int, default: int) -> Array:

@@ -12,12 +12,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from ..core.backend import Array, dense, is_sparse, like, single, to_numpy, with_short_indices
-from ..core.parallel import only_numpy_threads
-
-
-class External:
-    """A rule that holds another library's object, and not plain arrays."""
+from unshift.core.backend import Array, dense, is_sparse, like, single, to_numpy, with_short_indices
+from unshift.core.parallel import only_numpy_threads
+from unshift.model.predictors import External
 
 
 @dataclass(frozen=True, eq=False)

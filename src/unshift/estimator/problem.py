@@ -6,17 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from ..core.backend import Array, cast, is_sparse, like, namespace, one_hot, row_blocks, stack_rows, to_numpy
-from ..core.kernels import evenly_spaced
-from ..core.logistic import fit_logistic
-from ..core.memory import require_memory
-from ..core.neighbors import nearest
-from ..core.principal import principal_axes
-from ..core.rows import merge_repeats, squared_norms
-from .external import ExternalClassifier
-from .model import Model
-from .rules import NearestLabel, Rule, Softmax
-from .steps import TARGET, ByDomain, KernelRows, Linear, Step, Steps, UnitRows, apply_steps
+from unshift.core.backend import (
+    Array,
+    cast,
+    is_sparse,
+    like,
+    namespace,
+    one_hot,
+    require_memory,
+    row_blocks,
+    stack_rows,
+    to_numpy,
+)
+from unshift.core.logistic import fit_logistic
+from unshift.core.neighbors import nearest
+from unshift.core.principal import principal_axes
+from unshift.core.rows import merge_repeats, squared_norms
+from unshift.core.sampling import evenly_spaced
+from unshift.estimator.external import ExternalClassifier
+from unshift.model.predictors import Model
+from unshift.model.rules import NearestLabel, Rule, Softmax
+from unshift.model.steps import TARGET, ByDomain, KernelRows, Linear, Step, Steps, UnitRows, apply_steps
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,40 +11,17 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.backend import Array
-from ..core.conformal import conformal_radius
-from .domain_estimator import DomainEstimator
-from .domains import as_sample_domain
-from .labels import as_labels
-from .model import Regression
-from .parameters import check_parameters
-from .quantities import are_masked, as_quantities
-from .sampling import Training
-from .steps import ANY_TARGET
+from unshift.core.backend import Array
+from unshift.estimator.base import DomainEstimator
+from unshift.estimator.domains import as_sample_domain
+from unshift.estimator.labels import are_masked, as_labels, as_quantities
+from unshift.estimator.parameters import check_parameters
+from unshift.estimator.training import Training
+from unshift.model.errors import Errors
+from unshift.model.predictors import Regression
+from unshift.model.steps import ANY_TARGET
 
 COVERAGE = 0.9  # of the intervals in files and reports
-
-
-@dataclass(frozen=True, eq=False)
-class Errors:
-    """The sorted sizes of a model's errors on rows that it was not fitted on. Part of the saved format.
-
-    `source` has those of source rows, and `expected` the same widened for a target. `target` has those
-    of the target rows whose label was given.
-    """
-
-    source: Array
-    expected: Array
-    target: Array = field(default_factory=lambda: np.zeros(0))
-
-    def is_guaranteed(self, coverage: float) -> bool:
-        return bool(np.isfinite(conformal_radius(self.target, coverage)))
-
-    def radius(self, coverage: float) -> float:
-        if self.is_guaranteed(coverage):
-            return conformal_radius(self.target, coverage)
-        expected = min(conformal_radius(self.expected, coverage), self.expected[-1])
-        return float(max(expected, self.target.max(initial=0.0)))
 
 
 @dataclass(frozen=True)

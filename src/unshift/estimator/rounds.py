@@ -6,7 +6,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..core.backend import Array, to_numpy
+from unshift.core.backend import Array, to_numpy
 
 
 class Rounds:

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from ..core.backend import Array, double, is_sparse, namespace, row_blocks
-from ..core.rows import at_least, column_means, reciprocal
-from .problem import Problem
-from .steps import Rescale
+from unshift.core.backend import Array, double, is_sparse, namespace, row_blocks
+from unshift.core.rows import at_least, column_means, reciprocal
+from unshift.estimator.problem import Problem
+from unshift.model.steps import Rescale
 
 # Columns are in mixed units when the largest is this many times the size of the smaller quarter.
 _MIXED_RATIO = 10

@@ -17,10 +17,10 @@ from unshift.encoding.embedding import Embedding, Runtime
 from unshift.encoding.revisions import give_same_features
 from unshift.encoding.text import Vocabulary
 from unshift.encoding.words import word_key
-from unshift.estimator.steps import FillGaps
 from unshift.io import cells
 from unshift.io.svmlight import SvmlightTable
 from unshift.io.table import BLOCK_CELLS, Table, counted, is_id_name, listing
+from unshift.model.steps import FillGaps
 
 _PLACEHOLDERS = np.array([-99, -999, -9999, -99999, -99.9, -999.9, -999.25, 999, 9999, 99999, 999999])
 

@@ -5,17 +5,17 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
-from ..core.backend import Array, is_sparse, single
-from ..core.lbfgs import LBFGS, follow_gradient
-from ..core.parallel import own_threads
-from ..core.rows import column_means
-from ..core.sparse_filtering import Penalty, SparseFiltering, column_norms
-from ..estimator.base import Adapter
-from ..estimator.model import Model
-from ..estimator.parameters import Count
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.steps import ByDomain, Linear, SparseFilter, UnitRows
+from unshift.core.backend import Array, is_sparse, single
+from unshift.core.lbfgs import LBFGS, follow_gradient
+from unshift.core.parallel import own_threads
+from unshift.core.rows import column_means
+from unshift.core.sparse_filtering import Penalty, SparseFiltering, column_norms
+from unshift.estimator.adapter import Adapter
+from unshift.estimator.parameters import Count
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.model.predictors import Model
+from unshift.model.steps import ByDomain, Linear, SparseFilter, UnitRows
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

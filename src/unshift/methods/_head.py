@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from ..core.backend import double, like, single
-from ..core.batches import shuffled_batches
-from ..core.rows import squared_norms
-from ..estimator.base import Adapter
-from ..estimator.devices import import_torch
-from ..estimator.model import Model
-from ..estimator.parameters import BatchSize, Count, Positive, Weight
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.rules import Softmax
-from ..estimator.steps import Linear, Rectify
+from unshift.core.backend import double, like, single
+from unshift.core.rows import squared_norms
+from unshift.core.sampling import shuffled_batches
+from unshift.estimator.adapter import Adapter
+from unshift.estimator.devices import import_torch
+from unshift.estimator.parameters import BatchSize, Count, Positive, Weight
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.model.predictors import Model
+from unshift.model.rules import Softmax
+from unshift.model.steps import Linear, Rectify
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -6,21 +6,21 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Literal
 
-from ..core import mmd
-from ..core.backend import Array, double, full, namespace, single
-from ..core.kernels import nystrom_map
-from ..core.parallel import own_threads, product
-from ..core.principal import Principal, principal_axes, with_mean_axis
-from ..core.projection import matching_directions
-from ..core.rows import class_means, unit_rows
-from ..core.shares import MeanGap, split_mean_gap
-from ..estimator.base import Adapter
-from ..estimator.model import Model
-from ..estimator.parameters import Count, Positive
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.rules import Rule
-from ..estimator.steps import Linear, Steps, UnitRows
+from unshift.core import mmd
+from unshift.core.backend import Array, double, full, namespace, single
+from unshift.core.kernels import nystrom_map
+from unshift.core.mmd import matching_directions
+from unshift.core.parallel import own_threads, product
+from unshift.core.principal import Principal, principal_axes, with_mean_axis
+from unshift.core.rows import class_means, unit_rows
+from unshift.core.shares import MeanGap, split_mean_gap
+from unshift.estimator.adapter import Adapter
+from unshift.estimator.parameters import Count, Positive
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.model.predictors import Model
+from unshift.model.rules import Rule
+from unshift.model.steps import Linear, Steps, UnitRows
 
 # More axes estimate the class priors from more evidence, at a cost that grows with their cube.
 _AXES_FOR_SHARES = 256

@@ -5,10 +5,9 @@ import warnings
 import numpy as np
 import scipy.sparse
 
-from ..core.backend import Array, double, group_sums, to_numpy
-from ..core.memory import require_memory
-from ..core.rows import squared_distances
-from ..estimator.problem import Problem
+from unshift.core.backend import Array, double, group_sums, require_memory, to_numpy
+from unshift.core.rows import squared_distances
+from unshift.estimator.problem import Problem
 
 # Higher limits let the solvers come closer on hard problems, and take longer before they stop.
 _MOST_PIVOTS, _MOST_SCALINGS = 100_000_000, 1000

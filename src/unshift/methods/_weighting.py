@@ -8,14 +8,14 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from scipy.optimize import brentq
 
-from ..core.backend import Array, double, like, to_numpy
-from ..core.kernels import distances_to, evenly_spaced, gaussian, median_gamma
-from ..core.memory import require_memory
-from ..estimator.base import Aligner
-from ..estimator.parameters import Classifier, number
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.steps import Chain, KernelRows, Linear, Step
+from unshift.core.backend import Array, double, like, require_memory, to_numpy
+from unshift.core.kernels import distances_to, gaussian, median_gamma
+from unshift.core.sampling import evenly_spaced
+from unshift.estimator.adapter import Aligner
+from unshift.estimator.parameters import Classifier, number
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.model.steps import Chain, KernelRows, Linear, Step
 
 # No row drops out altogether, so that a class that the target seems to lack can still be predicted.
 _LEAST_WEIGHT = 1e-3

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..core import mmd
-from ..core.backend import Array
-from ..estimator.parameters import Share
-from ._mean_matching import IteratedMeanMatching
+from unshift.core import mmd
+from unshift.core.backend import Array
+from unshift.estimator.parameters import Share
+from unshift.methods._mean_matching import IteratedMeanMatching
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

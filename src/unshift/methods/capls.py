@@ -3,22 +3,17 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from ..core.backend import (
-    group_counts,
-    group_sums,
-    namespace,
-    single,
-)
-from ..core.principal import principal_axes
-from ..core.rows import class_means, column_means, rank_within_class, unit_rows
-from ..core.subspaces import locality_preserving_directions
-from ..estimator.base import Adapter
-from ..estimator.model import Model
-from ..estimator.parameters import Count, Positive
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.rules import Prototypes
-from ..estimator.steps import Linear, UnitRows
+from unshift.core.backend import group_counts, group_sums, namespace, single
+from unshift.core.principal import principal_axes
+from unshift.core.rows import class_means, column_means, rank_within_class, unit_rows
+from unshift.core.subspaces import locality_preserving_directions
+from unshift.estimator.adapter import Adapter
+from unshift.estimator.parameters import Count, Positive
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.model.predictors import Model
+from unshift.model.rules import Prototypes
+from unshift.model.steps import Linear, UnitRows
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

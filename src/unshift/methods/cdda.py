@@ -4,18 +4,24 @@ import math
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from ..core import mmd
-from ..core.backend import Array, double, namespace, one_hot
-from ..core.graphs import local_affinities, neighbor_graph, propagate, propagate_densely, require_dense_graph
-from ..core.neighbors import nearest_in_both_domains
-from ..core.rows import at_least, merge_repeats, reciprocal, to_shares
-from ..core.shares import class_shares, rescale_to_shares, shares_near
-from ..estimator.model import Model
-from ..estimator.parameters import Count, Positive, Weight, number
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.rules import NeighborScores, Rule
-from ._mean_matching import IteratedMeanMatching, Subspace
+from unshift.core import mmd
+from unshift.core.backend import Array, double, namespace, one_hot
+from unshift.core.graphs import (
+    local_affinities,
+    neighbor_graph,
+    propagate,
+    propagate_densely,
+    require_dense_graph,
+)
+from unshift.core.neighbors import nearest_in_both_domains
+from unshift.core.rows import at_least, merge_repeats, reciprocal, to_shares
+from unshift.core.shares import class_shares, rescale_to_shares, shares_near
+from unshift.estimator.parameters import Count, Positive, Weight, number
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.methods._mean_matching import IteratedMeanMatching, Subspace
+from unshift.model.predictors import Model
+from unshift.model.rules import NeighborScores, Rule
 
 # A larger `reg` removes less of the shift, and keeps more of what tells the classes apart. See `_reg`.
 _STRONG_REG_UP_TO = 200

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from ..core.backend import full, identity
-from ..core.principal import principal_axes
-from ..estimator.base import Aligner
-from ..estimator.parameters import Classifier, Positive
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.steps import ByDomain, Linear, LowRankUpdate, Rescale, Step
+from unshift.core.backend import full, identity
+from unshift.core.principal import principal_axes
+from unshift.estimator.adapter import Aligner
+from unshift.estimator.parameters import Classifier, Positive
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.model.steps import ByDomain, Linear, LowRankUpdate, Rescale, Step
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ._head import Pair, TrainedHead
+from unshift.methods._head import Pair, TrainedHead
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -48,6 +48,6 @@ class DAN(TrainedHead):
     """
 
     def _penalty(self, hidden: Pair, logits: Pair) -> "Tensor":
-        from ..deep.losses import mmd
+        from unshift.deep.losses import mmd
 
         return mmd(*hidden)

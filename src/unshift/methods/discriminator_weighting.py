@@ -5,13 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from ..core.backend import Array, double, stack_rows
-from ..core.kernels import evenly_spaced
-from ..core.logistic import fit_logistic
-from ..estimator.parameters import Positive
-from ..estimator.rounds import Rounds
-from ..estimator.steps import Chain, Linear, Step
-from ._weighting import Weighting
+from unshift.core.backend import Array, double, stack_rows
+from unshift.core.logistic import fit_logistic
+from unshift.core.sampling import evenly_spaced
+from unshift.estimator.parameters import Positive
+from unshift.estimator.rounds import Rounds
+from unshift.methods._weighting import Weighting
+from unshift.model.steps import Chain, Linear, Step
 
 # A linear discriminator gains little from more steps or rows.
 _STEPS, _FITTED_ROWS = 30, 5000

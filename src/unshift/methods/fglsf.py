@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..core.backend import Array, namespace, one_hot
-from ..core.fuzzy_graph import FuzzyGraph, fuzzy_labels
-from ..core.neighbors import nearest_others
-from ..core.rows import class_means, rank_within_class, unit_rows
-from ..core.sparse_filtering import Penalty
-from ..estimator.parameters import Count, Positive, Weight
-from ..estimator.problem import Problem
-from ._filtering import FilterLearning
+from unshift.core.backend import Array, namespace, one_hot
+from unshift.core.fuzzy_graph import FuzzyGraph, fuzzy_labels
+from unshift.core.neighbors import nearest_others
+from unshift.core.rows import class_means, rank_within_class, unit_rows
+from unshift.core.sparse_filtering import Penalty
+from unshift.estimator.parameters import Count, Positive, Weight
+from unshift.estimator.problem import Problem
+from unshift.methods._filtering import FilterLearning
 
 # A larger total lets the classes outweigh the target's own neighbours in the graph.
 _CLASS_LINKS_A_ROW = 100

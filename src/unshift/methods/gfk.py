@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from ..core.principal import principal_axes
-from ..core.subspaces import geodesic_flow_map
-from ..estimator.base import Aligner
-from ..estimator.parameters import Classifier, Count
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.steps import Linear
+from unshift.core.principal import principal_axes
+from unshift.core.subspaces import geodesic_flow_map
+from unshift.estimator.adapter import Aligner
+from unshift.estimator.parameters import Classifier, Count
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.model.steps import Linear
 
 
 def along_geodesic(problem: Problem, n_components: int | Literal["auto"]) -> Problem:

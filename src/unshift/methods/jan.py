@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ._head import Pair, TrainedHead
+from unshift.methods._head import Pair, TrainedHead
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -38,6 +38,6 @@ class JAN(TrainedHead):
     """
 
     def _penalty(self, hidden: Pair, logits: Pair) -> "Tensor":
-        from ..deep.losses import joint_mmd
+        from unshift.deep.losses import joint_mmd
 
         return joint_mmd(*hidden, *logits)

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from ..core import mmd
-from ..core.backend import Array
-from ._mean_matching import IteratedMeanMatching
+from unshift.core import mmd
+from unshift.core.backend import Array
+from unshift.methods._mean_matching import IteratedMeanMatching
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -5,12 +5,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..core.backend import Array, double, like, one_hot, stack_rows, to_numpy
-from ..estimator.base import Aligner
-from ..estimator.parameters import Classifier, Count, Weight
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ._transport import exact_plan, relative_costs
+from unshift.core.backend import Array, double, like, one_hot, stack_rows, to_numpy
+from unshift.estimator.adapter import Aligner
+from unshift.estimator.parameters import Classifier, Count, Weight
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.methods._transport import exact_plan, relative_costs
 
 # Rounds end when they lower the objective by less than this share.
 _TOLERANCE = 0.01

@@ -5,12 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from ..core.backend import Array
-from ..core.kernels import evenly_spaced
-from ..estimator.parameters import Count, Positive
-from ..estimator.rounds import Rounds
-from ..estimator.steps import Step
-from ._weighting import KernelBasis, Weighting
+from unshift.core.backend import Array
+from unshift.core.sampling import evenly_spaced
+from unshift.estimator.parameters import Count, Positive
+from unshift.estimator.rounds import Rounds
+from unshift.methods._weighting import KernelBasis, Weighting
+from unshift.model.steps import Step
 
 # A few steps are enough to rank the kernel widths. More steps or rows change the weights little.
 _TRIAL_STEPS, _TOLERANCE = 10, 1e-4

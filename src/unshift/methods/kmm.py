@@ -6,14 +6,14 @@ from typing import Literal
 
 import numpy as np
 
-from ..core.backend import Array, double, stack_rows
-from ..core.kernels import distances_to, evenly_spaced, gaussian, median_gamma, nystrom_map
-from ..core.lbfgs import LBFGS
-from ..core.memory import require_memory
-from ..estimator.parameters import Count, Positive
-from ..estimator.rounds import Rounds
-from ..estimator.steps import Chain, KernelRows, Linear, Step
-from ._weighting import Weighting
+from unshift.core.backend import Array, double, require_memory, stack_rows
+from unshift.core.kernels import distances_to, gaussian, median_gamma, nystrom_map
+from unshift.core.lbfgs import LBFGS
+from unshift.core.sampling import evenly_spaced
+from unshift.estimator.parameters import Count, Positive
+from unshift.estimator.rounds import Rounds
+from unshift.methods._weighting import Weighting
+from unshift.model.steps import Chain, KernelRows, Linear, Step
 
 # The weights are a smooth function of the row, so more steps or rows change them little.
 _STEPS, _FITTED_ROWS = 50, 10_000

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from ..core.backend import Array, identity, namespace
-from ..core.principal import principal_axes, scatter
-from ..core.rows import at_least, column_means
-from ..estimator.base import Aligner
-from ..estimator.parameters import Classifier, Positive
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.steps import ByDomain, Linear, LowRankUpdate, Recentre, Step
+from unshift.core.backend import Array, identity, namespace
+from unshift.core.principal import principal_axes, scatter
+from unshift.core.rows import at_least, column_means
+from unshift.estimator.adapter import Aligner
+from unshift.estimator.parameters import Classifier, Positive
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.model.steps import ByDomain, Linear, LowRankUpdate, Recentre, Step
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import partial
 
-from ..core.a_distance import smooth_a_distance
-from ..core.sparse_filtering import Penalty
-from ..estimator.base import Aligner
-from ..estimator.parameters import Count, Positive, Weight
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ._filtering import FilterLearning
+from unshift.core.a_distance import smooth_a_distance
+from unshift.core.sparse_filtering import Penalty
+from unshift.estimator.adapter import Aligner
+from unshift.estimator.parameters import Count, Positive, Weight
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.methods._filtering import FilterLearning
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

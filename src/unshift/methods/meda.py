@@ -3,28 +3,21 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..core import mmd
-from ..core.a_distance import a_distance
-from ..core.backend import (
-    Array,
-    double,
-    group_sums,
-    identity,
-    namespace,
-    stack_rows,
-)
-from ..core.graphs import neighbor_graph
-from ..core.kernels import nystrom_map
-from ..core.neighbors import nearest_others
-from ..core.rows import class_means
-from ..estimator.base import Adapter
-from ..estimator.model import Model
-from ..estimator.parameters import Count, Positive, Share, Weight
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.rules import Softmax
-from ..estimator.steps import Linear
-from .gfk import along_geodesic
+from unshift.core import mmd
+from unshift.core.a_distance import a_distance
+from unshift.core.backend import Array, double, group_sums, identity, namespace, stack_rows
+from unshift.core.graphs import neighbor_graph
+from unshift.core.kernels import nystrom_map
+from unshift.core.neighbors import nearest_others
+from unshift.core.rows import class_means
+from unshift.estimator.adapter import Adapter
+from unshift.estimator.parameters import Count, Positive, Share, Weight
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.methods.gfk import along_geodesic
+from unshift.model.predictors import Model
+from unshift.model.rules import Softmax
+from unshift.model.steps import Linear
 
 # Turns scores fitted to 0 and 1 into probabilities; it does not change their order.
 _SHARPNESS = 10.0

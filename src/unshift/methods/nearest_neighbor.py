@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ..estimator.base import Aligner
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
+from unshift.estimator.adapter import Aligner
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ..core.backend import cast, like, stack_rows, to_numpy
-from ..estimator.base import Aligner
-from ..estimator.parameters import Classifier, Positive, Weight
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.steps import ByDomain, NearestMove
-from ._transport import class_plan, entropic_plan, exact_plan, relative_costs
+from unshift.core.backend import cast, like, stack_rows, to_numpy
+from unshift.estimator.adapter import Aligner
+from unshift.estimator.parameters import Classifier, Positive, Weight
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.methods._transport import class_plan, entropic_plan, exact_plan, relative_costs
+from unshift.model.steps import ByDomain, NearestMove
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

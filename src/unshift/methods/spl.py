@@ -2,17 +2,15 @@
 
 from dataclasses import dataclass
 
-from ..core.backend import (
-    single,
-)
-from ..core.clustering import k_means
-from ..core.principal import principal_axes
-from ..core.rows import unit_rows
-from ..estimator.parameters import Count
-from ..estimator.problem import Problem
-from ..estimator.rules import Prototypes
-from ..estimator.steps import Linear, UnitRows
-from .capls import CAPLS
+from unshift.core.backend import single
+from unshift.core.principal import principal_axes
+from unshift.core.rows import unit_rows
+from unshift.core.search import k_means
+from unshift.estimator.parameters import Count
+from unshift.estimator.problem import Problem
+from unshift.methods.capls import CAPLS
+from unshift.model.rules import Prototypes
+from unshift.model.steps import Linear, UnitRows
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

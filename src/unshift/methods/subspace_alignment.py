@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ..core.principal import principal_axes
-from ..estimator.base import Aligner
-from ..estimator.parameters import Classifier, Count
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.steps import ByDomain, Linear
+from unshift.core.principal import principal_axes
+from unshift.estimator.adapter import Aligner
+from unshift.estimator.parameters import Classifier, Count
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.model.steps import ByDomain, Linear
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

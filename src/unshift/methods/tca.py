@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ..core import mmd
-from ..estimator.base import Aligner
-from ..estimator.parameters import Classifier
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.steps import Linear
-from ._mean_matching import MeanMatching
+from unshift.core import mmd
+from unshift.estimator.adapter import Aligner
+from unshift.estimator.parameters import Classifier
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.methods._mean_matching import MeanMatching
+from unshift.model.steps import Linear
 
 # A row of kernel values takes 16 kB at the default anchors, and the decomposition holds several copies.
 _KERNEL_ROWS_A_DOMAIN = 5_000

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-from ..core.backend import Array, full
-from ..core.kernels import evenly_spaced
-from ..core.principal import descending_eigh, principal_axes, with_stable_signs
-from ..core.rows import column_means, squared_norms, unit_rows
-from ..estimator.base import Aligner
-from ..estimator.parameters import Classifier, Count, Positive
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.steps import Linear
+from unshift.core.backend import Array, full
+from unshift.core.principal import descending_eigh, principal_axes, with_stable_signs
+from unshift.core.rows import column_means, squared_norms, unit_rows
+from unshift.core.sampling import evenly_spaced
+from unshift.estimator.adapter import Aligner
+from unshift.estimator.parameters import Classifier, Count, Positive
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.model.steps import Linear
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

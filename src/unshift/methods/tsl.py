@@ -3,20 +3,15 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from ..core.backend import (
-    double,
-    like,
-    single,
-    stack_rows,
-)
-from ..core.bregman import descend_on_subspaces
-from ..core.kernels import evenly_spaced
-from ..core.principal import principal_axes
-from ..estimator.base import Aligner
-from ..estimator.parameters import Classifier, Count, Weight
-from ..estimator.problem import Problem
-from ..estimator.rounds import Rounds
-from ..estimator.steps import Linear
+from unshift.core.backend import double, like, single, stack_rows
+from unshift.core.bregman import descend_on_subspaces
+from unshift.core.principal import principal_axes
+from unshift.core.sampling import evenly_spaced
+from unshift.estimator.adapter import Aligner
+from unshift.estimator.parameters import Classifier, Count, Weight
+from unshift.estimator.problem import Problem
+from unshift.estimator.rounds import Rounds
+from unshift.model.steps import Linear
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from ..core.backend import Array
-from ..estimator.parameters import Count, Positive
-from ..estimator.rounds import Rounds
-from ..estimator.steps import Step
-from ._weighting import KernelBasis, Weighting
+from unshift.core.backend import Array
+from unshift.estimator.parameters import Count, Positive
+from unshift.estimator.rounds import Rounds
+from unshift.methods._weighting import KernelBasis, Weighting
+from unshift.model.steps import Step
 
 _REGS = np.array([1e-3, 1e-2, 1e-1, 1.0])
 

@@ -17,10 +17,10 @@ from unshift.catalog import make_method
 from unshift.deep import DeepAdapter
 from unshift.diagnostics import DriftReference
 from unshift.estimator.adapted_regressor import AdaptedRegressor
-from unshift.estimator.combinations import are_certain
 from unshift.io.atomic import StrPath, atomic_write
 from unshift.io.columns import Columns
 from unshift.io.guards import check_archive, reading
+from unshift.model.predictors import are_certain
 from unshift.persistence.values import decode, encode, method_name
 
 FORMAT_VERSION = 2

@@ -23,26 +23,26 @@ from unshift.diagnostics.drift import DriftReference
 from unshift.encoding import Encoder
 from unshift.encoding.embedding import Embedding
 from unshift.encoding.text import Vocabulary
-from unshift.estimator import combinations, rules, steps
 from unshift.estimator.external import ExternalClassifier, ExternalRegressor
-from unshift.estimator.model import Model, Regression
-from unshift.estimator.regressor import Errors
-from unshift.estimator.rules import Softmax
-from unshift.estimator.steps import Linear
-from unshift.estimator.trees import Trees
 from unshift.io.columns import Columns
+from unshift.model import predictors, rules, steps
+from unshift.model.errors import Errors
+from unshift.model.predictors import Model, Regression
+from unshift.model.rules import Softmax
+from unshift.model.steps import Linear
+from unshift.model.trees import Trees
 
 STORABLE: dict[str, Any] = {
     kind.__name__: kind
     for kinds in (
         (
             Model,
-            combinations.Averaged,
-            combinations.ByTarget,
-            combinations.Pooled,
-            combinations.WithGivenLabels,
-            combinations.WithPriors,
-            combinations.WithUnknown,
+            predictors.Averaged,
+            predictors.ByTarget,
+            predictors.Pooled,
+            predictors.WithGivenLabels,
+            predictors.WithPriors,
+            predictors.WithUnknown,
         ),
         (rules.Mixture, rules.NearestLabel, rules.NeighborScores, rules.Prototypes, rules.Softmax),
         (rules.KnownOrNew, rules.Tempered, rules.Votes, Trees),

@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 from unshift.estimator.labels import as_labels
 from unshift.report.style import (
     MAX_CLASSES,
-    NEUTRAL,
-    SOURCE,
-    TARGET,
-    WRONG,
+    NEUTRAL_COLOUR,
+    SOURCE_COLOUR,
+    TARGET_COLOUR,
+    WRONG_COLOUR,
     Display,
     as_percent,
     name_rows,
@@ -42,7 +42,7 @@ class ConfidenceDisplay(Display):
 
     def _draw(self, ax: Axes) -> None:
         # Rounding can put a probability just above 1, outside the last bin.
-        ax.hist(np.minimum(self.confidence, 1), bins=20, range=(0, 1), color=TARGET, rwidth=0.9)
+        ax.hist(np.minimum(self.confidence, 1), bins=20, range=(0, 1), color=TARGET_COLOUR, rwidth=0.9)
         ax.set(xlim=(0, 1), xlabel="Confidence", ylabel="Target rows")
         ax.xaxis.set_major_formatter(as_percent)
         ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
@@ -73,7 +73,7 @@ class ConvergenceDisplay(Display):
 
     def _draw(self, ax: Axes) -> None:
         marker = "o" if len(self.rounds) <= 30 else None
-        ax.plot(self.rounds, self.changed, color=TARGET, marker=marker, markersize=4, clip_on=False)
+        ax.plot(self.rounds, self.changed, color=TARGET_COLOUR, marker=marker, markersize=4, clip_on=False)
         top = 1.1 * np.max(self.changed, initial=0.01)
         ax.set(ylim=(0, top), xlabel="Round", ylabel="Target labels changed")
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -131,9 +131,9 @@ class ConfusionDisplay(Display):
         right = np.eye(len(shares), dtype=bool)
         pooled = self.n_classes > len(self.labels)
         for (row, column), count in np.ndenumerate(self.counts):
-            colour = SOURCE if right[row, column] else WRONG
+            colour = SOURCE_COLOUR if right[row, column] else WRONG_COLOUR
             if pooled and row == column == len(shares) - 1:
-                colour = NEUTRAL  # holds both right and wrong rows
+                colour = NEUTRAL_COLOUR  # holds both right and wrong rows
             if count:
                 depth = 0.08 + 0.92 * shares[row, column]
                 ax.fill_between(

@@ -4,8 +4,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from unshift.core.kernels import evenly_spaced
-from unshift.report.style import NEUTRAL, SOURCE, TARGET, Display, as_percent, legend_above
+from unshift.core.sampling import evenly_spaced
+from unshift.report.style import (
+    NEUTRAL_COLOUR,
+    SOURCE_COLOUR,
+    TARGET_COLOUR,
+    Display,
+    as_percent,
+    legend_above,
+)
 
 _MOST_POINTS = 1000
 
@@ -26,7 +33,10 @@ class ValuesDisplay(Display):
         self.predictions = predictions
 
     def _draw(self, ax: Axes) -> None:
-        series = ("Source", self.source_values, SOURCE), ("Target, predicted", self.predictions, TARGET)
+        series = (
+            ("Source", self.source_values, SOURCE_COLOUR),
+            ("Target, predicted", self.predictions, TARGET_COLOUR),
+        )
         # A few wild values go into the outer bins, or they would squeeze the rest into one.
         ends = np.array([np.quantile(values, [0.002, 0.998]) for _, values, _ in series])
         edges = np.histogram_bin_edges(ends, 25)
@@ -54,8 +64,8 @@ class ErrorsDisplay(Display):
 
     def _draw(self, ax: Axes) -> None:
         shown = np.argsort(self.truth)[evenly_spaced(len(self.truth), _MOST_POINTS)]
-        ax.scatter(self.truth[shown], self.predictions[shown], 12, TARGET, alpha=0.65, lw=0)
+        ax.scatter(self.truth[shown], self.predictions[shown], 12, TARGET_COLOUR, alpha=0.65, lw=0)
         ends = [self.truth[shown[0]], self.truth[shown[-1]]]
-        ax.plot(ends, ends, color=NEUTRAL, lw=1)
+        ax.plot(ends, ends, color=NEUTRAL_COLOUR, lw=1)
         ax.set(xlabel="True", ylabel="Predicted")
         ax.xaxis.set_major_locator(MaxNLocator(4))

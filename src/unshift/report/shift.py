@@ -9,7 +9,15 @@ from matplotlib.ticker import MaxNLocator
 
 from unshift.diagnostics import Diagnosis, domain_pictures
 from unshift.estimator.labels import as_objects
-from unshift.report.style import MAX_CLASSES, SOURCE, TARGET, Display, as_percent, legend_above, name_rows
+from unshift.report.style import (
+    MAX_CLASSES,
+    SOURCE_COLOUR,
+    TARGET_COLOUR,
+    Display,
+    as_percent,
+    legend_above,
+    name_rows,
+)
 
 
 class DomainsDisplay(Display):
@@ -53,7 +61,7 @@ class DomainsDisplay(Display):
 
     def _draw(self, ax: Axes) -> None:
         size = 12 if len(self.source) + len(self.target) > 200 else 30
-        domains = ("Source", self.source, SOURCE, "o"), ("Target", self.target, TARGET, "^")
+        domains = ("Source", self.source, SOURCE_COLOUR, "o"), ("Target", self.target, TARGET_COLOUR, "^")
         for name, points, colour, marker in domains:
             ax.scatter(points[:, 0], points[:, 1], size, colour, marker=marker, alpha=0.65, lw=0, label=name)
         ax.set(xticks=[], yticks=[], xlabel="First principal axis", ylabel="Second principal axis")
@@ -102,8 +110,8 @@ class ClassSharesDisplay(Display):
 
     def _draw(self, ax: Axes) -> None:
         rows = np.arange(len(self.classes))
-        ax.barh(rows - 0.19, self.source_shares, 0.36, color=SOURCE, label="Source")
-        ax.barh(rows + 0.19, self.target_shares, 0.36, color=TARGET, label="Target, estimated")
+        ax.barh(rows - 0.19, self.source_shares, 0.36, color=SOURCE_COLOUR, label="Source")
+        ax.barh(rows + 0.19, self.target_shares, 0.36, color=TARGET_COLOUR, label="Target, estimated")
         if self.true_shares is not None:
             ax.scatter(
                 self.true_shares, rows + 0.19, 24, "black", marker="D", label="True", zorder=3, clip_on=False
@@ -140,7 +148,7 @@ class ShiftedColumnsDisplay(Display):
         return cls([s.name for s in shifts], [s.size for s in shifts], [s.direction for s in shifts]).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
-        bars = ax.barh(range(len(self.names)), self.sizes, 0.7, color=TARGET)
+        bars = ax.barh(range(len(self.names)), self.sizes, 0.7, color=TARGET_COLOUR)
         ax.bar_label(bars, self.directions, padding=3, fontsize="small")
         name_rows(ax, self.names)
         ax.set(xlim=(0, 1.35 * max(self.sizes, default=1)), xlabel="Standard deviations")

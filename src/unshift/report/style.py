@@ -9,10 +9,10 @@ from typing import Self
 from matplotlib.axes import Axes
 
 # These stay apart for readers with any common form of colour blindness.
-SOURCE = "#2b6cb0"
-TARGET = "#e07b1a"
-NEUTRAL = "#718096"
-WRONG = "#b8322a"
+SOURCE_COLOUR = "#2b6cb0"
+TARGET_COLOUR = "#e07b1a"
+NEUTRAL_COLOUR = "#718096"
+WRONG_COLOUR = "#b8322a"
 
 FIGURE_SIZE = (4.4, 3.3)  # legible at the width of a phone
 MAX_CLASSES = 12

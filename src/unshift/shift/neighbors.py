@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.backend import Array, double, group_counts
-from ..core.kernels import evenly_spaced
-from ..core.neighbors import nearest, nearest_in_both_domains, nearest_others
-from ..core.rows import reciprocal
+from unshift.core.backend import Array, double, group_counts
+from unshift.core.neighbors import nearest, nearest_in_both_domains, nearest_others
+from unshift.core.rows import reciprocal
+from unshift.core.sampling import evenly_spaced
 
 # More neighbours steady the measures, but blur a shift that is small beside the distance between rows.
 _NEIGHBORS = 3

@@ -12,10 +12,10 @@ from typing import Self
 import numpy as np
 from sklearn.cluster import kmeans_plusplus
 
-from ..core.backend import Array
-from ..core.clustering import k_means
-from ..core.neighbors import nearest_others
-from ..core.rows import class_means, squared_distances, unit_rows
+from unshift.core.backend import Array
+from unshift.core.neighbors import nearest_others
+from unshift.core.rows import class_means, squared_distances, unit_rows
+from unshift.core.search import k_means
 
 # A row's distances are smoothed over its neighbours. More remove more noise, but blur small new classes.
 _NEIGHBORS = 7

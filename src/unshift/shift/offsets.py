@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.backend import Array
+from unshift.core.backend import Array
 
 # Added to each variance of the correlation matrix, so that an exact dependency is not infinitely telling.
 _RIDGE = 0.01

@@ -6,10 +6,10 @@ shows as a second cluster among the rows of one label.
 
 import numpy as np
 
-from ..core.backend import Array
-from ..core.components import separate_clusters
-from ..core.discriminant import discriminant
-from ..core.rows import class_means, squared_distances, unit_rows
+from unshift.core.backend import Array
+from unshift.core.discriminant import discriminant
+from unshift.core.graphs import separate_clusters
+from unshift.core.rows import class_means, squared_distances, unit_rows
 
 # In squared distances: a stray cluster is half as far from its class's main cluster as classes are from
 # each other, twice as far as any in the source, and clearly farther than the main one from the source's.

@@ -12,8 +12,8 @@ from unshift.auto.tables import encoded_domains
 from unshift.diagnostics import diagnose
 from unshift.diagnostics.columns import shifted_columns_of
 from unshift.encoding import Encoded
-from unshift.estimator.inputs import NamedMatrix
 from unshift.estimator.regressor import COVERAGE, DomainRegressor
+from unshift.estimator.rows import NamedMatrix
 from unshift.io.columns import Columns
 from unshift.io.table import listing
 from unshift.io.writers import class_results, prediction_table, quantity_results

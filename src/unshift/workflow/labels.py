@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from unshift.encoding.words import is_gap, word_key
-from unshift.estimator.quantities import FEW_VALUES, label_kind
+from unshift.estimator.labels import FEW_VALUES, label_kind
 from unshift.io import cells
 from unshift.io.columns import placeholders
 from unshift.io.table import Table

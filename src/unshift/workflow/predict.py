@@ -14,13 +14,13 @@ from unshift.auto.targets import ids_of_targets
 from unshift.diagnostics.drift import DriftMonitor
 from unshift.encoding.embedding import Embedding, Runtime
 from unshift.encoding.revisions import pinned
-from unshift.estimator.steps import ANY_TARGET
 from unshift.io import cells
 from unshift.io.atomic import StrPath, check_outputs
 from unshift.io.columns import Columns, Repairs
 from unshift.io.readers import is_image_folder, locate, read_blocks
 from unshift.io.table import ReadOptions, Request, Table, listing
 from unshift.io.writers import check_format, feature_tables, prediction_table, table_writer
+from unshift.model.steps import ANY_TARGET
 from unshift.persistence.models import SavedModel, load_saved
 from unshift.workflow.feature_columns import identifiers, obvious_ids
 from unshift.workflow.tallies import ClassTally, Predicted, QuantityTally, check_no_probabilities

@@ -11,7 +11,7 @@ import scipy.sparse
 from unshift.core.backend import stack_rows
 from unshift.encoding import Encoded
 from unshift.encoding.embedding import Runtime
-from unshift.encoding.gaps import medians, spaced_positions
+from unshift.encoding.missing import medians, spaced_positions
 from unshift.io import cells
 from unshift.io.atomic import StrPath
 from unshift.io.columns import Columns, Repairs

@@ -9,11 +9,11 @@ import numpy as np
 from unshift.diagnostics.drift import Drift
 from unshift.diagnostics.measured import Measured
 from unshift.diagnostics.quantity_audit import MeasuredErrors
-from unshift.estimator.combinations import are_certain
 from unshift.estimator.labels import as_known_or_unknown
 from unshift.estimator.regressor import COVERAGE
 from unshift.io.table import Table
 from unshift.io.writers import class_results, quantity_results
+from unshift.model.predictors import are_certain
 from unshift.workflow.labels import known_labels
 
 

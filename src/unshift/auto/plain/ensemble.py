@@ -4,16 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.backend import Array, double, is_sparse
-from ...core.kernels import evenly_spaced
-from ...core.parallel import own_threads
-from ...estimator.model import Model
-from ...estimator.rules import Mixture
-from ...estimator.steps import TARGET, Layout, Steps, apply_steps
-from .examples import Examples, as_single
-from .linear import fit_linear
-from .member import Member, described, likelihoods
-from .trees import PROBES, TreeColumns, fit_boosting, fit_forest
+from unshift.auto.plain.examples import Examples, as_single
+from unshift.auto.plain.linear import fit_linear
+from unshift.auto.plain.member import Member, described, likelihoods
+from unshift.auto.plain.trees import PROBES, TreeColumns, fit_boosting, fit_forest
+from unshift.core.backend import Array, double, is_sparse
+from unshift.core.parallel import own_threads
+from unshift.core.sampling import evenly_spaced
+from unshift.model.predictors import Model
+from unshift.model.rules import Mixture
+from unshift.model.steps import TARGET, Layout, Steps, apply_steps
 
 # Each member starts with the weight of this many held-out rows, so that a small source cannot dismiss one.
 _PRIOR_ROWS = 10

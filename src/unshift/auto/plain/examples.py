@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.backend import Array, dense, is_sparse, single
-from ...core.fingerprints import fingerprints
-from ...core.kernels import evenly_spaced
-from ...core.rows import rank_within_class, reciprocal
-from ...estimator.scaling import DENSE_FROM, column_moments
-from ...estimator.steps import Clip, Recentre, Rescale, Steps
+from unshift.core.backend import Array, dense, is_sparse, single
+from unshift.core.rows import rank_within_class, reciprocal
+from unshift.core.sampling import evenly_spaced, fingerprints
+from unshift.estimator.scaling import DENSE_FROM, column_moments
+from unshift.model.steps import Clip, Recentre, Rescale, Steps
 
 # More folds train each trial on more rows, at the cost of a fit each.
 _FOLDS = 3

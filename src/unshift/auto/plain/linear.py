@@ -8,15 +8,15 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from ...core.backend import Array, double, group_counts, is_sparse
-from ...core.discriminant import discriminant
-from ...core.parallel import only_numpy_threads
-from ...core.principal import principal_axes
-from ...core.rows import softmax, squared_norms
-from ...estimator.rules import Softmax, temper
-from ...estimator.steps import Linear
-from .examples import Examples
-from .member import Member, calibrating_power, likelihoods
+from unshift.auto.plain.examples import Examples
+from unshift.auto.plain.member import Member, calibrating_power, likelihoods
+from unshift.core.backend import Array, double, group_counts, is_sparse
+from unshift.core.discriminant import discriminant
+from unshift.core.parallel import only_numpy_threads
+from unshift.core.principal import principal_axes
+from unshift.core.rows import softmax, squared_norms
+from unshift.model.rules import Softmax, temper
+from unshift.model.steps import Linear
 
 # scikit-learn's C. The usual value stands unless held-out rows favour another beyond chance.
 _USUAL_C, _OTHER_CS = 0.1, ((1.0, 10.0), (0.01,))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from ...core.backend import Array, double, one_hot
-from ...core.kernels import evenly_spaced
-from ...estimator.rules import Rule, Tempered, temper
+from unshift.core.backend import Array, double, one_hot
+from unshift.core.sampling import evenly_spaced
+from unshift.model.rules import Rule, Tempered, temper
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ...core.backend import Array, is_sparse
-from ...estimator.external import ExternalClassifier
-from ...estimator.model import Model
-from ...estimator.scaling import column_scaling
-from ...estimator.steps import TARGET, Layout, Steps, apply_steps
-from .examples import Examples
+from unshift.auto.plain.examples import Examples
+from unshift.core.backend import Array, is_sparse
+from unshift.estimator.external import ExternalClassifier
+from unshift.estimator.scaling import column_scaling
+from unshift.model.predictors import Model
+from unshift.model.steps import TARGET, Layout, Steps, apply_steps
 
 
 def fit_own(classifier: object, examples: Examples, scale: str | None, seed: int) -> Model:

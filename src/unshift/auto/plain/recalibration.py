@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ...core.backend import Array, dense
-from ...core.rows import reciprocal
-from ...estimator.scaling import DENSE_FROM
-from ...estimator.steps import Recentre, Rescale, Step
-from .examples import Examples, usual_range
+from unshift.auto.plain.examples import Examples, usual_range
+from unshift.core.backend import Array, dense
+from unshift.core.rows import reciprocal
+from unshift.estimator.scaling import DENSE_FROM
+from unshift.model.steps import Recentre, Rescale, Step
 
 # Added to both variances, as a share of their mean, so that a nearly constant column is not blown up.
 _VARIANCE_FLOOR = 0.02

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from scipy.optimize import nnls
 
-from ...core.backend import Array, double, is_sparse
-from ...core.kernels import evenly_spaced
-from ...core.ridge import fit_ridge
-from ...estimator.external import ExternalRegressor
-from ...estimator.rules import Mixture
-from ...estimator.scaling import column_scaling
-from ...estimator.steps import TARGET, Chain, Layout, Linear, Step, apply_steps
-from .examples import Examples, as_single
-from .member import described
-from .trees import PROBES, TreeColumns, boost, boosted_trees, grow_forest
+from unshift.auto.plain.examples import Examples, as_single
+from unshift.auto.plain.member import described
+from unshift.auto.plain.trees import PROBES, TreeColumns, boost, boosted_trees, grow_forest
+from unshift.core.backend import Array, double, is_sparse
+from unshift.core.ridge import fit_ridge
+from unshift.core.sampling import evenly_spaced
+from unshift.estimator.external import ExternalRegressor
+from unshift.estimator.scaling import column_scaling
+from unshift.model.rules import Mixture
+from unshift.model.steps import TARGET, Chain, Layout, Linear, Step, apply_steps
 
 # A linear model gains little from more rows.
 _MOST_RIDGE_ROWS = 200_000

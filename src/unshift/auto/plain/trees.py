@@ -9,16 +9,16 @@ from sklearn import config_context
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
-from ...core.backend import Array, dense
-from ...core.kernels import evenly_spaced
-from ...core.parallel import map_blocks
-from ...core.rows import to_shares
-from ...estimator.rules import Softmax, Votes
-from ...estimator.steps import TARGET, Linear, Steps, apply_steps
-from ...estimator.trees import Tree, Trees
-from ...shift.neighbors import overlap
-from .examples import Examples, as_single
-from .member import Member
+from unshift.auto.plain.examples import Examples, as_single
+from unshift.auto.plain.member import Member
+from unshift.core.backend import Array, dense
+from unshift.core.parallel import map_blocks
+from unshift.core.rows import to_shares
+from unshift.core.sampling import evenly_spaced
+from unshift.model.rules import Softmax, Votes
+from unshift.model.steps import TARGET, Linear, Steps, apply_steps
+from unshift.model.trees import Tree, Trees
+from unshift.shift.neighbors import overlap
 
 PROBES = 500
 # More trees give steadier probabilities, and take longer to grow and on every row to come.

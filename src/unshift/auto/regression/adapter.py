@@ -5,16 +5,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ...core.backend import Array, double, to_numpy
-from ...core.fingerprints import fingerprints
-from ...estimator.model import Regression
-from ...estimator.parameters import Count, Regressor, Seed, draw_seed
-from ...estimator.regressor import DomainRegressor, FittedRegression
-from ...estimator.sampling import Training
-from ...estimator.steps import ANY_TARGET, ByDomain, Layout
-from ..candidates import Settings
-from ..interface import Automatic, several_targets
-from .fitting import Fitter
+from unshift.auto.candidates import Settings
+from unshift.auto.interface import Automatic, several_targets
+from unshift.auto.regression.fitting import Fitter
+from unshift.core.backend import Array, double, to_numpy
+from unshift.core.sampling import fingerprints
+from unshift.estimator.parameters import Count, Regressor, Seed, draw_seed
+from unshift.estimator.regressor import DomainRegressor, FittedRegression
+from unshift.estimator.training import Training
+from unshift.model.predictors import Regression
+from unshift.model.steps import ANY_TARGET, ByDomain, Layout
 
 _LANDMARKS = 10_000
 

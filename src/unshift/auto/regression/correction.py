@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from ...core.backend import Array, single
-from ...core.outliers import gross_values
-from ...core.principal import principal_axes
-from ...estimator.rules import Mixture
-from ...estimator.steps import TARGET, Chain, Linear, Step, apply_steps
-from ..decision import Bars
-from ..plain.examples import Examples, copy_groups
-from ..plain.regression import PlainRegressor
-from ..sample import TaskSample
-from .reading import Reading
+from unshift.auto.decision import Bars
+from unshift.auto.plain.examples import Examples, copy_groups
+from unshift.auto.plain.regression import PlainRegressor
+from unshift.auto.regression.reading import Reading
+from unshift.auto.sample import TaskSample
+from unshift.core.backend import Array, single
+from unshift.core.outliers import gross_values
+from unshift.core.principal import principal_axes
+from unshift.model.rules import Mixture
+from unshift.model.steps import TARGET, Chain, Linear, Step, apply_steps
 
 # Prior deviations: of the slope and of each member's share, and of a trend along the columns, in errors.
 # Larger ones learn more from many labels, and follow the noise of few.

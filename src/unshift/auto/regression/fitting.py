@@ -4,22 +4,22 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from ...core.backend import Array, dense, is_sparse
-from ...core.kernels import evenly_spaced
-from ...estimator.regressor import Errors
-from ...estimator.sampling import Training
-from ...estimator.steps import Chain, Step
-from ...shift.offsets import has_new_unit
-from ..candidates import Settings
-from ..choices import Choices
-from ..decision import Bars, Verdict, is_offset, offset_reason, was_outside
-from ..plain.examples import Examples
-from ..plain.recalibration import reading_columns, recalibration
-from ..plain.regression import PlainRegressor
-from ..sample import TaskSample
-from ..survey import displacement
-from .correction import Correction
-from .reading import Reading
+from unshift.auto.candidates import Settings
+from unshift.auto.choices import Choices
+from unshift.auto.decision import Bars, Verdict, is_offset, offset_reason, was_outside
+from unshift.auto.plain.examples import Examples
+from unshift.auto.plain.recalibration import reading_columns, recalibration
+from unshift.auto.plain.regression import PlainRegressor
+from unshift.auto.regression.correction import Correction
+from unshift.auto.regression.reading import Reading
+from unshift.auto.sample import TaskSample
+from unshift.auto.survey import displacement
+from unshift.core.backend import Array, dense, is_sparse
+from unshift.core.sampling import evenly_spaced
+from unshift.estimator.training import Training
+from unshift.model.errors import Errors
+from unshift.model.steps import Chain, Step
+from unshift.shift.offsets import has_new_unit
 
 # With fewer, the target's means and spreads are mostly noise.
 _FEWEST_TARGET_ROWS = 10

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.backend import Array
-from ...estimator.steps import TARGET, Chain, Step, apply_steps
-from ..plain.regression import PlainRegressor
+from unshift.auto.plain.regression import PlainRegressor
+from unshift.core.backend import Array
+from unshift.model.steps import TARGET, Chain, Step, apply_steps
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,4 @@
-"""Fitted feature maps. Each takes a block of rows and treats every row on its own.
-
-Their fields are what a saved model holds, so changing one changes the file format.
-"""
+"""Fitted feature maps. Each takes a block of rows and treats every row on its own."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,11 +7,11 @@ from typing import Protocol
 import numpy as np
 import scipy.sparse
 
-from ..core.backend import Array, cast, dense, double, full, is_sparse, namespace, with_values
-from ..core.kernels import rbf_kernel
-from ..core.neighbors import NeighborIndex
-from ..core.rows import unit_rows
-from ..core.sparse_filtering import filter_rows
+from unshift.core.backend import Array, cast, dense, double, full, is_sparse, namespace, with_values
+from unshift.core.kernels import rbf_kernel
+from unshift.core.neighbors import NeighborIndex
+from unshift.core.rows import unit_rows
+from unshift.core.sparse_filtering import filter_rows
 
 TARGET = -1
 # Target rows that name none of several targets. -1 cannot stand for them: it may be one of the several.

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
-from ..core.backend import Array, dense, is_sparse
-from ..core.fingerprints import uniform_noise
-from ..estimator.steps import FillGaps
-from .encoder import Encoder
+from unshift.core.backend import Array, dense, is_sparse
+from unshift.core.sampling import uniform_noise
+from unshift.encoding.encoder import Encoder
+from unshift.model.steps import FillGaps
 
 # A median from fewer values is too uncertain to stand for a column's shift.
 _FEWEST_VALUES = 10

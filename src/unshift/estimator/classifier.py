@@ -10,12 +10,11 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from ..core.backend import Array
-from .devices import check_device
-from .domain_estimator import ROUTED, DomainEstimator
-from .domains import as_sample_domain
-from .inputs import is_dask
-from .labels import (
+from unshift.core.backend import Array
+from unshift.estimator.base import ROUTED, DomainEstimator
+from unshift.estimator.devices import check_device
+from unshift.estimator.domains import as_sample_domain
+from unshift.estimator.labels import (
     as_known_or_unknown,
     as_labels,
     as_objects,
@@ -26,11 +25,12 @@ from .labels import (
     refuse_quantity,
     with_unknown,
 )
-from .model import Predictor
-from .parameters import Count, Device, Seed, Verbosity, check_parameters, draw_seed
-from .pipelines import refuse_later_learner
-from .rounds import Rounds
-from .sampling import Training
+from unshift.estimator.parameters import Count, Device, Seed, Verbosity, check_parameters, draw_seed
+from unshift.estimator.pipelines import refuse_later_learner
+from unshift.estimator.rounds import Rounds
+from unshift.estimator.rows import is_dask
+from unshift.estimator.training import Training
+from unshift.model.predictors import Predictor
 
 # With very many classes the budget grows, at a cost in time, so that each class keeps a usable mean.
 _LANDMARKS_A_CLASS = 20

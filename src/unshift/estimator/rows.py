@@ -9,7 +9,7 @@ import scipy.sparse
 from array_api_compat import is_torch_array
 from sklearn.utils import check_array
 
-from ..core.backend import (
+from unshift.core.backend import (
     Array,
     cast,
     dense,
@@ -21,9 +21,9 @@ from ..core.backend import (
     stack_rows,
     to_numpy,
 )
-from ..core.parallel import map_blocks
-from .model import FittedMap
-from .steps import Step
+from unshift.core.parallel import map_blocks
+from unshift.model.predictors import FittedMap
+from unshift.model.steps import Step
 
 ModelOutput = Callable[[FittedMap, Array], Array]
 
@@ -220,3 +220,21 @@ def check_paired_columns(X_source: Any, X_target: Any, widths: tuple[int, int]) 
             f"X_source has {widths[0]:,} columns (features) and X_target has {widths[1]:,}. "
             "Both domains need the same columns."
         )
+
+
+def as_rows(X: Any, name: str) -> Rows:
+    if is_dask(X):
+        from unshift.estimator.dask_rows import DaskRows
+
+        rows: Rows = DaskRows.of(X, name)
+    else:
+        rows = Rows(as_matrix(X, name), name, column_names(X))
+    if not len(rows):
+        raise ValueError(f"{name} is empty: it has 0 rows.")
+    return rows
+
+
+def paired_rows(X_source: Any, X_target: Any) -> tuple[Rows, Rows]:
+    source, target = as_rows(X_source, "X_source"), as_rows(X_target, "X_target")
+    check_paired_columns(X_source, X_target, (source.width, target.width))
+    return source, target

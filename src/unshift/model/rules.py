@@ -1,7 +1,4 @@
-"""Fitted classifiers. Each gives class probabilities for a block of mapped rows, row by row.
-
-Their fields are what a saved model holds, so changing one changes the file format.
-"""
+"""Fitted classifiers. Each gives class probabilities for a block of mapped rows, row by row."""
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -10,18 +7,10 @@ from typing import Protocol
 
 import numpy as np
 
-from ..core.backend import (
-    Array,
-    arange,
-    cast,
-    double,
-    full,
-    namespace,
-    take_columns,
-)
-from ..core.neighbors import NeighborIndex
-from ..core.rows import softmax, squared_distances, to_shares
-from .steps import Steps, apply_steps
+from unshift.core.backend import Array, arange, cast, double, full, namespace, take_columns
+from unshift.core.neighbors import NeighborIndex
+from unshift.core.rows import softmax, squared_distances, to_shares
+from unshift.model.steps import Steps, apply_steps
 
 # Saved models rely on these. More candidates smooth the probabilities, and slow every prediction.
 _CANDIDATES = 6

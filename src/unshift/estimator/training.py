@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from array_api_compat import is_torch_array
 
-from ..core.backend import Array, dense, is_sparse, like, namespace, stack_rows, to_numpy
-from ..core.landmarks import choose_landmarks, sampling_fractions
-from ..core.outliers import gross_outliers
-from .devices import placement
-from .inputs import Rows
-from .problem import Problem
-from .scaling import DENSE_FROM
-from .steps import KeepColumns, Layout
+from unshift.core.backend import Array, dense, is_sparse, like, namespace, stack_rows, to_numpy
+from unshift.core.outliers import gross_outliers
+from unshift.core.sampling import choose_landmarks, sampling_fractions
+from unshift.estimator.devices import placement
+from unshift.estimator.problem import Problem
+from unshift.estimator.rows import Rows
+from unshift.estimator.scaling import DENSE_FROM
+from unshift.model.steps import KeepColumns, Layout
 
 # A rare class keeps this many landmarks, though that overstates its prior.
 _ROWS_A_STRATUM = 10

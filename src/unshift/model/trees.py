@@ -1,7 +1,4 @@
-"""Fitted decision trees as plain arrays.
-
-Their fields are what a saved model holds, so changing one changes the file format.
-"""
+"""Fitted decision trees as plain arrays."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
-from ..core.backend import Array, dense, row_blocks
-from ..core.parallel import map_blocks
+from unshift.core.backend import Array, dense, row_blocks
+from unshift.core.parallel import map_blocks
 
 # Rows that have reached a leaf are set aside this often. Doing so costs about as much as a step.
 _STEPS_A_SWEEP = 4
