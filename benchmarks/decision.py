@@ -15,13 +15,13 @@ import numpy as np
 import pandas as pd
 from field_tasks import FIELD_FAMILIES, NINE, scores
 from stress_tasks import suite
+from unshift.auto.choices import Choices
+from unshift.auto.fitting import averaged
+from unshift.auto.survey import Survey
 
 from unshift import AutoAdapter
 from unshift.auto.candidates import Candidates, Settings
-from unshift.auto.choices import Choices
 from unshift.auto.decision import Bars, decide
-from unshift.auto.fitting import averaged
-from unshift.auto.survey import Survey
 from unshift.estimator.rounds import Rounds
 from unshift.model.steps import TARGET
 

@@ -11,12 +11,12 @@ import sys
 import joblib
 import numpy as np
 import pandas as pd
+from unshift.diagnostics.samples import Sampler
 
 from unshift import diagnostics
 from unshift.catalog import make_method
 from unshift.datasets import load_suite
-from unshift.diagnostics.samples import Sampler
-from unshift.diagnostics.scores import Domains
+from unshift.diagnostics.tuning import Domains
 from unshift.estimator.rows import paired_rows
 
 GRIDS = {

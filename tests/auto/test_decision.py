@@ -13,10 +13,9 @@ from sklearn.preprocessing import StandardScaler
 from synthetic import blobs
 
 from unshift import AutoAdapter, load, save
+from unshift.auto.shift import gap_anomaly, overlap
 from unshift.benchmark import run_benchmark
 from unshift.datasets import load_suite
-from unshift.shift.neighbors import overlap
-from unshift.shift.offsets import gap_anomaly
 
 CASES = Path(__file__).parents[1] / "cases"
 
@@ -81,7 +80,7 @@ def test_other_shares_with_an_offset_and_classes_without_a_mean(name, label, lea
 def test_a_confident_plain_model_is_not_believed_far_outside_the_source():
     task = blobs(n_rows=300, n_columns=10, n_classes=6, shift=2.5, noise=1.0, seed=16)
     model = AutoAdapter().adapt(*task[:3])
-    assert model.evidence_["target_doubt"] < 2 * model.evidence_["source_doubt"]
+    assert model.evidence_["target_uncertainty"] < 2 * model.evidence_["source_uncertainty"]
     assert model.score(*task[2:]) > 0.8 > 0.5 > plain_score(*task)
 
 

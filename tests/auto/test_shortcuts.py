@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 from synthetic import blobs
 
 from unshift import CDDA, AutoAdapter
-from unshift.auto.propagation import Propagation
+from unshift.auto.self_training import Propagation
 from unshift.estimator.rounds import Rounds
 
 
@@ -16,9 +16,9 @@ def test_propagation_stops_once_it_cannot_win():
     class Trials(CDDA):
         def _fit(self, problem, rounds):
             for excess in (-0.1, 0.5):
-                trial = Propagation()
-                found = trial.label(trial.subspace(problem), Rounds("", False), lambda _, size=excess: size)
-                n_rounds[excess] = len(found.rounds.history())
+                trial, own = Propagation(), Rounds()
+                trial.label(trial.subspace(problem), own, lambda _, size=excess: size)
+                n_rounds[excess] = len(own.history())
             return problem.classified()
 
     Trials().adapt(Xs, ys, Xt)

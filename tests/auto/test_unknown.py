@@ -8,9 +8,9 @@ from synthetic import blobs
 
 import unshift
 from unshift import AutoAdapter, diagnose, stack_domains
+from unshift.auto.unknown import stray_clusters
 from unshift.benchmark import run_benchmark
 from unshift.datasets import Task, load_suite
-from unshift.shift.split_classes import stray_clusters
 
 NAMES = np.array(["ash", "elm", "fir", "oak", "yew", "zed"])
 

@@ -153,14 +153,17 @@ def test_predict_in_blocks_repeats_adapt(suffix, monkeypatch):
     adapted = run(f"{ADAPT} --ignore site --save model --json")
     for module in (arrays, columnar, delimited, svmlight):
         monkeypatch.setattr(module, "BLOCK_CELLS", 300)
-    sizes, predict_proba = [], unshift.CDDA.predict_proba
-    monkeypatch.setattr(
-        unshift.CDDA, "predict_proba", lambda self, X, _: sizes.append(X.shape[0]) or predict_proba(self, X)
-    )
+    sizes, real = [], unshift.CDDA.predictions
+
+    def predictions(self, X=None, ids=None):
+        sizes.append(0 if X is None else X.shape[0])
+        return real(self, X, ids)
+
+    monkeypatch.setattr(unshift.CDDA, "predictions", predictions)
 
     predicted = run(f"predict model data.{suffix} -o new.csv --json")
     assert Path("new.csv").read_text("utf-8") == Path("out.csv").read_text("utf-8")
-    assert max(sizes) <= 100 or suffix == "xlsx"
+    assert 0 < max(sizes) <= 100 or suffix == "xlsx"
     assert not predicted["drift"]["drifted"]
     for field in ("rows", "predicted", "accuracy", "mean_confidence"):
         assert predicted[field] == adapted[field]

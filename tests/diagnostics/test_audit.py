@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import unshift
-from unshift.diagnostics.auditing import audit_predictions
+from unshift.diagnostics import Predictions
+from unshift.diagnostics.auditing import audit_classes
 from unshift.diagnostics.intervals import share_interval
 
 COLUMNS = ["resistance", "slope", "count"]
@@ -91,14 +93,11 @@ def test_predictions_narrow_the_intervals_and_improve_the_shares(has_probabiliti
     proba = rng.dirichlet([0.2, 0.1, 0.1, 0.05], 5000)
     truth = (proba.cumsum(axis=1) < rng.random((5000, 1))).sum(axis=1)
     shares, widths, errors = np.bincount(truth) / 5000, [], []
+    found = Predictions.of_classes(np.arange(4), proba)
+    found = found if has_probabilities else replace(found, probabilities=None)
     for _ in range(100):
         rows = rng.choice(5000, 50, replace=False)
-        result = audit_predictions(
-            np.arange(4),
-            proba.argmax(axis=1),
-            only(rows, truth),
-            probabilities=proba if has_probabilities else proba.max(axis=1),
-        )
+        result = audit_classes(found, only(rows, truth))
         assert result.shares.sum() == pytest.approx(1)
         widths.append(
             [np.ptp(result.accuracy_interval), np.ptp(binomtest(result.n_right, 50).proportion_ci())]

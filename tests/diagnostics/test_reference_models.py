@@ -4,16 +4,14 @@ from scipy.spatial.distance import cdist
 from scipy.stats import binom, t
 from synthetic import blobs
 
-from unshift.auto.candidates import Represented
 from unshift.core.discriminant import discriminant
-from unshift.diagnostics.accuracy import Estimate
-from unshift.diagnostics.reference_models import ReferencePredictions, _votes
-from unshift.shift.neighbors import domain_distance
+from unshift.diagnostics.accuracy import Estimate, References, nearest_votes
+from unshift.diagnostics.comparison import domain_distance
 
 
 def test_the_votes_match_their_literal_form():
     Xs, ys, Xt, yt = (a.astype(np.float32) if a.ndim == 2 else a for a in blobs(120, 6, noise=1.5))
-    votes, on_source = _votes(Represented((), Xs, ys, Xt, 0.0, by_angle=True), np.eye(3)[yt])
+    votes, on_source = nearest_votes(Xs, ys, Xt, np.eye(3)[yt], by_angle=True)
     backed = []
     for half in (0, 1):
         whiten = discriminant(np.vstack([Xs, Xt[1 - half :: 2]]), np.append(ys, yt[1 - half :: 2]), 3)[0]
@@ -32,8 +30,9 @@ def test_domain_distance_matches_its_literal_form():
 
 SURE = np.tile([0.8, 0.2], (500, 1))
 AGREED = {
+    "rows": np.arange(500),
     "consensus": SURE,
-    "plain": SURE,
+    "source_only": SURE,
     "adapted": SURE,
     "rival": SURE,
     "newness": np.zeros(500),
@@ -42,7 +41,7 @@ AGREED = {
 
 
 def estimate(labels=0, **changes):
-    return Estimate.of(ReferencePredictions(**AGREED | changes), np.full(500, labels), n_source=500)
+    return Estimate.of(References(**AGREED | changes), np.full(500, labels), n_source=500)
 
 
 def test_the_estimate_is_the_mean_probability_of_the_labels_and_new_rows_are_wrong():

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from unshift import CORAL, diagnose, diagnostics, stack_domains
-from unshift.diagnostics import TransductiveSplit, agreement_scorer, scores
+from unshift.diagnostics import TransductiveSplit, agreement_scorer, tuning
 
 SCORERS = {name: getattr(diagnostics, name) for name in diagnostics.__all__ if name.endswith("_scorer")}
 
@@ -76,9 +76,9 @@ def test_scorers_survive_the_trip_to_a_worker_process():
 
 def test_entropy_measures_match_their_definitions():
     probabilities = np.array([[1, 0], [0.5, 0.5], [0, 1], [0.5, 0.5]])
-    assert scores.confidence(None, probabilities) == pytest.approx(-np.log(2) / 2)
-    assert scores.information(None, probabilities) == pytest.approx(np.log(2) / 2)
-    assert scores.information(None, np.eye(2)[[0, 0]]) == 0
+    assert tuning.confidence(None, probabilities) == pytest.approx(-np.log(2) / 2)
+    assert tuning.information(None, probabilities) == pytest.approx(np.log(2) / 2)
+    assert tuning.information(None, np.eye(2)[[0, 0]]) == 0
 
 
 def test_a_search_over_a_skada_pipeline(task):

@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from unshift.core.sampling import fingerprints
 from unshift.encoding import Encoder
 from unshift.encoding.frames import kind_of
-from unshift.encoding.missing import HideValues, gap_shares, medians
+from unshift.encoding.missing import HideValues, medians, missing_shares
 from unshift.encoding.text import Vocabulary
 
 ROWS = range(60)
@@ -79,7 +79,7 @@ def test_hiding_gives_the_source_the_targets_share_of_gaps(layout):
     hide = HideValues.to_match(before, after, encoder, np.array([9.0, 9, 0, 0]))
     hidden = scipy.sparse.csr_array(hide(before)).toarray()
     assert hide.names == ("x", "c") and np.mean(hidden[:, 0] == 9) == pytest.approx(0.5, abs=0.05)
-    assert_allclose(gap_shares(hidden, encoder)[1:], [0, 0.7], atol=0.05)
+    assert_allclose(missing_shares(hidden, encoder)[1:], [0, 0.7], atol=0.05)
     assert_array_equal(scipy.sparse.csr_array(hide(before[[5, 2]])).toarray(), hidden[[5, 2]])
 
 

@@ -38,7 +38,8 @@ class WithTargetRows:
     def _train(self, training):
         rows, n_rows = training.source, len(training.source)
         target = replace(rows, positions=np.arange(n_rows)[: max(3 * n_rows // 4, 1)])
-        return super()._train(replace(training, target=target, target_ids=np.full(len(target), -1)))
+        ids = np.full(len(target), -1)
+        return super()._train(replace(training, target=target, target_ids=ids, known=ids, has_target=True))
 
     def fit_transform(self, X, y=None):
         return self.fit(X, y).transform(X)  # y has no entries for the added rows

@@ -1,3 +1,4 @@
+import copy
 import importlib.util
 import io
 import json
@@ -66,8 +67,8 @@ def test_every_estimator_repeats_itself_exactly_in_a_new_process(tmp_path):
 def test_parameters_and_fitted_attributes_come_back_whole(method, tmp_path):
     model = make_method(method, max_rows=500).adapt(SOURCE[COLUMNS], SOURCE.gas, TARGET[COLUMNS])
     loaded = reloaded(model, tmp_path)
-    assert vars(loaded).keys() == vars(model).keys()
-    for name in vars(model).keys() - {"model_"}:
+    assert vars(loaded).keys() == vars(copy.copy(model)).keys()
+    for name in vars(loaded).keys() - {"model_"}:
         np.testing.assert_equal(getattr(loaded, name), getattr(model, name), err_msg=name)
     with pytest.raises(ValueError, match="order"):
         loaded.predict(TARGET[COLUMNS[::-1]])
@@ -197,3 +198,13 @@ def test_every_stored_type_has_a_fixture():
         with zipfile.ZipFile(path) as archive:
             held.update(re.findall(r'"type": "(\w+)"', archive.read("model.json").decode()))
     assert held == set(STORABLE)
+
+
+def test_older_models_learn_whether_they_adapted():
+    names = ("format-1/auto", "format-2/plain", "format-2/targets", "format-2/quantity")
+    assert [unshift.load(FIXTURES / f"{name}.unshift").adapted_ for name in names] == [
+        True,
+        False,
+        True,
+        False,
+    ]

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pytest
 from sensor_tables import read_output
 
+from unshift.diagnostics import Predictions
 from unshift.io.atomic import atomic_write, check_outputs
-from unshift.io.writers import class_results, prediction_table, table_writer
+from unshift.io.writers import prediction_table, result_columns, table_writer
 
 TEXTS = [
     "=1+1",
@@ -94,7 +95,7 @@ def test_unreadable_images_keep_their_place():
     table = prediction_table(
         ids,
         np.ones(2, bool),
-        class_results(np.array(["x", "y"]), np.arange(2), np.eye(2)),
+        result_columns(Predictions.of_classes(np.array(["x", "y"]), np.eye(2))),
         {"b.jpg": "cut short"},
     )
     assert table.to_pydict() == {
@@ -109,7 +110,7 @@ def test_an_identifier_named_like_a_result_is_kept():
     table = prediction_table(
         {"confidence": pa.array([7, 8])},
         np.ones(2, bool),
-        class_results(np.arange(2), np.arange(2), np.eye(2)),
+        result_columns(Predictions.of_classes(np.arange(2), np.eye(2))),
         {},
     )
     assert table.to_pydict() == {"confidence (input)": [7, 8], "prediction": [0, 1], "confidence": [1, 1]}

@@ -19,7 +19,7 @@ from synthetic import needs_torch, quick
 
 import unshift
 from unshift import CDDA, CORAL, JDOT, KMM, AdaptedRegressor, AutoAdapter, AutoAdapterRegressor, LinearOT
-from unshift.auto.regression.correction import shrunk_fit
+from unshift.auto.regression import shrunk_fit
 from unshift.catalog import METHODS
 from unshift.core.ridge import ridge_path
 from unshift.datasets import load_suite

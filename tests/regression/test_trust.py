@@ -10,6 +10,7 @@ from sklearn.linear_model import Ridge
 from unshift import CORAL, AdaptedRegressor, AutoAdapterRegressor, audit, diagnose
 from unshift.benchmark import run_benchmark
 from unshift.datasets import Task
+from unshift.diagnostics import Predictions
 from unshift.diagnostics.quantity_audit import audit_values
 from unshift.report import render_report
 
@@ -57,7 +58,7 @@ def test_the_audits_intervals_hold_and_the_predictions_narrow_the_mean():
         "mean": truth.mean(),
     }
     for seed in range(150):
-        found = audit_values(predictions, None, some(truth, 60, seed), np.zeros(3000, bool)).to_dict()
+        found = audit_values(Predictions(predictions, np.zeros(3000, bool)), some(truth, 60, seed)).to_dict()
         held.append(
             [found[f"{k}_interval"][0] <= v <= found[f"{k}_interval"][1] for k, v in expected.items()]
         )

@@ -1,6 +1,5 @@
-"""The default classifier and regressor, which need no tuning."""
+"""The default classifier and regressor, which need no tuning. `fit.py` is the place to start reading."""
 
-from unshift.auto.adapter import AutoAdapter
-from unshift.auto.regression.adapter import AutoAdapterRegressor
+from unshift.auto.estimators import AutoAdapter, AutoAdapterRegressor
 
 __all__ = ["AutoAdapter", "AutoAdapterRegressor"]

@@ -1,159 +1,227 @@
-"""The answers that AutoAdapter chooses between for one target. Each is fitted only if it is asked for."""
+"""The models that the default chooses between for one target. Each is fitted once, when it is called for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, wraps
+from typing import Any, TypeVar
 
+import joblib
 import numpy as np
 
-from unshift.auto.plain.ensemble import Ensemble, PlainModel
-from unshift.auto.plain.own import fit_own, held_out_error
-from unshift.auto.plain.recalibration import recalibration
-from unshift.auto.sample import TaskSample
-from unshift.auto.specialist import Adapted, Specialist
-from unshift.core.backend import Array, is_sparse, single, to_numpy
+from unshift.auto.examples import Examples
+from unshift.auto.metric import Metric
+from unshift.auto.recalibration import reading_columns, recalibration
+from unshift.auto.self_training import SelfTrained, represent, self_train
+from unshift.auto.source_only import SourceOnly
+from unshift.auto.trees import tree_width, trees_a_round
+from unshift.core.backend import Array, dense, double, is_sparse, to_numpy
+from unshift.core.outliers import gross_values
+from unshift.encoding.missing import HideValues, with_fills
 from unshift.estimator.problem import Problem
-from unshift.estimator.rounds import Rounds
 from unshift.estimator.training import Training
 from unshift.model.predictors import Model, beside, on_host
-from unshift.model.steps import TARGET, Step, Steps, apply_steps
+from unshift.model.rules import Rule
+from unshift.model.steps import TARGET, ByDomain, FillGaps, Step, Steps, apply_steps
 
-# Past this many columns times classes, the plain learner takes longer than adapting does, so it is
+Result = TypeVar("Result")
+
+# Past this many columns times classes, the source-only model takes longer than adapting does, so it is
 # fitted only where it is part of the answer.
 _WIDE = 4096
+# The source-only model's rows are limited by memory, in values, and by time, in values times trees a round.
+_MOST_VALUES, _MOST_WORK = 60_000_000, 300_000_000
+# With fewer, a source's means are too noisy to call it the nearest.
+_FEWEST_SOURCE_ROWS = 30
 
 
 @dataclass(frozen=True)
 class Settings:
-    """What the user chose. `shares` are the target's class shares, in the order of the classes."""
+    """What the user chose. `shares` are the target's class shares, in the order of the classes.
 
-    shift: str
-    learner: Any
-    shares: Array | None
-    scale: str | None
-    device: Any
-    budget: int | None
-    seed: int
-    finds_unknown: bool = False
-    # Several targets share the plain learners that owe nothing to any one of them, by their number of rows.
-    ensembles: dict[int | None, Ensemble] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Partner:
-    """A model to average self-training with, and its error on `n_checked` held-out source rows."""
-
-    model: Model
-    description: str
-    error: float
-    n_checked: int
-
-
-@dataclass(frozen=True)
-class Represented:
-    """Both domains on the specialist's axes, on the host. `steps` take target rows there.
-
-    `target` has every landmark, and its `offset` is not removed. With `by_angle`, only directions count.
+    `budget` is the number of landmarks a domain, and `most_rows` a further limit on the source-only model.
+    `kept` holds what has been fitted and measured, by the rows that it came from, so that other targets and
+    the diagnosis find it again.
     """
 
-    steps: Steps
-    source: Array
-    y: Array
-    target: Array
-    offset: Array
-    by_angle: bool
+    budget: int | None
+    seed: int
+    shift: str = "auto"
+    learner: Any = None
+    shares: Array | None = None
+    scale: str | None = "auto"
+    device: Any = None
+    finds_unknown: bool = False
+    verbose: bool = False
+    most_rows: int | None = None
+    kept: dict[Any, Any] = field(default_factory=dict)
+
+
+def once(step: Callable[["Candidates"], Result]) -> Callable[["Candidates"], Result]:
+    """Keep the result of a step, which must depend on nothing but the candidates' rows and class shares."""
+
+    @wraps(step)
+    def remembered(candidates: "Candidates") -> Result:
+        return candidates.keep((step.__name__, candidates.digest), lambda: step(candidates))
+
+    return remembered
 
 
 class Candidates:
-    def __init__(self, training: Training, settings: Settings, rounds: Rounds) -> None:
-        self.settings, self._rounds = settings, rounds
-        self.sample = TaskSample(training, settings.budget, settings.seed)
-        is_own = self.sample.gaps.hidden or (self.sample.given >= 0).any()
-        self._ensembles = {} if is_own else settings.ensembles
+    """A task's `landmarks`, and the models that can be fitted to it.
+
+    `target` has the target's landmarks on the host, with their missing values. A source-only model fills
+    those by `source_fill`, as in training. One that moves the target onto the source uses `target_fill`.
+    """
+
+    def __init__(self, training: Training, settings: Settings) -> None:
+        source, target = with_fills(training.source, training.target)
+        self.settings, self._rng = settings, np.random.default_rng(settings.seed)
+        self.training = (
+            replace(training, source=source, target=target)
+            .with_keys(self._rng)
+            .sample_target(settings.budget)
+        )
+        self.landmarks = landmarks = self.training.sample_source(settings.budget)
+        self.target, self.given = double(to_numpy(landmarks.target.matrix)), landmarks.known
+        hiding = source.fill if isinstance(source.fill, HideValues) else None
+        self.hidden = hiding.names if hiding else ()
+        self.source_fill: tuple[Step, ...] = (FillGaps(hiding.missing_row),) if hiding else ()
+        self.target_fill: tuple[Step, ...] = (target.fill,) if hiding and target.fill else ()
+        values = np.zeros(0) if training.values is None else training.values
+        self.mistyped = values[gross_values(values)] if len(values) else values  # and so not learnt from
+
+        is_learnt = (self.given >= 0) & (not training.is_quantity)
+        labelled = (landmarks.source_keys, landmarks.y, landmarks.values, len(training.y))
+        self._source_digest = _digest(*labelled, landmarks.target_keys[is_learnt], self.given[is_learnt])
+        self.digest = _digest(
+            self._source_digest, landmarks.source_ids, landmarks.target_keys, self.given, settings.shares
+        )
+
+    def keep(self, key: Any, compute: Callable[[], Result]) -> Result:
+        if key not in self.settings.kept:
+            self.settings.kept[key] = compute()
+        return self.settings.kept[key]
+
+    def target_after(self, steps: Steps) -> Array:
+        return apply_steps(steps, self.target, TARGET)
 
     @cached_property
-    def is_wide(self) -> bool:
-        rows = self.sample.landmarks.source.rows
-        return not is_sparse(rows) and rows.shape[1] * len(self.sample.training.classes) > _WIDE
-
-    @cached_property
-    def specialist(self) -> Specialist:
-        problem, settings, encoder = self._problem[0], self.settings, self.sample.training.source.encoder
-        if not (encoder and 0 < len(encoder.texts) < len(encoder.names)):
-            return Specialist(problem, settings.scale, settings.shares)
-        # Scaled term by term, a text would outweigh all the other columns. This way it counts as one.
-        steps = beside(self.sample.landmark_examples.standardiser(text_length=1.0)[:-1], problem.X)
-        return Specialist(problem.mapped(*steps), None, settings.shares, is_mixed=True)
-
-    @cached_property
-    def adapted(self) -> Adapted:
-        adapted = self.specialist.adapt(self._rounds)
-        return replace(adapted, model=self.sample.completed(adapted.model, self.sample.gaps.in_target))
+    def examples(self) -> Examples:
+        """The labelled landmarks."""
+        return self._examples(self.landmarks)
 
     @property
-    def adapted_rows(self) -> Array:
-        """The positions of the target rows that `adapted` was fitted on: the landmarks, less outliers."""
-        return self._problem[1]
+    def is_wide(self) -> bool:
+        rows = self.landmarks.source.matrix
+        return not is_sparse(rows) and rows.shape[1] * len(self.training.classes) > _WIDE
 
-    @cached_property
-    def represented(self) -> Represented:
-        discriminant, problem = self.specialist.discriminant, self.specialist.discriminant.problem.distinct()
-        layout, *steps = on_host(problem.steps)
-        steps = [layout, *self.sample.gaps.in_target, *steps]
-        source, y, offset = on_host((problem.source, problem.y, self.specialist.gap.offset))
-        target = single(apply_steps(tuple(steps), self.sample.target, TARGET))
-        return Represented(tuple(steps), source, y, target, offset, not discriminant.keeps_length)
+    def fit_on_landmarks(self, learner: Any = None) -> SourceOnly:
+        """Return the source-only model of the landmarks, with its outputs for held-out rows."""
+        return self._fit_source_only(self.settings.budget, learner, validate=True)
 
-    def ensemble(self, count: int | None) -> Ensemble:
-        if count not in self._ensembles:
-            rng = np.random.default_rng(self.settings.seed)
-            sample = self.sample
-            examples = sample.landmark_examples if count == self.settings.budget else sample.examples(count)
-            self._ensembles[count] = Ensemble(examples, rng)
-        return self._ensembles[count]
+    def fit_source_only(self) -> SourceOnly:
+        """Return the source-only model of as many rows as it can afford: trees gain from them all."""
+        learner, is_quantity = self.settings.learner, self.training.is_quantity
+        key = ("source-only", self._source_digest, learner is None)
+        return self.keep(key, lambda: self._fit_source_only(self._affordable_rows(), learner, is_quantity))
 
-    @cached_property
-    def plain_on_landmarks(self) -> PlainModel:
-        target = self.sample.target_after(self.sample.gaps.in_source)
-        return self.ensemble(self.settings.budget).for_target(target)
+    def source_only_after(self, for_target: tuple[Step, ...]) -> tuple[Model, str]:
+        """Return the source-only model for target rows that first take these steps, and its description."""
+        fitted = self.fit_source_only()
+        weights = fitted.weights(self.target_after(for_target))
+        return self.model(fitted.steps, fitted.mixture(weights), for_target), fitted.description(weights)
 
-    def plain(self) -> tuple[Model, str]:
-        """Return the plain model, and what it is in words."""
-        sample = self.sample
-        if self.settings.learner is None and sample.most_examples == self.settings.budget:
-            plain = self.plain_on_landmarks
-            return sample.completed(plain.model, sample.gaps.in_source), plain.description
-        return self._plain(sample.gaps.in_source)
-
-    def recalibrated(self, shares: Array | None) -> tuple[Model, str]:
-        """Return the plain model on target columns that were moved to the source's means and spreads."""
-        return self._plain(self.recalibration(shares))
-
-    def recalibration(self, shares: Array | None) -> tuple[Step, ...]:
-        source, fill = self.sample.landmark_examples, self.sample.gaps.in_target
-        return (*fill, *recalibration(source, self.sample.target_after(fill), shares))
-
-    def partner(self) -> Partner:
-        """Return a plain model on recalibrated columns, whose errors should differ from self-training's."""
-        settings, moves = self.settings, self.recalibration(to_numpy(self.specialist.gap.shares))
-        if settings.learner is None:
-            member = self.ensemble(settings.budget).partner()
-            model = self.sample.completed(member.model, moves)
-            return Partner(model, member.description, member.error, len(member.y))
-        examples = self.sample.landmark_examples
-        error = held_out_error(settings.learner, examples, settings.scale, settings.seed)
-        return Partner(*self._plain(moves), error, len(examples.checked))
-
-    def _plain(self, for_target: tuple[Step, ...]) -> tuple[Model, str]:
-        settings, sample = self.settings, self.sample
-        if settings.learner is None:
-            plain = self.ensemble(sample.most_examples).for_target(sample.target_after(for_target))
-            return sample.completed(plain.model, for_target), plain.description
-        model = fit_own(
-            settings.learner, sample.examples(sample.most_examples), settings.scale, settings.seed
+    def recalibration(self, shares: Array | None = None) -> tuple[Step, ...]:
+        """Return the steps that give the target's columns the source's means and spreads, at these shares."""
+        return *self.target_fill, *recalibration(
+            self.nearest_source(), self.target_after(self.target_fill), shares
         )
-        return sample.completed(model, for_target), f"your {type(settings.learner).__name__}"
+
+    @once
+    def fit_metric(self) -> tuple[Metric, list[dict[str, str]]]:
+        problem, _, scale, is_mixed = self._for_self_training
+        return represent(problem, scale, is_mixed)
+
+    @once
+    def self_train(self) -> SelfTrained:
+        """Its `target_rows` mark the landmarks that it was fitted on: all but gross outliers."""
+        (problem, rows, scale, is_mixed), (metric, choices) = self._for_self_training, self.fit_metric()
+        fit = self_train(problem, metric, scale, is_mixed, self.settings.shares, self.settings.verbose)
+        assert isinstance(fit.model, Model)
+        model = self.model(fit.model.steps, fit.model.rule, self.target_fill)
+        return replace(fit, model=model, target_rows=rows, choices=(*choices, *fit.choices))
+
+    def on_metric_axes(self) -> tuple[Steps, Array, Array, Array]:
+        """Return the steps there for target rows, the distinct source rows, their classes, and the offset."""
+        metric = self.fit_metric()[0]
+        problem, offset = metric.problem.distinct(), metric.mean_gap(self.settings.shares).offset
+        layout, *steps = on_host(problem.steps)
+        source, y, offset = on_host((problem.source, problem.y, offset))
+        return (layout, *self.target_fill, *steps), source, y, offset
+
+    def model(self, steps: Steps, rule: Rule, for_target: tuple[Step, ...]) -> Model:
+        """Return the model in which source rows are first filled, and target rows take `for_target`."""
+        layout, *rest = steps
+        return Model((layout, ByDomain(self.source_fill, for_target), *rest) if for_target else steps, rule)
+
+    def nearest_source(self) -> Examples:
+        """Return the rows to compare the target with. For a quantity, those of the nearest source."""
+        examples, values = self.examples, self.landmarks.values
+        if values is None:
+            return examples
+        ids = self.landmarks.source_ids[~np.isin(values, self.mistyped)]
+        sources, counts = np.unique(ids, return_counts=True)
+        if len(sources := sources[counts >= _FEWEST_SOURCE_ROWS]) < 2:
+            return examples
+        columns = reading_columns(examples)
+        rows, target = (dense(X[:, columns]) for X in (examples.X, self.target_after(self.target_fill)))
+        gaps = [
+            (rows[ids == i].mean(axis=0) - target.mean(axis=0)) / (rows.std(axis=0) + 1e-300) for i in sources
+        ]
+        return examples.at(np.flatnonzero(ids == sources[np.linalg.norm(gaps, axis=1).argmin()]))
+
+    def _examples(self, sample: Training) -> Examples:
+        examples = Examples.of(sample, self.target_after(self.source_fill))
+        return examples.at(np.flatnonzero(~np.isin(examples.labels, self.mistyped)))
+
+    def _fit_source_only(self, count: int | None, learner: Any, validate: bool) -> SourceOnly:
+        settings = self.settings
+
+        def fit() -> SourceOnly:
+            examples = (
+                self.examples
+                if count == settings.budget
+                else self._examples(self.training.sample_source(count))
+            )
+            if learner is None:
+                return SourceOnly.fit(examples, settings.seed)
+            return SourceOnly.own(learner, examples, settings.scale, settings.seed, validate)
+
+        return self.keep(("ensemble", self._source_digest, count), fit) if learner is None else fit()
+
+    def _affordable_rows(self) -> int | None:
+        rows, budget, most = self.landmarks.source.filled, self.settings.budget, self.settings.most_rows
+        if budget is None or rows.shape[0] == len(self.training.y):
+            return budget
+        values = max(
+            rows.nnz / rows.shape[0] if is_sparse(rows) else rows.shape[1], tree_width(self.examples), 1
+        )
+        count = int(min(_MOST_VALUES, _MOST_WORK / trees_a_round(len(self.training.classes))) / values)
+        return max(min(count, most or count), budget)
 
     @cached_property
-    def _problem(self) -> tuple[Problem, Array]:
-        return self.sample.landmarks.problem(self.settings.scale is not None, self.settings.device)
+    def _for_self_training(self) -> tuple[Problem, Array, str | None, bool]:
+        """The landmarks on the device, which target rows they have, their `scale`, and if they are mixed."""
+        settings, encoder = self.settings, self.training.source.encoder
+        problem, rows = self.landmarks.problem(
+            self._rng, settings.budget is None, settings.scale is not None, settings.device
+        )
+        if not (encoder and 0 < len(encoder.texts) < len(encoder.names)):
+            return problem, rows, settings.scale, False
+        # Scaled term by term, a text would outweigh all the other columns. This way it counts as one.
+        steps = beside(self.examples.standardiser(text_length=1.0)[:-1], problem.X)
+        return problem.mapped(*steps), rows, None, True
+
+
+def _digest(*parts: Any) -> str:
+    return str(joblib.hash(parts))

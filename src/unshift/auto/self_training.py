@@ -1,235 +1,294 @@
-"""Self-training of a discriminant metric: the labeler for classes that gather around their means."""
+"""The candidate that follows the target's clusters, in the steps that docs/decision.md numbers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import cast
 
-from unshift.auto.calibration import mean_confidence, with_confidence
-from unshift.auto.labelling import Labelling
-from unshift.auto.validation import agreement, cross_validated
-from unshift.core.backend import (
-    Array,
-    arange,
-    double,
-    full,
-    group_counts,
-    group_sums,
-    namespace,
-    one_hot,
-    single,
-)
-from unshift.core.discriminant import denoised_means, discriminant, whitening, within_class_scatter
-from unshift.core.graphs import Graph, local_affinities, neighbor_graph, propagate
-from unshift.core.neighbors import nearest, nearest_others
-from unshift.core.parallel import moments, product
-from unshift.core.principal import orthonormal_basis, principal_axes
-from unshift.core.rows import (
-    at_least,
-    rank_within_class,
-    reciprocal,
-    softmax,
-    squared_norms,
-    to_shares,
-    unit_rows,
-)
-from unshift.core.shares import class_shares
+import numpy as np
+
+from unshift.auto.metric import Metric, self_train_metric, share_equal, with_confidence
+from unshift.core.backend import Array, full, is_sparse, like, one_hot, to_numpy
+from unshift.core.graphs import separate_clusters
+from unshift.core.neighbors import RecurringSearch, nearest_in_both_domains, nearest_others
+from unshift.core.parallel import own_threads
+from unshift.core.principal import Principal, principal_axes, with_mean_axis
+from unshift.core.rows import class_means, merge_repeats, reciprocal, squared_norms, to_shares
+from unshift.core.shares import class_shares, split_mean_gap
+from unshift.estimator.base import Fit, choice
+from unshift.estimator.parameters import Count
 from unshift.estimator.problem import Problem
 from unshift.estimator.rounds import Rounds
-from unshift.model.rules import Softmax
-from unshift.model.steps import Linear, UnitRows
+from unshift.estimator.scaling import NARROW_UP_TO, column_moments, scaled
+from unshift.methods._mean_matching import Subspace
+from unshift.methods.cdda import CDDA, Tolerance
+from unshift.model.predictors import Model, on_host
+from unshift.model.rules import NeighborScores, Votes
+from unshift.model.steps import ByDomain, Linear, Rescale, SignedRoot, Steps, UnitRows
 
-# More rounds admit pseudo-labels more slowly, and so more safely. Each costs a fit of the metric.
-_ROUNDS = 10
-# The neighbour searches take most of the time, and the metric changes little between rounds.
-_ROUNDS_A_SEARCH = 3
-# More neighbours, and more weight on their votes, mend more stray labels and blur small classes.
-_NEIGHBORS = 5
-_SMOOTHING = 0.6
-# As a share of the mean lead of a row's best class over its average one.
-_TEMPERATURE = 0.2
-# The nearest source rows help where a class is not one cloud about its mean. More of them reach more classes,
-# and more weight on them brings more of a single row's noise.
-_EXEMPLARS = 30
-_EXEMPLAR_WEIGHT = 0.35
-# A target row whose label was given counts as this many. More trusts a few labels over the whole source.
-KNOWN_WEIGHT = 5.0
-# The source's class shares need not be the target's, so they count for half.
-_TRUST_IN_SHARES = 0.5
-_PRIOR_ROWS = 20
-# Every row to come is compared with all the fitted ones. For a large fit that is done on fewer axes: one a
-# class, and this many more. More axes cost time on every row, and mostly add noise.
-_COMPACT_FROM, _COMPACT_AXES = 5000, 32
+# Up to this many classes, a moved mean is hard to tell from other class priors.
+FEW_CLASSES = 3
+# Trying both representations doubles that stage. On wider data in one unit, profiles are taken untried.
+_CHEAP_TO_COMPARE = 256
+# Profiles carry over better, so the raw columns must beat them by this much on the source.
+_CLEAR_LEAD = 0.02
+# Propagation must cut fewer links than this share of self-training's, and that ratio moves by the
+# second number times the lead that nearest neighbours have on the source.
+_CUT_RATIO, _CUT_RATIO_SLOPE = 0.8, 10.0
+# Below this ratio propagation is not tried. A lower one spends more time on trials that lose.
+_HOPELESS_CUT_RATIO = 0.5
+# Propagation's cuts wander by about a tenth from round to round, so a trial this near the ratio goes on.
+_LEEWAY = 1.1
+# Added to each column's variance, as a share of the mean, so that nearly empty columns stay small.
+_VARIANCE_FLOOR = 0.1
+# More axes keep finer differences between many classes. They add noise, and a round's cost grows with their
+# square.
+_AXES, _AXES_A_CLASS, _MOST_AXES = 256, 16, 512
+# A few rows on a boundary can swap labels for ever. Stopping at this share saves the rounds left.
+_SETTLED = 0.002
+# The rounds to come remove fewer cuts than this share of the labels that the last one changed. On the
+# development suites they removed a third of that at most. A larger share runs more rounds that then lose.
+_REMOVABLE_CUTS = 1 / 8
+# Averaging earlier would hold the labels back while they still improve.
+_AVERAGED_AFTER = 8
+# More neighbours give steadier counts of cut links, and reach across more of the classes' real boundaries.
+_NEIGHBORS = 3
+# Added to both counts of cut links, so that a difference of a few links decides nothing.
+_PRIOR_CUTS = 10
 
 
 @dataclass(frozen=True)
-class Discriminant:
-    """The labeler on one representation, and how it does on held-out source rows.
+class Neighborhoods:
+    """Each domain's neighbours among its own rows, before any metric is learnt."""
 
-    `prior_weight` is what a unit of log class share is worth in cosine. With `keeps_length`, a
-    row's distance from the centre counts too, as it must when there are few columns.
-    """
-
-    problem: Problem
-    keeps_length: bool
-    held_out_cosines: Array
-    held_out_to_means: Array
-    prior_weight: float
+    source_accuracy: float
+    of_target: Array
+    is_distinct: Array
 
     @classmethod
-    def on(cls, problem: Problem, keeps_length: bool) -> "Discriminant":
-        xp, y, n_classes = namespace(problem.y), problem.y, problem.n_classes
-        both = cross_validated(problem, partial(_scorer, problem, keeps_length))
-        to_means, cosines, log_shares = both[:, :n_classes], both[:, n_classes:], _log_shares(problem)
-        some = slice(None, None, max(len(y) * n_classes // 50_000, 1))
+    def of(cls, problem: Problem) -> "Neighborhoods":
+        distinct = problem.distinct()
+        nearest_source = nearest_others(distinct.source, 1, problem.exact)[1]
+        accuracy = (
+            share_equal(distinct.y[nearest_source], distinct.y[:, None]) if distinct.n_source > 1 else 0.0
+        )
+        of_target = nearest_others(distinct.target, _NEIGHBORS, problem.exact)[1]
+        return cls(accuracy, of_target, ~problem.repeats[problem.n_source :])
 
-        def log_loss(weight: float) -> float:
-            probabilities = softmax(cosines[some] / weight + log_shares)
-            return -float(xp.log(probabilities[arange(len(y[some]), y), y[some]] + 1e-4).mean())
+    def cuts(self, labels: Array) -> float:
+        """Return how often target neighbours differ in label, over how often rows drawn at random do."""
+        labels = labels[self.is_distinct]
+        differ = labels[self.of_target] != labels[:, None]
+        if (labels == labels[0]).all():
+            return 1.0
+        cut = float(differ.sum()) / (1 - chance_agreement(labels))
+        return (cut + _PRIOR_CUTS) / (differ.shape[0] * differ.shape[1] + _PRIOR_CUTS)
 
-        weight = min((0.005 * 1.5**power for power in range(14)), key=log_loss)
-        return cls(problem, keeps_length, cosines, to_means, weight)
+
+def chance_agreement(labels: Array) -> float:
+    return float((class_shares(labels, 1) ** 2).sum())
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SelfTrained(Fit):
+    """With its `labels` for the rows that it was fitted on, and its error rate on held-out source rows."""
+
+    labels: Array
+    source_error: float
+    neighborhoods: Neighborhoods
+
+
+@own_threads()
+def represent(problem: Problem, scale: str | None, is_mixed: bool) -> tuple[Metric, list[dict[str, str]]]:
+    """Choose between the scaled columns as they are and the rows' profiles, and say why.
+
+    `is_mixed` marks a table with text beside other columns, which come scaled already.
+    """
+    columns, width = scaled(problem, scale), problem.X.shape[1]
+    rescaled = columns.steps != problem.steps
+    found = "are few or in mixed units" if rescaled else "are in one unit"
+    scaling = choice("scaling", "standardise the columns" if rescaled else "none", f"the columns {found}")
+
+    def tried(rows: Problem, keeps_length: bool) -> Metric:
+        return Metric.on(_with_sources_aligned(_on_principal_axes(rows)), keeps_length)
+
+    if (is_narrow := width <= NARROW_UP_TO) or is_mixed:
+        metric = tried(columns, True)
+        reason = f"there are only {width}" if is_narrow else "text and numbers have no common profile"
+    else:
+        metric = tried(_profiles(problem, rescaled), False)
+        reason = "a row's pattern carries over to a new domain better than its strength"
+        as_given = tried(columns, True) if rescaled or width <= _CHEAP_TO_COMPARE else metric
+        if as_given.source_accuracy > metric.source_accuracy + _CLEAR_LEAD:
+            scores = f"{as_given.source_accuracy:.0%}, and row profiles {metric.source_accuracy:.0%}"
+            metric, reason = as_given, f"on held-out source rows they score {scores}"
+    name = "the columns as they are" if metric.keeps_length else "row profiles"
+    return metric, [*[scaling] * (scale == "auto"), choice("representation", name, reason)]
+
+
+@own_threads()
+def self_train(
+    problem: Problem, metric: Metric, scale: str | None, is_mixed: bool, shares: Array | None, verbose: bool
+) -> SelfTrained:
+    """Label the target of `problem`, for which `represent` gave the metric. `shares` are the target's."""
+    choices, finer, parents = [], metric, None
+    # What the user says about the target is about whole classes.
+    if shares is None and not (problem.known >= 0).any() and (found := _subclasses(metric.problem)):
+        y, parents = found
+        problem = replace(problem, y=y, classes=np.arange(len(parents)))
+        finer = represent(problem, scale, is_mixed)[0]
+        reason = "the source's classes consist of separate clusters, each with a mean of its own"
+        choices.append(choice("subclasses", f"{len(parents)} clusters", reason))
+
+    gap, rounds = finer.mean_gap(shares), Rounds("AutoAdapter: self-training", verbose)
+    moved = finer.problem.mapped(ByDomain((), (_moved_back(gap.offset),)))
+    # With few columns CDDA has no spare direction in which to absorb the offset itself.
+    for_graph = moved if problem.X.shape[1] <= NARROW_UP_TO else scaled(problem, scale)
+    space = Propagation().subspace(for_graph.with_known_as_source())
+    near = Neighborhoods.of(space.problem.mapped(result=space.rows))
+    steps, rule = self_train_metric(finer, moved, None if shares is None else gap.shares, rounds)
+
+    # These labels stand, unless propagation's follow the target's neighbours clearly better.
+    labeler, accuracy = "self-training of a discriminant metric", finer.source_accuracy
+    reason = f"on held-out source rows, class means score {accuracy:.0%} and the nearest row "
+    reason += f"{near.source_accuracy:.0%}"
+    if (ratio := _CUT_RATIO + _CUT_RATIO_SLOPE * (near.source_accuracy - accuracy)) > _HOPELESS_CUT_RATIO:
+        cuts, trial = (
+            near.cuts(rule.scores.argmax(axis=1)),
+            Rounds("AutoAdapter: propagation", verbose, _SETTLED),
+        )
+        spread = Propagation().label(space, trial, lambda labels: near.cuts(labels) - _LEEWAY * ratio * cuts)
+        own_cuts = near.cuts(spread[1].scores.argmax(axis=1))
+        reason += f"; self-training separates {cuts:.1%} of target neighbours and propagation {own_cuts:.1%}"
+        if own_cuts < ratio * cuts:
+            (steps, rule), rounds = spread, trial
+            labeler, accuracy = "label propagation (CDDA)", near.source_accuracy
+
+    if parents is not None:
+        merging, rounds = (
+            one_hot(parents, metric.problem.n_classes, rule.scores.dtype),
+            rounds.relabelled(parents),
+        )
+        rule = NeighborScores(
+            rule.rows, rule.scores @ merging, rule.elsewhere and Votes((rule.elsewhere, Linear(merging)))
+        )
+    labels, chance = rule.scores.argmax(axis=1), 1 / metric.problem.n_classes
+    best, kept = max(metric.source_accuracy, near.source_accuracy), share_equal(labels, rounds.first_labels)
+    rows, scores = merge_repeats(rule.rows, rule.scores, problem.repeats[problem.n_source :])
+    # A label that lasts from the first round is as good as one on the source. The others are guesses.
+    calibrated = with_confidence(
+        NeighborScores(rows, to_shares(scores), rule.elsewhere),
+        rule.scores,
+        chance + kept * max(best - chance, 0.0),
+    )
+    return SelfTrained(
+        on_host(Model(steps, calibrated)),
+        rounds,
+        choices=(*choices, choice("labeler", labeler, reason)),
+        evidence={"source_accuracy": best, "labels_kept": kept},
+        labels=to_numpy(labels),
+        source_error=1 - accuracy,
+        neighborhoods=on_host(near),
+    )
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Propagation(CDDA):
+    """One trial of CDDA, on approximate principal axes, that stops once it cannot beat its rival."""
+
+    n_axes: Count = 256
+    n_iter: Count = 16
+    n_neighbors: Count = 2
+    share_tolerance: Tolerance = 2.5
+
+    def subspace(self, problem: Problem) -> Subspace:
+        problem = problem.normalized()
+        return Subspace(problem, with_mean_axis(_leading_axes(problem.X, self.n_axes)))
+
+    def label(
+        self, space: Subspace, rounds: Rounds, excess: Callable[[Array], float]
+    ) -> tuple[Steps, NeighborScores]:
+        """`excess` is the share of neighbouring rows that some labels separate, beyond what would win."""
+        steps, n_target = self._rounds_in(space), space.problem.n_target
+        scores = full((1, 1), 0.0, space.rows)
+        for number in rounds.until_settled(self.n_iter):
+            last = next(steps)
+            rule = cast(NeighborScores, last.rule)
+            # Rows on a boundary swap labels between rounds. A running mean keeps any one from deciding.
+            newest = rule.scores[-n_target:]
+            scores = newest if number <= _AVERAGED_AFTER else (scores + newest) / 2
+            rounds.record(labels := scores.argmax(axis=1))
+            if number > 1 and excess(labels) > _REMOVABLE_CUTS * rounds.changed:
+                break
+        return last.model().steps, NeighborScores(rule.rows[-n_target:], scores)
 
     @cached_property
-    def held_out(self) -> Array:
-        """Each source row's class probabilities, from a fit that left it out."""
-        return self._probabilities(self.held_out_cosines)
+    def _searches(self) -> list[RecurringSearch]:
+        return [RecurringSearch() for _ in range(3)]
 
-    @property
-    def source_accuracy(self) -> float:
-        return agreement(self.held_out.argmax(axis=1), self.problem.y)
-
-    def unadapted(self) -> tuple[Array, Array]:
-        """Return the source's class scores by the class means alone, and the target's probabilities."""
-        problem, source = self.problem, self.problem.source
-        score = _scorer(problem, self.keeps_length, source, problem.y)
-        by_means, blended = score(source, False), score(problem.target)[:, problem.n_classes :]
-        return self._probabilities(by_means), self._probabilities(blended)
-
-    def held_out_by_means(self) -> Array:
-        return self._probabilities(self.held_out_to_means)
-
-    def _probabilities(self, cosines: Array) -> Array:
-        return softmax(cosines / self.prior_weight + _log_shares(self.problem))
-
-    def self_train(self, problem: Problem, shares: Array | None, rounds: Rounds) -> Labelling:
-        """Alternate between a metric learnt from the labelled rows and admitting more target rows to them.
-
-        `problem` is this one with its target moved onto the source. `shares` are the target's, if known.
-        """
-        xp, n_classes, target = namespace(problem.y), problem.n_classes, problem.target
-        is_known, given = problem.known >= 0, one_hot(problem.known, n_classes, target.dtype)
-        exemplars = problem.with_known_as_source()
-        source_moments = moments(problem.source)
-        source_sums = group_sums(problem.source, problem.y, n_classes)
-        source_counts = group_counts(problem.y, n_classes)
-        log_shares = (
-            _TRUST_IN_SHARES * _log_shares(problem) if shares is None else single(xp.log(shares + 1e-6))
+    def _neighbors(self, projected: Problem, count: int) -> tuple[Array, Array, Array]:
+        return nearest_in_both_domains(
+            projected.X, projected.n_source, count, projected.exact, self._searches
         )
-        prior = self.prior_weight * log_shares
-
-        labels, weights = problem.known.clip(min=0), KNOWN_WEIGHT * single(is_known)
-        for number in rounds(_ROUNDS):
-            is_admitted = weights > 0
-            roots = weights[is_admitted][:, None] ** 0.5
-            admitted = target[is_admitted] * roots
-            sums = source_sums + group_sums(admitted * roots, labels[is_admitted], n_classes)
-            counts = source_counts + double(group_sums(weights[:, None], labels, n_classes))[:, 0]
-            whiten = whitening(
-                within_class_scatter(source_moments + moments(admitted), sums, counts), counts.sum()
-            )
-            sphere = _to_sphere(whitened := product(target, whiten), self.keeps_length)
-            means = sums * single(reciprocal(counts))[:, None] @ whiten
-            means = denoised_means(means, counts)
-            Z, centres = sphere(whitened), sphere(means)
-            if number % _ROUNDS_A_SEARCH == 1 and number < _ROUNDS:
-                labelled = sphere(product(exemplars.source, whiten))
-                to_exemplars = _to_exemplars(Z, labelled, exemplars.y, problem)
-                distances, neighbors = nearest_others(Z, _NEIGHBORS, problem.exact)
-                graph = neighbor_graph(neighbors, local_affinities(distances))
-
-            cosines = _blend(Z @ centres.T, to_exemplars) + prior
-            temperature = _TEMPERATURE * (xp.max(cosines, axis=1) - cosines.mean(axis=1)).mean() + 1e-6
-            seeds = xp.where(is_known[:, None], KNOWN_WEIGHT * given, softmax(cosines / temperature))
-            scores = _smoothed(seeds, graph)
-            labels = xp.where(is_known, problem.known, scores.argmax(axis=1))
-            rounds.record(labels)
-
-            ranks, sizes = rank_within_class(xp.max(scores, axis=1), labels, n_classes)
-            admit = ranks + 1 > (1 - number / (_ROUNDS - 1)) * sizes
-            weights = xp.where(is_known, KNOWN_WEIGHT, single(admit))
-        if (
-            not problem.exact
-            and len(Z) >= _COMPACT_FROM
-            and whiten.shape[1] > 2 * (n_classes + _COMPACT_AXES)
-        ):
-            axes = _compact_axes(whitened, means)
-            whiten, sphere = whiten @ axes, _to_sphere(whitened := product(whitened, axes), self.keeps_length)
-            Z, centres = sphere(whitened), sphere(means @ axes)
-        by_means = Softmax((Linear(centres.T / temperature, prior / temperature),))
-        # Smoothing softened the fitted rows' scores, and new rows should be no surer than those.
-        elsewhere = with_confidence(by_means, by_means(Z), mean_confidence(scores))
-        return Labelling((*problem.steps, Linear(whiten), sphere), Z, scores, elsewhere, rounds)
 
 
-def _compact_axes(whitened: Array, means: Array) -> Array:
-    """Return orthonormal axes that span the class means and the rows' leading principal axes."""
-    leading = principal_axes(whitened, _COMPACT_AXES, rough=True).axes()
-    return single(orthonormal_basis(namespace(means).concat([double(unit_rows(means).T), leading], axis=1)))
+def _subclasses(problem: Problem) -> tuple[Array, Array] | None:
+    """Split classes such as "faulty", whose mean lies in none of their clusters. None if no class splits.
 
-
-def _scorer(problem: Problem, keeps_length: bool, rows: Array, labels: Array) -> Callable[..., Array]:
-    whiten, means, _ = discriminant(rows, labels, problem.n_classes)
-    sphere = _to_sphere(whitened := product(rows, whiten), keeps_length)
-    centres = sphere(denoised_means(means @ whiten, group_counts(labels, problem.n_classes)))
-
-    def cosines(queries: Array, with_blend: bool = True) -> Array:
-        """Return the cosines to the class means, and beside them their blend with the nearest rows'."""
-        Z = sphere(whitened if queries is rows else product(queries, whiten))
-        if not with_blend:
-            return Z @ centres.T
-        blended = _blend(to_means := Z @ centres.T, _to_exemplars(Z, sphere(whitened), labels, problem))
-        return namespace(Z).concat([to_means, blended], axis=1)
-
-    return cosines
-
-
-def _smoothed(seeds: Array, graph: Graph) -> Array:
-    """Blend each row's scores with its neighbours' votes.
-
-    Where classes touch, a large one has most of the neighbours, and would absorb a small one round by
-    round. So a class that is larger than the average row's class votes as if it were that size.
+    Return each source row's subclass, and each subclass's class.
     """
-    xp = namespace(seeds)
-    votes = at_least(propagate(graph, seeds, _SMOOTHING) - (1 - _SMOOTHING) * seeds, 0.0)
-    shares = class_shares(seeds.argmax(axis=1), seeds.shape[1])
-    typical = shares @ shares
-    votes = to_shares(votes / single(xp.maximum(shares, typical)))
-    return to_shares((1 - _SMOOTHING) * seeds + _SMOOTHING * votes)
+    if problem.n_classes > FEW_CLASSES:  # each row's nearest source rows then count, which does the same job
+        return None
+    rows, y = to_numpy(problem.source), to_numpy(problem.y)
+    is_first = ~to_numpy(problem.repeats[: len(y)])
+    subclasses, parents = np.zeros_like(y), list[int]()
+    for label in range(problem.n_classes):
+        clusters = separate_clusters(rows[y == label], is_first[y == label])
+        subclasses[y == label] = len(parents) + clusters
+        parents += [label] * (clusters.max(initial=0) + 1)
+    return (
+        None if len(parents) == problem.n_classes else (like(subclasses, problem.y), like(parents, problem.y))
+    )
 
 
-def _log_shares(problem: Problem) -> Array:
-    # A difference of a few rows between small classes is chance.
-    counts = group_counts(problem.y, problem.n_classes) + _PRIOR_ROWS
-    return single(namespace(counts).log(counts / counts.sum()))
+def _profiles(problem: Problem, mixed_units: bool) -> Problem:
+    """Keep each row's pattern and drop its strength, which cameras, sensors and authors change most."""
+    if mixed_units:
+        problem = problem.mapped(Rescale(None, reciprocal(column_moments(problem.X).spread)))
+    if mixed_units or problem.X.min() >= 0:
+        problem = problem.mapped(SignedRoot())
+    problem = problem.mapped(UnitRows())
+    variance = column_moments(problem.X).variance
+    return problem.mapped(Rescale(None, reciprocal((variance + _VARIANCE_FLOOR * variance.mean()) ** 0.5)))
 
 
-def _to_sphere(whitened: Array, keeps_length: bool) -> UnitRows:
-    return UnitRows(float(squared_norms(whitened).mean()) ** 0.5 if keeps_length else 0.0)
+def _leading_axes(X: Array, count: int) -> Principal:
+    """Approximate axes will do, except on text: its spectrum is flat, so they miss some that matter."""
+    return principal_axes(X, count, rough=X.shape[1] > count and not is_sparse(X))
 
 
-def _to_exemplars(queries: Array, rows: Array, y: Array, problem: Problem) -> Array:
-    """Return each query's cosine to the nearest row of each class, floored at that of its last neighbour."""
-    if problem.n_classes == 2:  # `_blend` gives them no weight
-        return full((1, 1), 0.0, queries)
-    distances, neighbors = nearest(queries, rows, _EXEMPLARS, problem.exact)
-    cosines, own = 1 - distances / 2, arange(len(queries), y)
-    scores = full((len(queries), problem.n_classes), 0.0, cosines) + cosines[:, -1:]
-    for rank in reversed(range(neighbors.shape[1])):
-        scores[own, y[neighbors[:, rank]]] = cosines[:, rank]
-    return scores
+def _on_principal_axes(problem: Problem) -> Problem:
+    """Return float32 rows of length about 1 on the leading axes, about the middle of the class means."""
+    principal = _leading_axes(problem.X, min(max(_AXES, _AXES_A_CLASS * problem.n_classes), _MOST_AXES))
+    rows = principal.coordinates()
+    factor = 1 / (float(squared_norms(rows).mean()) ** 0.5 or 1.0)
+    # The mean row would lie inside a dominant class, which angles about it would then cut in two.
+    middle = class_means(rows[: problem.n_source], problem.y, problem.n_classes)[0].mean(axis=0)
+    step = Linear(factor * principal.axes(), -factor * (principal.mean_coordinates + middle))
+    return problem.mapped(step, result=factor * (rows - middle))
 
 
-def _blend(to_means: Array, to_exemplars: Array) -> Array:
-    # The fewer the classes, the more the nearest rows of each are equally near, and add only noise.
-    weight = _EXEMPLAR_WEIGHT * (1 - 2 / to_means.shape[1])
-    return (1 - weight) * to_means + weight * to_exemplars
+def _with_sources_aligned(problem: Problem) -> Problem:
+    """Move each of several sources onto all of them together."""
+    parts = problem.source_parts()
+    if len(parts) == 1:
+        return problem
+    offsets = (split_mean_gap(problem.source, problem.y, problem.n_classes, rows).offset for _, rows in parts)
+    moves = tuple(
+        (domain, (_moved_back(offset),)) for (domain, _), offset in zip(parts, offsets, strict=True)
+    )
+    return problem.mapped(ByDomain((), (), moves))
+
+
+def _moved_back(offset: Array) -> Rescale:
+    return Rescale(offset, full(len(offset), 1.0, offset))

@@ -14,7 +14,7 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from unshift.auto.interface import Automatic
+from unshift.auto.estimators import Automatic
 from unshift.benchmark.contenders import as_regressor, parameters
 from unshift.core.backend import is_sparse, with_short_indices
 from unshift.datasets import SUITES, Task
@@ -24,6 +24,7 @@ from unshift.encoding.frames import is_frame
 from unshift.encoding.missing import medians
 from unshift.estimator.base import DomainEstimator
 from unshift.estimator.labels import as_known_or_unknown
+from unshift.estimator.predictions import Predictions
 from unshift.model.steps import FillGaps
 
 
@@ -108,7 +109,9 @@ def as_matrices(source: Any, target: Any) -> tuple[Any, Any]:
 
 
 def _hos(labels: Any, truth: NDArray[Any], unknown_label: Any) -> float:
-    measured = None if unknown_label is None else Measured.of(truth, labels, None, np.array([]))
+    measured = (
+        None if unknown_label is None else Measured.of(truth, Predictions(labels, np.zeros(len(truth), bool)))
+    )
     recalls = dict(measured.recalls) if measured else {}
     if unknown_label not in recalls or len(recalls) < 2:
         return np.nan
@@ -122,9 +125,7 @@ def _auc(model: Any, X_target: Any, task: Task) -> float:
     probabilities = np.asarray(
         model.target_proba_ if hasattr(model, "target_proba_") else model.predict_proba(X_target)
     )
-    measured = Measured.of(
-        np.asarray(task.y_target), classes[probabilities.argmax(axis=1)], probabilities.max(axis=1), classes
-    )
+    measured = Measured.of(np.asarray(task.y_target), Predictions.of_classes(classes, probabilities))
     return np.nan if measured is None or measured.auc is None else 100 * measured.auc
 
 

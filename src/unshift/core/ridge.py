@@ -7,6 +7,7 @@ import numpy as np
 from unshift.core.backend import Array, double, is_sparse, with_short_indices
 from unshift.core.principal import principal_axes
 from unshift.core.rows import squared_norms
+from unshift.core.sampling import other_rows
 
 # As shares of the mean scatter of a column. Spectra need the smallest, and noise the largest.
 _PENALTIES = 10.0 ** np.arange(2, -6.1, -0.5)
@@ -40,7 +41,7 @@ def fit_ridge(X: Array, values: Array, weights: Array, folds: Sequence[Array]) -
     penalties = (max(scatter, 0.0) / X.shape[1] or 1.0) * (_SPARSE_PENALTIES if is_sparse(X) else _PENALTIES)
     parts = []
     for held in folds:
-        kept = np.delete(np.arange(len(values)), held if len(held) < len(values) else [])
+        kept = other_rows(len(values), held)
         slopes, intercepts = ridge_path(X[kept], values[kept], weights[kept], penalties)
         parts.append(X[held] @ slopes + intercepts)
     checked, predictions = np.concatenate(folds), np.concatenate(parts)

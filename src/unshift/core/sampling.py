@@ -6,6 +6,7 @@ import numpy as np
 from pandas.util import hash_array
 
 from unshift.core.backend import Array, is_sparse
+from unshift.core.rows import rank_within_class
 
 _MISSING = -1.2345e300
 
@@ -65,3 +66,26 @@ def evenly_spaced(n_rows: int, count: int) -> Array:
     """Return the middles of `count` equal parts of range(n_rows), or all of it if it is shorter."""
     count = min(count, n_rows)
     return (2 * np.arange(count) + 1) * n_rows // max(2 * count, 1)
+
+
+def folds(groups: Array, classes: Array, count: int) -> Array:
+    """Number each row's fold, so that a fold has its share of every class.
+
+    Rows with one number in `groups`, such as copies, share a fold, or each would vouch for the other.
+    """
+    _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
+    present, labels = np.unique(classes[firsts], return_inverse=True)
+    ranks = rank_within_class(np.arange(len(labels)), labels, len(present))[0]
+    return ((ranks + labels) % count)[groups]
+
+
+def held_out_rows(groups: Array, classes: Array, count: int) -> list[Array]:
+    """Return the positions of each fold's rows. No fold is empty."""
+    numbers = folds(groups, classes, count)
+    return [np.flatnonzero(numbers == fold) for fold in np.unique(numbers)]
+
+
+def other_rows(n_rows: int, held: Array, at_most: int | None = None) -> Array:
+    """Return the positions that are not `held` out; all, where no other is left."""
+    rows = np.delete(np.arange(n_rows), held if len(held) < n_rows else [])
+    return rows[evenly_spaced(len(rows), at_most or len(rows))]

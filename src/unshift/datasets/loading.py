@@ -3,7 +3,7 @@
 import warnings
 
 from unshift.datasets.download import CHECKSUMS, MissingDataError, data_folder, fetch_missing, has_checksum_of
-from unshift.datasets.readers import Rows
+from unshift.datasets.readers import LabelledRows
 from unshift.datasets.suites import SUITES, Domain, task_name
 from unshift.datasets.task import Task
 
@@ -54,7 +54,7 @@ def load_suite(name: str, *, download: bool = True) -> list[Task]:
     return [Task(task_name(source, target), *sources[source], *targets[target]) for source, target in pairs]
 
 
-def _read(domain: Domain) -> Rows:
+def _read(domain: Domain) -> LabelledRows:
     path = data_folder() / domain.file
     try:
         X, y = domain.read(path)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from unshift.datasets import fields, readers
-from unshift.datasets.readers import Rows, read_matlab
+from unshift.datasets.readers import LabelledRows, read_matlab
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Domain:
     """A file's path under the data folder, and how to read the domain from it."""
 
     file: str
-    read: Callable[[Path], Rows]
+    read: Callable[[Path], LabelledRows]
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Suite:
     description: str
     domains: Mapping[str, Domain]
     pairs: tuple[tuple[str, str], ...]
-    thin_target: Callable[[Any, Any], Rows] | None = None
-    thin_source: Callable[[Any, Any], Rows] | None = None
+    thin_target: Callable[[Any, Any], LabelledRows] | None = None
+    thin_source: Callable[[Any, Any], LabelledRows] | None = None
     is_quantity: bool = False
 
 
@@ -39,11 +39,13 @@ def _all_pairs(description: str, domains: Mapping[str, Domain], **options: Any) 
     return Suite(description, domains, tuple(permutations(domains, 2)), **options)
 
 
-def _one_file_each(pattern: str, names: Iterable[str], read: Callable[[Path], Rows]) -> dict[str, Domain]:
+def _one_file_each(
+    pattern: str, names: Iterable[str], read: Callable[[Path], LabelledRows]
+) -> dict[str, Domain]:
     return {name: Domain(pattern.format(name), read) for name in names}
 
 
-def _matlab(features: str, labels: str, samples_are_columns: bool = False) -> Callable[[Path], Rows]:
+def _matlab(features: str, labels: str, samples_are_columns: bool = False) -> Callable[[Path], LabelledRows]:
     return partial(read_matlab, features=features, labels=labels, samples_are_columns=samples_are_columns)
 
 

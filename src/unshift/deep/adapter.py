@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from unshift.estimator.classifier import DomainClassifier, Fitted
+from unshift.estimator.base import Fit
+from unshift.estimator.classifier import DomainClassifier
 from unshift.estimator.devices import import_torch
 from unshift.estimator.parameters import Allowed, BatchSize, Count, Positive, Weight
 from unshift.estimator.rounds import Rounds
@@ -81,7 +82,7 @@ class DeepAdapter(DomainClassifier):
             raise ValueError(f"The samples have the shape {shape}, but the fit's had {self.model_.shape}.")
         return _flattened(X)
 
-    def _learn(self, training: Training, budget: int | None, seed: int) -> Fitted:
+    def _learn(self, training: Training, budget: int | None, seed: int) -> Fit:
         import_torch(type(self).__name__)
         from unshift.deep.training import train
 

@@ -44,12 +44,12 @@ class _Network(Predictor):
         """The PyTorch module, which gives features and class scores."""
 
     def features(self, X: Array, domain: int) -> Array:
-        return self._output(X, 0)
+        return self._through_network(X, 0)
 
-    def probabilities(self, X: Array, domain: int) -> Array:
-        return softmax(self._output(X, 1))
+    def outputs(self, X: Array, domain: int) -> Array:
+        return softmax(self._through_network(X, 1))
 
-    def _output(self, X: Array, position: int) -> Array:
+    def _through_network(self, X: Array, position: int) -> Array:
         torch, size = import_torch("DeepAdapter"), batch_rows(X.shape[1])
         device = self.classifier.head.weight.device
         with torch.inference_mode():
@@ -89,12 +89,12 @@ class Network(_Network):
     @cached_property
     def classifier(self) -> Any:
         torch = import_torch("DeepAdapter")
-        from unshift.deep.networks import Classifier, default_network
+        from unshift.deep.networks import ClassifyingNetwork, default_network
 
         weights = {name: torch.asarray(value, copy=True) for name, value in self.weights}
         # Nothing is allocated for the weights, and no random number is drawn, before they are put in.
         with torch.device("meta"):
-            module = Classifier(
+            module = ClassifyingNetwork(
                 default_network(self.shape), torch.empty(2, *self.shape), len(weights["head.bias"])
             )
         module.load_state_dict(weights, assign=True)

@@ -54,7 +54,7 @@ def _bottleneck(width: int) -> list[nn.Module]:
     return [nn.Linear(width, N_FEATURES), nn.BatchNorm1d(N_FEATURES), nn.ReLU()]
 
 
-class Classifier(nn.Module):
+class ClassifyingNetwork(nn.Module):
     """A network, whose output is the features, and one linear layer that scores the classes."""
 
     def __init__(self, body: nn.Module, example: Array, n_classes: int) -> None:

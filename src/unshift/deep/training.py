@@ -14,12 +14,12 @@ from unshift.core.rows import rank_within_class, reciprocal
 from unshift.core.sampling import evenly_spaced, shuffled_batches
 from unshift.deep import losses
 from unshift.deep.fitted import Network, OwnNetwork, as_batch, batch_rows
-from unshift.deep.networks import Classifier, default_network, distorted, layout_of
-from unshift.estimator.classifier import Fitted
+from unshift.deep.networks import ClassifyingNetwork, default_network, distorted, layout_of
+from unshift.estimator.base import Fit
 from unshift.estimator.rounds import Rounds
 from unshift.estimator.rows import Rows, is_dask
 from unshift.estimator.scaling import column_moments
-from unshift.estimator.training import Landmarks, Training
+from unshift.estimator.training import Training
 from unshift.methods.cdda import CDDA
 from unshift.model.steps import Rescale, Steps
 
@@ -60,7 +60,7 @@ class Samples:
         rows = to_numpy(self._rows.at(self._positions[indices]))
         return as_batch(rows, self._steps, self._rows.sample_shape, self._device)
 
-    def outputs(self, classifier: Classifier, indices: Array) -> tuple[Array, Array]:
+    def outputs(self, classifier: ClassifyingNetwork, indices: Array) -> tuple[Array, Array]:
         """Return the features and the predicted classes."""
         parts = np.array_split(indices, -(-len(indices) // batch_rows(self._rows.width)))
         with torch.no_grad():
@@ -68,9 +68,7 @@ class Samples:
         return torch.cat(features), to_numpy(torch.cat(scores).argmax(dim=1))
 
 
-def train(
-    settings: "DeepAdapter", training: Training, budget: int | None, seed: int, rounds: Rounds
-) -> Fitted:
+def train(settings: "DeepAdapter", training: Training, budget: int | None, seed: int, rounds: Rounds) -> Fit:
     device = torch.device(settings.device or device_of(training.source.matrix))
     # The caller's random numbers and gradient mode are put back afterwards.
     gpus = [device] if device.type == "cuda" else []
@@ -91,26 +89,26 @@ class _Trainer:
         device: torch.device,
     ) -> None:
         self.settings, self.rng, self.device, self.budget = settings, rng, device, budget
-        self.loss = settings.loss if training.target else None
+        self.loss = settings.loss if training.has_target else None
         self.shape, self.n_classes = training.source.sample_shape, len(training.classes)
-        landmarks = Landmarks.of(training, budget, rng)
+        training = training.with_keys(rng)
         # Dask's rows are fetched once, so of those the landmarks must do.
-        positions = landmarks.source_positions(budget if is_dask(training.source.matrix) else None)
-        self.target_positions = landmarks.target_positions()
+        positions = training.source_positions(budget if is_dask(training.source.matrix) else None)
+        self.target_positions = training.target_positions(budget)
         is_scaled = settings.network is None and settings.scale is not None
         self.steps = _standardiser(training.source, positions) if is_scaled else ()
         self.source = Samples(training.source, positions, self.steps, device)
-        self.target = Samples(training.target or training.source, self.target_positions, self.steps, device)
+        self.target = Samples(training.target, self.target_positions, self.steps, device)
         self.y = training.y[positions]
-        self.labelling_rows = np.flatnonzero(np.isin(positions, landmarks.source_positions(budget)))
+        self.labelling_rows = np.flatnonzero(np.isin(positions, training.source_positions(budget)))
         self.guesses = np.full(len(self.target), -1)
 
         body = default_network(self.shape) if settings.network is None else copy.deepcopy(settings.network)
-        self.classifier = Classifier(body.to(device), self.source[np.arange(2)], self.n_classes)
+        self.classifier = ClassifyingNetwork(body.to(device), self.source[np.arange(2)], self.n_classes)
         self.adversary = losses.DomainAdversary(self.classifier.head.in_features).to(device)
         self.distorts = settings.distort and layout_of(self.shape) in ("image", "grey image")
 
-    def fit(self, rounds: Rounds) -> Fitted:
+    def fit(self, rounds: Rounds) -> Fit:
         settings, size = self.settings, self.settings.batch_size
         one_pass = int(np.clip(len(self.source) // size, _FEWEST_STEPS, _MOST_STEPS))
         n_steps = one_pass if settings.n_steps == "auto" else settings.n_steps
@@ -140,7 +138,7 @@ class _Trainer:
                     self._relabel(features, number / max(settings.n_iter - 2, 1))
         optimizer.zero_grad()
         model = Network.of if settings.network is None else OwnNetwork
-        return Fitted(model(self.shape, self.steps, self.classifier.cpu()), rounds, self.target_positions)
+        return Fit(model(self.shape, self.steps, self.classifier.cpu()), rounds, self.target_positions)
 
     def _optimizer(self) -> torch.optim.Optimizer:
         settings = self.settings

@@ -1,10 +1,10 @@
 """Checks of a fit. A diagnosis, scorers for tuning and drift need no target labels; an audit needs a few."""
 
 from unshift.diagnostics.auditing import Audit, audit
+from unshift.diagnostics.comparison import domain_pictures
+from unshift.diagnostics.diagnosing import diagnose
 from unshift.diagnostics.diagnosis import ColumnShift, Diagnosis, Picture
 from unshift.diagnostics.drift import Drift, DriftMonitor, DriftReference
-from unshift.diagnostics.examine import diagnose
-from unshift.diagnostics.pictures import domain_pictures
 from unshift.diagnostics.quantity import RegressionDiagnosis
 from unshift.diagnostics.quantity_audit import RegressionAudit
 from unshift.diagnostics.tuning import (
@@ -16,6 +16,7 @@ from unshift.diagnostics.tuning import (
     reverse_scorer,
     smoothness_scorer,
 )
+from unshift.estimator.predictions import Predictions
 
 __all__ = [
     "Audit",
@@ -25,6 +26,7 @@ __all__ = [
     "DriftMonitor",
     "DriftReference",
     "Picture",
+    "Predictions",
     "RegressionAudit",
     "RegressionDiagnosis",
     "TransductiveSplit",

@@ -9,10 +9,11 @@ import pandas as pd
 from tabulate import tabulate
 
 from unshift.core.backend import Array
-from unshift.diagnostics.inspected_model import InspectedModel
+from unshift.diagnostics.inspected_model import fitted_steps
 from unshift.diagnostics.intervals import sampling_doubts, share_interval
-from unshift.diagnostics.quantity_audit import RegressionAudit, audit_values
+from unshift.diagnostics.quantity_audit import audit_values
 from unshift.encoding.labels import true_labels
+from unshift.estimator.base import DomainEstimator
 from unshift.estimator.labels import (
     as_known_or_unknown,
     as_labels,
@@ -20,8 +21,8 @@ from unshift.estimator.labels import (
     as_quantities,
     class_positions,
 )
-from unshift.estimator.regressor import COVERAGE, DomainRegressor
-from unshift.estimator.rows import is_dask
+from unshift.estimator.predictions import Predictions
+from unshift.estimator.rows import computed
 
 _CLASSES_SHOWN = 20
 
@@ -151,50 +152,24 @@ def audit(model: Any, y_target: Any) -> Any:
     >>> result.n_scored, result.accuracy > 0.8
     (100, True)
     """
-    fitted = InspectedModel(model).last
-    if isinstance(fitted, DomainRegressor):
-        return _audit_regressor(fitted, y_target)
-    if not hasattr(fitted, "target_proba_"):
+    if not isinstance(fitted := fitted_steps(model)[-1], DomainEstimator):
         raise ValueError(
             f"audit needs an unshift estimator, which keeps its target's predictions, not {fitted!r}."
         )
-    if not len(fitted.target_labels_):
+    found = fitted.predictions()
+    if not len(found.values):
         raise ValueError("The model was fitted without target rows, so it has no predictions to audit.")
-    truth = as_labels(y_target, "y_target", len(fitted.target_labels_))
-    return audit_predictions(
-        fitted.classes_,
-        class_positions(fitted.target_labels_, fitted.classes_),
-        true_labels(truth, len(truth), fitted.classes_),
-        probabilities=fitted.target_proba_,
-        given_rows=getattr(fitted, "given_rows_", None),
-        unknown_label=getattr(fitted, "unknown_label", None),
-    )
+    truth = as_labels(y_target, "y_target", len(found.values))
+    if found.classes is None:
+        return audit_values(found, as_quantities(truth, "y_target", with_missing=True))
+    truth = true_labels(truth, len(truth), found.classes)
+    return audit_classes(found, truth, getattr(fitted, "unknown_label", None))
 
 
-def _audit_regressor(model: DomainRegressor, y_target: Any) -> RegressionAudit:
-    predictions = model.target_predictions_
-    truth = as_quantities(as_labels(y_target, "y_target", len(predictions)), "y_target", gaps=True)
-    is_given = np.isin(np.arange(len(truth)), getattr(model, "given_rows_", ()))
-    intervals = model._intervals(predictions, COVERAGE, getattr(model, "target_ids_", None))
-    return audit_values(predictions, intervals, truth, is_given)
-
-
-def audit_predictions(
-    classes: Array,
-    predicted: Array,
-    truth: Array,
-    *,
-    probabilities: Array,
-    given_rows: Array | None = None,
-    unknown_label: Any = None,
-) -> Audit:
-    """Audit predictions without their model. `predicted` has indices into `classes`, and `truth` labels.
-
-    `probabilities` is rows x classes or, where only that is known, the confidence in each prediction.
-    """
-    n_classes, is_open = len(classes), np.ones(len(predicted), dtype=bool)
-    if given_rows is not None:
-        is_open[given_rows] = False
+def audit_classes(found: Predictions, truth: Array, unknown_label: Any = None) -> Audit:
+    """Audit predictions without their model. `truth` is None outside the sample."""
+    classes, is_open = np.asarray(found.classes), ~found.is_given
+    n_classes, predicted = len(classes), class_positions(found.values, classes)
     n_open, is_labelled = int(is_open.sum()), ~pd.isna(truth)
     sample = np.flatnonzero(is_labelled & is_open)
     if not is_labelled.any():
@@ -207,7 +182,7 @@ def audit_predictions(
     labels = as_objects(truth[sample])
     actual = class_positions(as_known_or_unknown(labels, classes, unknown_label), classes)
 
-    confidence, sampled, means = _summaries(probabilities, predicted, n_classes, is_open, sample)
+    confidence, sampled, means = _summaries(found, predicted, n_classes, sample)
     right = actual == predicted[sample]
     accuracy, low, high = share_interval(right, confidence[sample], confidence[is_open].mean(), n_open)
 
@@ -235,23 +210,19 @@ def audit_predictions(
     )
 
 
-def _summaries(
-    probabilities: Array, predicted: Array, n_classes: int, is_open: Array, sample: Array
-) -> tuple[Array, Array, Array]:
+def _summaries(found: Predictions, predicted: Array, n_classes: int, sample: Array) -> tuple[Array, ...]:
     """Return each row's confidence, the sample's class probabilities, and their mean over the open rows."""
-    weights = is_open / is_open.sum()
-    if probabilities.ndim == 1:  # the other classes share the remainder evenly
-        others = (1 - probabilities) / max(n_classes - 1, 1)
-        is_predicted = predicted[sample, None] == np.arange(n_classes)
-        sampled = np.where(is_predicted, probabilities[sample, None], others[sample, None])
-        means = np.bincount(predicted, weights * (probabilities - others), n_classes) + weights @ others
-        return probabilities, sampled, means
-    summaries = probabilities.max(axis=1), probabilities[sample], probabilities.T @ weights
-    if is_dask(probabilities):
-        import dask
-
-        return dask.compute(*summaries)
-    return summaries
+    confidence, weights = found.confidence, ~found.is_given / np.sum(~found.is_given)
+    if found.probabilities is not None:
+        return computed(confidence, found.probabilities[sample], found.probabilities.T @ weights)
+    others = (1 - confidence) / max(n_classes - 1, 1)  # the other classes share the remainder evenly
+    is_predicted = predicted[sample, None] == np.arange(n_classes)
+    sampled = np.where(is_predicted, confidence[sample, None], others[sample, None])
+    return (
+        confidence,
+        sampled,
+        np.bincount(predicted, weights * (confidence - others), n_classes) + weights @ others,
+    )
 
 
 def _adding_up(counts: Array, seen: Array, n_rows: int) -> Array:

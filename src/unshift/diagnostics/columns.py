@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from unshift.core.backend import Array, dense, double, is_sparse
+from unshift.core.backend import Array, dense, double, is_sparse, to_numpy
 from unshift.core.rows import reciprocal
+from unshift.core.sampling import evenly_spaced
 from unshift.diagnostics.diagnosis import ColumnShift
-from unshift.diagnostics.samples import SAMPLE_ROWS, Sampler
+from unshift.diagnostics.inspected_model import SAMPLE_ROWS
 from unshift.encoding import Encoder
 from unshift.encoding.frames import as_pandas, is_frame
 from unshift.estimator.rows import Rows, column_labels
@@ -29,14 +30,15 @@ def shifted_columns(
 ) -> tuple[ColumnShift, ...]:
     """Return the columns whose mean or spread moved by more than sampling explains, largest move first.
 
-    A column with gaps is judged on the values that it has, and its share of gaps as a further column.
+    A column is judged on the values that it has, and its share of missing ones as a further column.
     """
+    source, target = double(to_numpy(source)), double(to_numpy(target))
     names = [f"column {j}" for j in range(source.shape[1])] if names is None else list(map(str, names))
     if encoder is not None and encoder.categorical:
-        source, target, names = _without_category_gaps(source, target, names, encoder)
-    with_gaps = np.flatnonzero(np.isnan(source.sum(axis=0) + target.sum(axis=0)))
-    names += [f"gaps in {names[j]}" for j in with_gaps]
-    (source, source_values), (target, target_values) = (_observed(X, with_gaps) for X in (source, target))
+        source, target, names = _without_missing_categories(source, target, names, encoder)
+    incomplete = np.flatnonzero(np.isnan(source.sum(axis=0) + target.sum(axis=0)))
+    names += [f"gaps in {names[j]}" for j in incomplete]
+    (source, source_values), (target, target_values) = (_observed(X, incomplete) for X in (source, target))
     before, after = column_moments(source), column_moments(target)
     moved = after.mean - before.mean
     moved *= abs(moved) > 1e-6 * abs(before.mean)  # not the rounding of a constant to float32
@@ -56,26 +58,23 @@ def shifted_columns(
     )
 
 
-def with_shifted_gaps(shifts: tuple[ColumnShift, ...], source: Any, target: Any) -> tuple[ColumnShift, ...]:
-    """Add the changes in each column's share of gaps, from rows that a pipeline has yet to fill."""
+def with_missing_shares(shifts: tuple[ColumnShift, ...], source: Any, target: Any) -> tuple[ColumnShift, ...]:
+    """Add the changes in each column's share of missing values, from rows that a pipeline has yet to fill."""
     if is_sparse(source) or is_sparse(target):
         return shifts
     names = column_labels(source) or [f"column {j}" for j in range(source.shape[1])]
     flags = (np.asarray(pd.isna(as_pandas(X, "X") if is_frame(X) else X), float) for X in (source, target))
-    gaps = shifted_columns(next(flags), next(flags), [f"gaps in {name}" for name in names])
-    return tuple(sorted((*shifts, *gaps), key=lambda shift: -shift.size)[:_LISTED])
+    moved = shifted_columns(next(flags), next(flags), [f"gaps in {name}" for name in names])
+    return tuple(sorted((*shifts, *moved), key=lambda shift: -shift.size)[:_LISTED])
 
 
 def shifted_columns_of(source: Rows, target: Rows, names: Sequence[str] | None) -> tuple[ColumnShift, ...]:
     """As `shifted_columns`, on a sample of whole domains."""
-    sampler = Sampler.without_labels(source, target)
-    positions = sampler.source_rows(SAMPLE_ROWS), sampler.target_rows(SAMPLE_ROWS)
-    return shifted_columns(
-        double(source.with_gaps(positions[0])), double(target.with_gaps(positions[1])), names, source.encoder
-    )
+    X_source, X_target = (rows.unfilled(evenly_spaced(len(rows), SAMPLE_ROWS)) for rows in (source, target))
+    return shifted_columns(X_source, X_target, names, source.encoder)
 
 
-def _without_category_gaps(
+def _without_missing_categories(
     source: Array, target: Array, names: list[str], encoder: Encoder
 ) -> tuple[Array, Array, list[str]]:
     """Flag the rows that have none of a column's categories. Where most do, the categories say little."""
@@ -83,8 +82,8 @@ def _without_category_gaps(
     for (name, words), columns in zip(encoder.categorical, encoder.category_columns, strict=True):
         is_word = np.array([word != "" for word in words], bool)
         flags.append([1 - X[:, columns] @ is_word.astype(float) for X in (source, target)])
-        are_all_gaps = not is_word.all() and target[:, columns].sum() == target.shape[0]
-        flag_names.append(f"gaps in {name}" if are_all_gaps else f"gaps or new values in {name}")
+        are_all_missing = not is_word.all() and target[:, columns].sum() == target.shape[0]
+        flag_names.append(f"gaps in {name}" if are_all_missing else f"gaps or new values in {name}")
         is_kept[columns] = is_word & (max(lacks.mean() for lacks in flags[-1]) <= 0.5)
     source, target = (
         _beside(X[:, np.flatnonzero(is_kept)], np.column_stack(own))
@@ -99,18 +98,18 @@ def _beside(X: Array, flags: Array) -> Array:
     return np.hstack([X, flags])
 
 
-def _observed(X: Array, with_gaps: Array) -> tuple[Array, Array]:
-    """Fill gaps by repeating the column's own values, and append flags for them. Also count the values."""
-    counts = np.full(X.shape[1] + len(with_gaps), X.shape[0])
-    if not len(with_gaps):
+def _observed(X: Array, incomplete: Array) -> tuple[Array, Array]:
+    """Fill a column by repeating its own values, and append flags for the missing. Also count the values."""
+    counts = np.full(X.shape[1] + len(incomplete), X.shape[0])
+    if not len(incomplete):
         return X, counts
-    columns = dense(X[:, with_gaps])
-    gaps = np.isnan(columns)
-    counts[with_gaps] = (~gaps).sum(axis=0).clip(min=1)
+    columns = dense(X[:, incomplete])
+    missing = np.isnan(columns)
+    counts[incomplete] = (~missing).sum(axis=0).clip(min=1)
     X = scipy.sparse.lil_array(X) if is_sparse(X) else X.copy()
-    for j, column, is_gap in zip(with_gaps, columns.T, gaps.T, strict=True):
-        X[:, [j]] = np.resize(column[~is_gap], (len(column), 1))
-    return _beside(X, gaps), counts
+    for j, column, is_missing in zip(incomplete, columns.T, missing.T, strict=True):
+        X[:, [j]] = np.resize(column[~is_missing], (len(column), 1))
+    return _beside(X, missing), counts
 
 
 def _direction(moved: float, widened: float) -> str:

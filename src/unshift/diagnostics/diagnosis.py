@@ -55,8 +55,6 @@ class Diagnosis:
         The estimated accuracy on the rows whose label the fit was not given.
     accuracy_interval : tuple of float
         (low, high), which holds the true accuracy four times in five.
-    accuracy_error : float
-        The mean absolute error of the estimate that this interval implies.
     plain_accuracy : float
         The same estimate for a source-only model.
     majority_share : float
@@ -98,7 +96,6 @@ class Diagnosis:
     warnings: tuple[str, ...]
     accuracy: float
     accuracy_interval: tuple[float, float]
-    accuracy_error: float
     plain_accuracy: float
     majority_share: float
     new_class_share: float

@@ -12,9 +12,9 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 
-from unshift.core.backend import Array, dense, is_sparse
+from unshift.core.backend import Array, dense, double, is_sparse, to_numpy
 from unshift.core.rows import squared_norms
-from unshift.diagnostics.samples import indexable, random_rows, take_numbers
+from unshift.estimator.rows import Rows, as_rows
 from unshift.estimator.scaling import column_moments
 
 # Wider data is summed into this many readings. That bounds the cost, but then no column can be named.
@@ -96,13 +96,13 @@ class DriftReference:
 
     @classmethod
     def from_rows(cls, X: Any) -> Self:
-        X, rng = indexable(X, "X"), np.random.default_rng(0)
-        rows = rng.permutation(random_rows(X.shape[0], _REFERENCE_ROWS, rng))
+        X, rng = as_rows(X, "X"), np.random.default_rng(0)
+        rows = rng.permutation(_random_rows(X.shape[0], _REFERENCE_ROWS, rng))
         # Rows look more ordinary on a scale that they helped to set, so other rows set it.
         setting, measured = np.split(rows, [len(rows) // 3]) if len(rows) > 2 else (rows, rows)
-        centre, spread = _scale(take_numbers(X, np.sort(setting), "X"))
+        centre, spread = _scale(_numbers(X, setting))
         weights = rng.choice([-1.0, 1.0], len(spread)) / spread
-        readings = _readings(take_numbers(X, np.sort(measured), "X"), centre, weights)
+        readings = _readings(_numbers(X, measured), centre, weights)
         deciles = np.quantile(readings, np.arange(1, 10) / 10, axis=0)
         # An edge on either side, so that tied values fall the same way however they are rounded.
         margin = 1e-3
@@ -128,11 +128,11 @@ class DriftMonitor:
     def update(self, block: Any) -> None:
         if not (block.shape[0] if hasattr(block, "shape") else len(block)):
             return
-        block, reference = indexable(block, "X"), self._reference
+        block, reference = as_rows(block, "X"), self._reference
         n_rows, width = block.shape
         if width != len(reference.centre):
             raise ValueError(f"X has {width:,} columns, but the reference has {len(reference.centre):,}.")
-        sample = take_numbers(block, random_rows(n_rows, _ROWS_PER_BLOCK, self._rng), "X")
+        sample = _numbers(block, _random_rows(n_rows, _ROWS_PER_BLOCK, self._rng))
         readings = _readings(sample, reference.centre, reference.weights)
         self._counts += n_rows * _shares_below(readings, reference.edges)
         self._n_rows += n_rows
@@ -155,6 +155,18 @@ class DriftMonitor:
         )
         size, column = float(gaps.max()), worst[0] if worst else None
         return Drift(size > threshold, size, threshold, int(self._n_rows), column, moved, n_moved)
+
+
+def _random_rows(n_rows: int, count: int, rng: np.random.Generator) -> Array:
+    return np.arange(n_rows) if n_rows <= count else np.sort(rng.choice(n_rows, count, replace=False))
+
+
+def _numbers(rows: Rows, positions: Array) -> Array:
+    """Return those rows in float64, sparse if they are."""
+    X = double(to_numpy(rows.at(np.sort(positions))))
+    if not np.isfinite(X.sum()):
+        rows.keys(np.ones(rows.width))  # which names the cell
+    return X
 
 
 def _direction(excess: Array, edges: Array, weight: float) -> str:

@@ -1,228 +1,240 @@
 """One way to question any fitted model: bare, at the end of a pipeline, or the winner of a search."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from array_api_compat import is_torch_array
 from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
-from unshift.auto.tables import encoded_domains
-from unshift.core.backend import Array, double, is_sparse, to_numpy
+from unshift.auto.estimators import encoded_domains, ids_of_targets
+from unshift.core.backend import Array, double, is_sparse, row_blocks, to_numpy
 from unshift.core.rows import column_means
-from unshift.diagnostics.samples import in_blocks, indexable, random_rows, take
-from unshift.encoding import Encoded, Encoder
+from unshift.core.sampling import evenly_spaced
+from unshift.encoding.encoder import Encoded, Encoder
 from unshift.encoding.frames import is_frame
+from unshift.encoding.labels import true_labels
 from unshift.estimator.base import DomainEstimator
-from unshift.estimator.classifier import DomainClassifier
-from unshift.estimator.domains import as_sample_domain
-from unshift.estimator.labels import class_positions
-from unshift.estimator.regressor import DomainRegressor
-from unshift.estimator.rows import Rows, as_matrix, check_paired_columns, is_dask, paired_rows
-from unshift.model.steps import ANY_TARGET, FillGaps
+from unshift.estimator.domains import as_sample_domain, as_source_ids
+from unshift.estimator.labels import as_labels, as_quantities
+from unshift.estimator.predictions import Predictions
+from unshift.estimator.rows import Rows, as_matrix, check_paired_columns, is_dask, not_a_matrix, paired_rows
+from unshift.estimator.training import Training
+from unshift.model.steps import ANY_TARGET
 
+# Rows of a domain that the checks use. More reduce their sampling error, and take longer.
+SAMPLE_ROWS = 2000
 # Rows predicted again to recognise the fitted target. More cost time, and notice smaller edits to it.
 _PROBED_ROWS = 64
 
 
-@dataclass(frozen=True)
-class Answers:
-    """Rows' labels as class indices, and whether the fit was given each. `shares` are of all these rows."""
-
-    labels: Array
-    confidence: Array
-    is_given: Array
-    shares: Array
-
-
 class InspectedModel:
-    """The model under diagnosis. `last` is the estimator that predicts, after any steps of a pipeline."""
+    """A model with the rows that it is examined on. `last` is the estimator that predicts, after any `front`.
 
-    def __init__(self, model: Any) -> None:
-        if isinstance(model, type) or not hasattr(model, "predict"):
-            raise ValueError(f"model should be a fitted classifier or regressor, but is {model!r}.")
-        if hasattr(model, "__sklearn_tags__"):
-            check_is_fitted(model)
-        self.model = model = getattr(model, "best_estimator_", model)
-        *self._front, self.last = _steps(model)
+    `source` and `target` are in the form that the model takes. `target_ids` say which of the model's several
+    targets each row is from, and are `ANY_TARGET` otherwise.
+    """
+
+    def __init__(
+        self, model: Any, X_source: Any, X_target: Any, source_domain: Any = None, target_domain: Any = None
+    ) -> None:
+        self.model, (*self.front, self.last) = getattr(model, "best_estimator_", model), fitted_steps(model)
+        self.is_regressor = hasattr(self.last, "__sklearn_tags__") and is_regressor(self.last)
+        self.source, self.target = (
+            self._indexable(X_source, "X_source"),
+            self._indexable(X_target, "X_target"),
+        )
+        self.source_ids, n_rows = as_source_ids(source_domain, self.source.shape[0]), self.target.shape[0]
+        self._fitted = self.last.predictions() if isinstance(self.last, DomainEstimator) else None
+        names, ids = getattr(self.last, "target_domains_", None), None
+        if names and target_domain is not None:
+            ids = ids_of_targets(target_domain, names)
+        elif names and self._repeats_fit(self.last.target_ids_):
+            ids = self.last.target_ids_
+        self.target_ids = as_sample_domain(ids, n_rows, ANY_TARGET)
 
     @property
-    def is_regressor(self) -> bool:
-        return hasattr(self.last, "__sklearn_tags__") and is_regressor(self.last)
-
-    @property
-    def _fitted_answers(self) -> Array:
-        """What one of unshift's estimators gave for the rows of its target."""
-        return self.last.target_predictions_ if self.is_regressor else self.last.target_proba_
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether the model is source-only: an AutoAdapter that adapted to no target."""
-        actions = [
-            item["choice"] for item in getattr(self.last, "choices_", ()) if item["decision"] == "adaptation"
-        ]
-        return set(actions) == {"none"}
-
-    def indexable(self, X: Any, name: str) -> Any:
-        """Return X in a form whose rows can be picked and given to the model."""
-        if not self._front and isinstance(self.last, DomainEstimator):
-            X = self.last._as_rows_of_numbers(X)
-        if self._front or getattr(self.last, "encoder_", None) is None:
-            return indexable(X, name)
-        return replace(self.last._new_rows(X), name=name, repair=None)
+    def is_source_only(self) -> bool:
+        return not getattr(self.last, "adapted_", True)
 
     @property
     def unknown_label(self) -> Any:
         return getattr(self.last, "unknown_label", None)
 
-    def measurable(self, source: Any, target: Any) -> tuple[Rows, Rows]:
-        """Return the domains as numbers: as given, as a pipeline makes them, or encoded here."""
+    @cached_property
+    def is_fitted_target(self) -> bool:
+        """Whether the target is the fit's, in its order, so that its predictions need not be made again."""
+        ids = getattr(self.last, "target_ids_", None)
+        return (ids is None or np.array_equal(ids, self.target_ids)) and self._repeats_fit(self.target_ids)
+
+    @cached_property
+    def is_given(self) -> Array:
+        """Which rows' labels the fit was given. Out of their fitted order, their copies count too."""
+        everywhere, fitted = np.arange(self.target.shape[0]), self._fitted
+        if fitted is None or not fitted.is_given.any():
+            return np.zeros(len(everywhere), bool)
+        has_fitted_length = len(everywhere) == len(fitted.values)
+        if (
+            has_fitted_length
+            and self._predict(np.flatnonzero(fitted.is_given), self.target_ids).is_given.all()
+        ):
+            return fitted.is_given
+        # The fitted rows may also come back rounded, and then only their places tell.
+        found = self._predict(everywhere, self.target_ids).is_given
+        return fitted.is_given if has_fitted_length and not found.any() else found
+
+    def predictions(self, rows: Array) -> Predictions:
+        """Return the model's answers for the target rows at these ascending positions."""
+        if self._fitted and self.is_fitted_target:
+            return self._fitted.at(rows)
+        return replace(self._predict(rows, self.target_ids), is_given=self.is_given[rows])
+
+    def true_labels(self, y_target: Any, classes: Array | None) -> Array:
+        """Return each target row's class or None, or without `classes` its value or NaN."""
+        n_rows = self.target.shape[0]
+        if classes is not None:
+            return true_labels(y_target, n_rows, classes, self.unknown_label)
+        labels = np.full(n_rows, np.nan) if y_target is None else as_labels(y_target, "y_target", n_rows)
+        return as_quantities(labels, "y_target", with_missing=True)
+
+    def cross_validation(self, confidence: Array) -> tuple[float, float]:
+        """Return how many of the fit's given labels it got right without them, and of how many.
+
+        They speak only for the fitted target, which is known in any order by its rows' confidence.
+        """
+        evidence, fitted = getattr(self.last, "evidence_", {}), self._fitted
+        if not fitted or "labels_checked" not in evidence or len(fitted.values) != self.target.shape[0]:
+            return 0.0, 0.0
+        is_same = np.isin(confidence.round(6), np.asarray(fitted.confidence).round(6)).mean() >= 0.9
+        return (evidence["labels_right"], evidence["labels_checked"]) if is_same else (0.0, 0.0)
+
+    def features(self, source_rows: Array, target_rows: Array) -> tuple[Array, Array] | None:
+        """Return those rows' adapted features, or None for a model that makes none."""
+        if not isinstance(self.last, DomainEstimator):
+            return None
+        # Not `transform`, whose container follows scikit-learn's settings, and may refuse sparse rows.
+        source, target = (
+            double(
+                as_matrix(
+                    self.last._for_new_rows("features", self._prepared(take(X, rows)), ids[rows]), "features"
+                )
+            )
+            for X, rows, ids in (
+                (self.source, source_rows, self.source_ids),
+                (self.target, target_rows, self.target_ids),
+            )
+        )
+        return source, target
+
+    def training(self, seed: int = 0, **labels: Any) -> Training:
+        """Return the domains as a task that can be sampled. Without `labels` the source has one class."""
+        labels = {"classes": np.zeros(1, int), "y": np.zeros(self.source.shape[0], int)} | labels
+        return Training.of(*self._as_numbers(), self.source_ids, self.target_ids, **labels).with_keys(
+            np.random.default_rng(seed)
+        )
+
+    def _indexable(self, X: Any, name: str) -> Any:
+        if not self.front and isinstance(self.last, DomainEstimator):
+            X = self.last._as_rows_of_numbers(X)
+        if self.front or getattr(self.last, "encoder_", None) is None:
+            return indexable(X, name)
+        return replace(self.last._new_rows(X), name=name)
+
+    def _as_numbers(self) -> tuple[Rows, Rows]:
+        """Return the domains as given, as a pipeline makes them, or encoded here."""
+        source, target, names = self.source, self.target, None
         if isinstance(source, Rows):
-            fill = FillGaps(np.zeros(source.width))
-            return replace(source, repair=fill), replace(target, repair=fill)
-        # unshift's own estimators refuse gaps in arrays. Another model answers for itself.
-        takes_gaps = not isinstance(self.last, DomainEstimator) and not (is_dask(source) or is_dask(target))
-        may_be_raw = bool(self._front) or is_frame(source) or takes_gaps
-        if not may_be_raw or _are_complete_numbers(source, target):
+            return source, target
+        # unshift's own estimators refuse missing values in arrays. Another model answers for itself.
+        takes_missing = not isinstance(self.last, DomainEstimator) and not (
+            is_dask(source) or is_dask(target)
+        )
+        if not (self.front or is_frame(source) or takes_missing) or _are_complete_numbers(source, target):
             return paired_rows(source, target)
-        names = None
-        if self._front:
-            source, target, names = self._prepared(source), self._prepared(target), self._prepared_names()
+        if self.front:
+            source, target = self._prepared(source), self._prepared(target)
+            with suppress(AttributeError, TypeError):
+                names = self.model[:-1].get_feature_names_out()
         if not (is_frame(source) and is_frame(target)):
-            if not takes_gaps or _are_complete_numbers(source, target):
+            if not takes_missing or _are_complete_numbers(source, target):
                 source, target = paired_rows(source, target)
                 return replace(source, columns=names), target
             source, target = _for_encoding(source, target, names)
         source, target = encoded_domains(source, target)
         return source, target
 
-    @property
-    def has_earlier_steps(self) -> bool:
-        return bool(self._front)
+    def _predict(self, rows: Array, ids: Array) -> Predictions:
+        parts = []
+        for block in in_blocks(self.target, rows):
+            X = take(self.target, block)
+            if self._fitted:
+                parts.append(self.last.predictions(self._prepared(X), ids[block]))
+                continue
+            values = np.asarray(self.model.predict(X))
+            scores = np.asarray(self.model.predict_proba(X)) if hasattr(self.model, "predict_proba") else None
+            confidence = np.ones(len(block)) if scores is None else scores.max(axis=1)
+            parts.append(Predictions(values.ravel(), np.zeros(len(block), bool), None, confidence, scores))
+        return Predictions.joined(parts)
 
-    def _prepared_names(self) -> Array | None:
-        try:
-            return self.model[:-1].get_feature_names_out()
-        except (AttributeError, TypeError):
-            return None
-
-    def features(self, X: Any, domain: Any) -> Array | None:
-        """Return the adapted features, or None for a model that makes none."""
-        if not isinstance(self.last, DomainEstimator):
-            return None
-        # Not `transform`, whose container follows scikit-learn's settings, and may refuse sparse rows.
-        return double(as_matrix(self.last._for_new_rows("features", self._prepared(X), domain), "features"))
-
-    def target_ids(self, X: Any, target_domain: Any = None) -> Array | None:
-        """Return each row's target, if the model has several and they are named or X is the fitted target."""
-        if not getattr(self.last, "target_domains_", None):
-            return None
-        if target_domain is None:
-            return self.last.target_ids_ if self.was_adapted_to(X) else None
-        return as_sample_domain(self.last._ids(None, target_domain), X.shape[0], ANY_TARGET)
-
-    def probabilities(self, X: Any, ids: Array) -> Array:
-        """Return the probabilities of target rows, each by its own target's model if there are several."""
-        if getattr(self.last, "target_domains_", None):
-            return np.asarray(self.last.predict_proba(self._prepared(X), ids))
-        return np.asarray(self.model.predict_proba(X))
-
-    def answers(self, X: Any, rows: Array, classes: Array, ids: Array | None = None) -> Answers:
-        """Return the model's answers for those target rows. `ids` has the target of every row of X."""
-        is_fitted, ascending = (
-            ids is getattr(self.last, "target_ids_", None) and self.was_adapted_to(X),
-            np.sort(rows),
-        )
-        parts: list[tuple[Array, ...]] = []
-        totals: Array | float = 0.0
-        for block in in_blocks(X, ascending):
-            labels, scores = self._predict(X, block, ids, is_fitted)
-            parts.append((labels, scores.max(axis=1)))
-            totals = totals + scores.sum(axis=0)
-        order = np.argsort(np.argsort(rows))
-        labels, confidence = (np.concatenate(values)[order] for values in zip(*parts, strict=True))
-        labels = _indices(labels, classes)
-        if not hasattr(self.last, "target_shares_") or np.shape(totals) != classes.shape:
-            totals = np.bincount(labels, minlength=len(classes))
-        return Answers(labels, confidence, self.given(X, ascending)[order], np.divide(totals, np.sum(totals)))
-
-    def values(self, X: Any, rows: Array, ids: Array | None = None) -> Array:
-        """Return a regressor's predictions for those target rows. `ids` has the target of every row of X."""
-
-        def predict(block: Array) -> Array:
-            if ids is None:
-                return np.ravel(self.model.predict(take(X, block)))
-            return np.asarray(self.last.predict(self._prepared(take(X, block)), ids[block]))
-
-        if (
-            isinstance(self.last, DomainRegressor)
-            and ids is getattr(self.last, "target_ids_", None)
-            and self.was_adapted_to(X)
-        ):
-            return self.last.target_predictions_[rows]
-        return np.concatenate([*map(predict, in_blocks(X, np.sort(rows)))])[np.argsort(np.argsort(rows))]
-
-    def given(self, X: Any, rows: Array) -> Array:
-        """Mark the rows whose label the fit was given. Out of their fitted order, so are their copies."""
-        if not len(positions := np.asarray(getattr(self.last, "given_rows_", ()))):
-            return np.zeros(len(rows), bool)
-
-        def by_value(rows: Array) -> Array:
-            return np.concatenate(
-                [self.last._is_given(self._prepared(take(X, b))) for b in in_blocks(X, rows)]
-            )
-
-        has_fitted_length = X.shape[0] == len(self._fitted_answers)
-        if has_fitted_length and by_value(positions).all():
-            return np.isin(rows, positions)
-        # The fitted rows may also come back rounded, and then only their places tell.
-        found = by_value(rows)
-        return np.isin(rows, positions) if has_fitted_length and not found.any() else found
-
-    def _predict(self, X: Any, rows: Array, ids: Array | None, is_fitted: bool) -> tuple[Array, Array]:
-        if is_fitted:
-            return self.last.target_labels_[rows], np.asarray(self.last.target_proba_[rows])
-        X = take(X, rows)
-        if isinstance(self.last, DomainClassifier):
-            scores = np.asarray(
-                self.last.predict_proba(self._prepared(X), None if ids is None else ids[rows])
-            )
-            return self.last.classes_[self.last._predicted_indices(scores)], scores
-        labels = np.asarray(self.model.predict(X))
-        if hasattr(self.model, "predict_proba"):
-            return labels, np.asarray(self.model.predict_proba(X))
-        return labels, np.ones((len(labels), 1))
-
-    def cross_validation(self, X: Any, confidence: Array) -> tuple[float, float]:
-        """Return how many of the fit's given labels it got right without them, and of how many.
-
-        They speak only for the fitted target, which is known in any order by its rows' confidence.
-        """
-        evidence = getattr(self.last, "evidence_", {})
-        if "labels_checked" not in evidence or len(self.last.target_labels_) != X.shape[0]:
-            return 0.0, 0.0
-        fitted = np.asarray(self.last.target_proba_.max(axis=1))
-        if np.isin(confidence.round(6), fitted.round(6)).mean() < 0.9:
-            return 0.0, 0.0
-        return evidence["labels_right"], evidence["labels_checked"]
-
-    def was_adapted_to(self, X: Any) -> bool:
-        """Whether X is the fitted target, in its order, so that its labels need not be computed again."""
-        if not isinstance(self.last, DomainEstimator) or len(self._fitted_answers) != X.shape[0]:
+    def _repeats_fit(self, ids: Array) -> bool:
+        """Saved models hold no trace of the target's rows, so only their predictions can show this."""
+        if not self._fitted or len(self._fitted.values) != self.target.shape[0]:
             return False
-        rows = random_rows(X.shape[0], _PROBED_ROWS, np.random.default_rng(0))
-        ids = getattr(self.last, "target_ids_", None)
-        answer = getattr(self.last, "predict" if self.is_regressor else "predict_proba")
-        found = answer(self._prepared(take(X, rows)), None if ids is None else ids[rows])
-        return bool(np.allclose(found, self._fitted_answers[rows], atol=0 if self.is_regressor else 1e-8))
+        rows = evenly_spaced(self.target.shape[0], _PROBED_ROWS)
+        now, then = self._predict(rows, ids), self._fitted.at(rows)
+        if now.probabilities is None or then.probabilities is None:
+            return np.allclose(now.values, then.values, atol=0)
+        return np.allclose(now.probabilities[~then.is_given], then.probabilities[~then.is_given]) and bool(
+            now.is_given[then.is_given].all()
+        )
 
     def _prepared(self, X: Any) -> Any:
-        for step in self._front:
+        for step in self.front:
             X = step.transform(X)
         return X
+
+
+def fitted_steps(model: Any) -> list[Any]:
+    """Return a fitted model's steps, the last of which predicts."""
+    if isinstance(model, type) or not hasattr(model, "predict"):
+        raise ValueError(f"model should be a fitted classifier or regressor, but is {model!r}.")
+    if hasattr(model, "__sklearn_tags__"):
+        check_is_fitted(model)
+    return _steps(getattr(model, "best_estimator_", model))
+
+
+def indexable(X: Any, name: str) -> Any:
+    """Return X in a form whose rows can be picked. Frames stay frames, since a model may want their names."""
+    if is_dask(X) and hasattr(X, "columns"):
+        return X.to_dask_array(lengths=True)
+    if is_sparse(X):
+        X = X.tocsr()
+    elif not hasattr(X, "shape"):
+        X = np.asarray(X)
+    if len(X.shape) != 2 or not X.shape[0]:
+        raise not_a_matrix(name, X.shape)
+    return X
+
+
+def take(X: Any, rows: Array) -> Any:
+    if isinstance(X, Rows):
+        return X.unfilled(rows)
+    if is_dask(X):
+        return X[np.sort(rows)].compute()[np.argsort(np.argsort(rows))]
+    return to_numpy(X[rows]) if is_torch_array(X) else _safe_indexing(X, rows)
+
+
+def in_blocks(X: Any, rows: Array) -> Iterator[Array]:
+    width = 256 if is_sparse(X) or is_dask(X) else X.shape[1]
+    return (rows[block] for block in row_blocks(len(rows), width // 4, rows))
 
 
 def _steps(model: Any) -> list[Any]:
@@ -239,7 +251,7 @@ def _are_complete_numbers(*domains: Any) -> bool:
 
 
 def _for_encoding(source: Any, target: Any, names: Array | None) -> tuple[Any, Any]:
-    """Return matrices that hold gaps or words in a form that `encoded_domains` takes."""
+    """Return matrices that hold missing values or words in a form that `encoded_domains` takes."""
     check_paired_columns(source, target, (source.shape[1], target.shape[1]))
     columns = tuple(f"column {j}" for j in range(source.shape[1])) if names is None else tuple(names)
     if is_sparse(source) or is_sparse(target):
@@ -248,13 +260,3 @@ def _for_encoding(source: Any, target: Any, names: Array | None) -> tuple[Any, A
         pd.DataFrame(np.asarray(to_numpy(X)), columns=columns, copy=False) for X in (source, target)
     )
     return source, target
-
-
-def _indices(labels: Array, classes: Array) -> Array:
-    indices = class_positions(labels, classes)
-    if (indices < 0).any():
-        raise ValueError(
-            f"The model predicts {labels[indices < 0][:1].tolist()[0]!r}, which is not a source label. "
-            "Pass the labels that it was fitted on."
-        )
-    return indices

@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from unshift.core.backend import Array
 from unshift.estimator.labels import as_objects
+from unshift.estimator.predictions import Predictions
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,12 @@ class Measured:
     auc: float | None
 
     @classmethod
-    def of(
-        cls, truth: Array | None, labels: Array, confidence: Array | None, classes: Array
-    ) -> "Measured | None":
-        """Score the rows whose `truth` is not None or NaN. Return None if there is no such row."""
-        if truth is None or not (known := ~pd.isna(truth)).any():
+    def of(cls, truth: Array, predictions: Predictions) -> "Measured | None":
+        """Score the rows whose `truth` is not None or NaN, and was not given. None if there is none."""
+        if not (known := ~pd.isna(truth) & ~predictions.is_given).any():
             return None
-        truth, labels, names = as_objects(truth[known]), as_objects(labels[known]), as_objects(classes)
+        truth, labels = as_objects(truth[known]), as_objects(predictions.values[known])
+        names = [] if predictions.classes is None else as_objects(predictions.classes).tolist()
         right = truth == labels
         codes, found = pd.factorize(truth, sort=True)
         counts = np.bincount(codes)
@@ -37,8 +37,8 @@ class Measured:
             for values in (np.bincount(codes, right) / counts, counts / len(codes))
         )
         auc = None
-        if confidence is not None and len(names) == 2 and set(found) == set(names):
-            second = np.where(labels == names[1], confidence[known], 1 - confidence[known])
+        if predictions.probabilities is not None and len(names) == 2 and set(found) == set(names):
+            second = np.asarray(predictions.probabilities[:, 1])[known]
             auc = float(roc_auc_score(truth == names[1], second))
         return cls(len(truth), float(right.mean()), recalls, shares, auc)
 

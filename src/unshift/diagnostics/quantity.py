@@ -1,28 +1,26 @@
 """How far to trust a regressor's predictions."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from unshift.auto import AutoAdapterRegressor
-from unshift.core.backend import Array
+from unshift.auto.candidates import Candidates
+from unshift.auto.fit import fit_target
+from unshift.core.backend import Array, to_numpy
 from unshift.core.outliers import gross_values
-from unshift.diagnostics.columns import shifted_columns
-from unshift.diagnostics.comparison import Comparison
+from unshift.core.sampling import evenly_spaced
+from unshift.diagnostics.accuracy import reference_candidates
 from unshift.diagnostics.diagnosis import ColumnShift, Picture, listed_shifts, summary, without_pictures
-from unshift.diagnostics.inspected_model import InspectedModel
+from unshift.diagnostics.inspected_model import SAMPLE_ROWS, InspectedModel
 from unshift.diagnostics.intervals import mean_interval
-from unshift.diagnostics.pictures import picture, views
 from unshift.diagnostics.quantity_audit import MeasuredErrors, figure
-from unshift.diagnostics.samples import SAMPLE_ROWS, Sampler
 from unshift.diagnostics.verdict import Verdict
-from unshift.estimator.labels import as_labels, as_quantities
-from unshift.estimator.regressor import COVERAGE, DomainRegressor
+from unshift.estimator.rows import Rows
+from unshift.estimator.training import Training
 from unshift.model.errors import Errors
-from unshift.model.steps import ANY_TARGET
-from unshift.shift.neighbors import domain_distance
+from unshift.model.steps import ANY_TARGET, TARGET
 
 HEADLINES: dict[Verdict, str] = {
     "good": "The predictions look reliable.",
@@ -124,20 +122,17 @@ class RegressionDiagnosis:
 
 def diagnose_quantity(
     inspected: InspectedModel,
-    X_source: Any,
-    labels: Array,
-    X_target: Any,
+    training: Training,
+    checked: Array,
     y_target: Any,
-    sampler: Sampler,
-    ids: tuple[Array, Array | None],
-    names: Sequence[str] | Array | None,
-    max_rows: int | None,
+    seed: int,
+    shared: dict[str, Any],
 ) -> RegressionDiagnosis:
-    values, n_target = as_quantities(labels, "y_source"), len(sampler.target)
-    comparison, checked = Comparison.of(sampler), sampler.target_rows(max_rows)
-    before, after = views(comparison, inspected, X_source, X_target, *ids)
-    distance, predictions = domain_distance(*before), inspected.values(X_target, checked, ids[1])
-    errors = _errors(inspected, X_target, sampler, values, ids)
+    """`shared` has the fields that a diagnosis of classes has too."""
+    values, n_target, distance = np.asarray(training.values), len(training.target), shared["distance_before"]
+    together = replace(training, target_ids=0 * training.target_ids)
+    ((_, candidates),) = reference_candidates(inspected.model, together, seed)
+    predictions, errors = inspected.predictions(np.sort(checked)).values, _errors(inspected, candidates)
     rmse, source_rmse = _root_mean_square(errors.expected), _root_mean_square(errors.source)
     interval = 0.8 * min(source_rmse, rmse), rmse * (1.25 if distance < _MIXED_BELOW else _UNSEEN_CHANGE)
     usual = float(values[~gross_values(values)].std())
@@ -145,23 +140,22 @@ def diagnose_quantity(
     if n_labels:
         rmse, interval = _from_sample(errors.target, n_target + n_labels, errors.source)
 
-    truth = true_values(inspected, X_target, y_target)
-    rows = np.flatnonzero(~np.isnan(truth))
-    measured, plain_rmse, (judged, span) = None, None, (rmse, interval)
-    if len(rows):
-        found = inspected.values(X_target, rows, ids[1])
-        measured = MeasuredErrors.of(truth[rows], found, intervals(inspected, found, ids[1], rows))
-        plain_rmse = _plain_rmse(inspected, sampler, values, truth, rows, found, ids[0])
+    truth = inspected.true_labels(y_target, None)
+    measured, source_only_rmse, (judged, span) = None, None, (rmse, interval)
+    if len(rows := np.flatnonzero(~np.isnan(truth) & ~inspected.is_given)):
+        found = inspected.predictions(rows)
+        measured = MeasuredErrors.of(truth[rows], found)
+        source_only_rmse = _root_mean_square(found.values - truth[rows])
+        if not inspected.is_source_only or inspected.is_given.any():
+            source_only_rmse = _source_only_rmse(candidates, training.target, truth, rows)
     is_measured = measured is not None and measured.rows >= _FEWEST_LABELS
     if measured and is_measured:
-        (judged, span), deviation = (
-            _from_sample(found - truth[rows], n_target, errors.source),
-            measured.deviation,
-        )
+        judged, span = _from_sample(found.values - truth[rows], n_target, errors.source)
+        deviation = measured.deviation
 
     outside = float(np.mean((predictions < values.min()) | (predictions > values.max())))
     is_blind = not (is_measured or n_labels) and distance >= _MIXED_BELOW
-    warnings = _warnings(is_blind, outside, measured if is_measured else None, plain_rmse)
+    warnings = _warnings(is_blind, outside, measured if is_measured else None, source_only_rmse)
     is_good = span[1] < _GOOD_BELOW * deviation and not warnings and len(values) >= 3 * _FEWEST_LABELS
     return RegressionDiagnosis(
         verdict="poor" if judged > _POOR_FROM * deviation else "good" if is_good else "check",
@@ -172,79 +166,37 @@ def diagnose_quantity(
         source_rmse=source_rmse,
         label_deviation=usual,
         measured=measured,
-        plain_measured_rmse=plain_rmse,
+        plain_measured_rmse=source_only_rmse,
         outside_share=outside,
-        distance_before=distance,
-        distance_after=after and domain_distance(*after),
-        shifted_columns=shifted_columns(
-            comparison.source.values, comparison.target.values, names, sampler.source.encoder
-        ),
-        n_source=len(values),
-        n_target=n_target,
-        n_checked=len(checked),
-        before=picture(comparison, *before),
-        after=after and picture(comparison, *after),
+        **shared,
     )
 
 
-def true_values(inspected: InspectedModel, X_target: Any, y_target: Any) -> Array:
-    """Return the values that may score the model: NaN where there is none, or the fit was given it."""
-    n_rows = X_target.shape[0]
-    if y_target is None:
-        return np.full(n_rows, np.nan)
-    truth = as_quantities(as_labels(y_target, "y_target", n_rows), "y_target", gaps=True)
-    return np.where(inspected.given(X_target, np.arange(n_rows)), np.nan, truth)
-
-
-def intervals(inspected: InspectedModel, predictions: Array, ids: Array | None, rows: Array) -> Array | None:
-    """Return the intervals around the predictions of those rows, if the model has any."""
-    if not isinstance(inspected.last, DomainRegressor):
-        return None
-    return inspected.last._intervals(predictions, COVERAGE, None if ids is None else ids[rows])
-
-
-def _errors(
-    inspected: InspectedModel, X: Any, sampler: Sampler, values: Array, ids: tuple[Array, Array | None]
-) -> Errors:
+def _errors(inspected: InspectedModel, candidates: Candidates) -> Errors:
     """Return the default's own errors, or else a default's widened by how far the model departs from it."""
-    model = inspected.last
-    if isinstance(model, AutoAdapterRegressor) and model.shift == "auto" and inspected.was_adapted_to(X):
-        if not model.target_domains_:
-            return model.errors_[ANY_TARGET]
-        each = [model.errors_[i] for i in model.target_domains_]
+    model, given = inspected.last, np.zeros(0)
+    if isinstance(model, AutoAdapterRegressor) and inspected.is_fitted_target:
+        each = [model.errors_[i] for i in model.target_domains_ or [ANY_TARGET]]
         # Labels of some targets say nothing of the others.
-        target = np.concatenate(
-            [own.target for own in each] if all(len(own.target) for own in each) else [np.zeros(0)]
+        given = (
+            np.concatenate([own.target for own in each]) if all(len(own.target) for own in each) else given
         )
-        return Errors(each[0].source, np.concatenate([own.expected for own in each]), target)
-    rows = sampler.target_rows(SAMPLE_ROWS)
-    default = AutoAdapterRegressor(random_state=sampler.seed)._train(
-        sampler.training(rows, source_ids=ids[0], values=values)
+        if model.shift == "auto":
+            return Errors(each[0].source, np.concatenate([own.expected for own in each]), given)
+    default, order = fit_target(candidates), np.argsort(rows := candidates.landmarks.target.origin)
+    departure = (
+        inspected.predictions(rows[order]).values - default.model.values(candidates.target, TARGET)[order]
     )
-    errors = default.errors_[ANY_TARGET]
-    departure = _root_mean_square(inspected.values(X, rows, ids[1]) - default.target_predictions_)
-    is_given_labels = (
-        isinstance(model, AutoAdapterRegressor) and not model.target_domains_ and inspected.was_adapted_to(X)
-    )
-    target = model.errors_[ANY_TARGET].target if is_given_labels else np.zeros(0)
-    return Errors(errors.source, np.hypot(errors.expected, departure), target)
+    errors = default.errors[ANY_TARGET]
+    return Errors(errors.source, np.hypot(errors.expected, _root_mean_square(departure)), given)
 
 
-def _plain_rmse(
-    inspected: InspectedModel,
-    sampler: Sampler,
-    values: Array,
-    truth: Array,
-    rows: Array,
-    found: Array,
-    source_ids: Array,
-) -> float:
-    if inspected.is_plain and not len(inspected.last.given_rows_):
-        return _root_mean_square(found - truth[rows])
-    plain = AutoAdapterRegressor(shift="population", random_state=sampler.seed)
-    rows = sampler.target_rows(25 * SAMPLE_ROWS, among=rows)
-    plain._train(sampler.training(rows, source_ids=source_ids, values=values))
-    return _root_mean_square(plain.target_predictions_ - truth[rows])
+def _source_only_rmse(candidates: Candidates, target: Rows, truth: Array, rows: Array) -> float:
+    model, rows = (
+        candidates.source_only_after(candidates.source_fill)[0],
+        rows[evenly_spaced(len(rows), 25 * SAMPLE_ROWS)],
+    )
+    return _root_mean_square(model.values(to_numpy(target.unfilled(rows)), TARGET) - truth[rows])
 
 
 def _from_sample(errors: Array, n_rows: int, source_errors: Array) -> tuple[float, tuple[float, float]]:
@@ -257,7 +209,7 @@ def _from_sample(errors: Array, n_rows: int, source_errors: Array) -> tuple[floa
 
 
 def _warnings(
-    is_blind: bool, outside: float, measured: MeasuredErrors | None, plain: float | None
+    is_blind: bool, outside: float, measured: MeasuredErrors | None, source_only: float | None
 ) -> tuple[str, ...]:
     found = []
     if is_blind:
@@ -270,8 +222,8 @@ def _warnings(
     if measured and abs(measured.bias) > measured.rmse * max(0.5, 2 / measured.rows**0.5):
         side = "high" if measured.bias > 0 else "low"
         found.append(f"The predictions are {figure(abs(measured.bias))} too {side} on average.")
-    if measured and plain is not None and plain < 0.8 * measured.rmse:
-        found.append(f"A source-only model has an RMSE of only {figure(plain)}.")
+    if measured and source_only is not None and source_only < 0.8 * measured.rmse:
+        found.append(f"A source-only model has an RMSE of only {figure(source_only)}.")
     return tuple(found)
 
 

@@ -9,6 +9,7 @@ from scipy.stats import ks_2samp
 from unshift.core.backend import Array
 from unshift.diagnostics.diagnosis import as_builtin
 from unshift.diagnostics.intervals import FALSE_ALARMS, mean_interval, share_interval
+from unshift.estimator.predictions import Predictions
 
 # Fewer errors say too little about their own spread to give an interval.
 _FEWEST_ROWS = 5
@@ -34,10 +35,11 @@ class MeasuredErrors:
     covered: float | None
 
     @classmethod
-    def of(cls, truth: Array, predictions: Array, intervals: Array | None = None) -> "MeasuredErrors | None":
-        if not (known := ~np.isnan(truth)).any():
+    def of(cls, truth: Array, predictions: Predictions) -> "MeasuredErrors | None":
+        """Score the rows whose `truth` is not NaN, and was not given. Return None if there is none."""
+        if not (known := ~np.isnan(truth) & ~predictions.is_given).any():
             return None
-        truth, errors = truth[known], (predictions - truth)[known]
+        truth, errors, intervals = truth[known], (predictions.values - truth)[known], predictions.intervals
         covered = None if intervals is None else float(_are_within(truth, intervals[known]).mean())
         sizes = float(np.mean(errors**2) ** 0.5), float(abs(errors).mean()), float(errors.mean())
         return cls(len(truth), *sizes, float(truth.std()), covered)
@@ -105,10 +107,9 @@ class RegressionAudit:
         return "\n".join([*lines, *(f"Warning: {warning}" for warning in self.warnings)])
 
 
-def audit_values(
-    predictions: Array, intervals: Array | None, truth: Array, is_given: Array
-) -> RegressionAudit:
+def audit_values(found: Predictions, truth: Array) -> RegressionAudit:
     """Audit predictions without their model. `truth` is NaN outside the sample."""
+    predictions, intervals, is_given = found.values, found.intervals, found.is_given
     sample, n_open = ~np.isnan(truth) & ~is_given, int((~is_given).sum())
     if sample.sum() < min(_FEWEST_ROWS, max(n_open, 1)):
         raise ValueError(
@@ -120,17 +121,17 @@ def audit_values(
     bias = np.array(mean_interval(errors, n_open))
     # Prediction-powered inference: the predictions' mean, less their bias on the sample.
     mean = (predicted - bias * n_open / len(predictions))[[0, 2, 1]]
-    found: dict[str, Any] = {"covered": None, "covered_interval": None}
+    fields: dict[str, Any] = {"covered": None, "covered_interval": None}
     estimates = {"rmse": rmse**0.5, "mae": mae, "bias": bias, "mean": mean}
     if intervals is not None:
         within = _are_within(truth[sample], intervals[sample])
         estimates["covered"] = np.array(share_interval(within, np.zeros(len(within)), 0.0, n_open))
     for name, (estimate, low, high) in estimates.items():
-        found |= {name: float(estimate), f"{name}_interval": (float(low), float(high))}
+        fields |= {name: float(estimate), f"{name}_interval": (float(low), float(high))}
     is_biased = ks_2samp(predictions[sample], predictions[~is_given], method="asymp").pvalue < FALSE_ALARMS
     doubt = "The labelled rows do not look like a random sample, so their errors may not be the target's."
-    found |= {"n_rows": len(predictions), "n_given": len(predictions) - n_open, "n_scored": len(errors)}
-    return RegressionAudit(**found, predicted_mean=predicted, warnings=(doubt,) * int(is_biased))
+    fields |= {"n_rows": len(predictions), "n_given": len(predictions) - n_open, "n_scored": len(errors)}
+    return RegressionAudit(**fields, predicted_mean=predicted, warnings=(doubt,) * int(is_biased))
 
 
 def _are_within(truth: Array, intervals: Array) -> Array:

@@ -1,6 +1,5 @@
 """From measurements to plain words."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -8,9 +7,8 @@ from scipy.stats import entropy
 
 from unshift.core.backend import Array
 from unshift.core.sampling import evenly_spaced
-from unshift.diagnostics.accuracy import SHARES_IN_DOUBT, Estimate
+from unshift.diagnostics.accuracy import SHARES_IN_DOUBT, Estimate, References
 from unshift.diagnostics.measured import Measured
-from unshift.diagnostics.reference_models import ReferencePredictions
 
 Verdict = Literal["good", "check", "poor"]
 
@@ -39,56 +37,38 @@ _COLLAPSED_BELOW = 0.4
 _MANY, _MANY_NEW, _MANY_IN_DISPUTE = 0.1, 0.03, 0.25
 
 
-@dataclass(frozen=True)
-class Standing:
-    """All that is known of the labels' accuracy, true labels included, beside what else one could answer.
+def judge(
+    found: Estimate, shares: Array, lead: float, measured: Measured | None, classes: Array, is_troubled: bool
+) -> tuple[Verdict, list[str]]:
+    """Set all that is known of the labels' accuracy beside what else one could answer. Also return warnings.
 
-    `shares` are the target's, of the source's `classes`. `plain_lead` is how much more accurate the
-    source-only model is, if that is beyond chance, and otherwise 0.
+    `shares` are the target's, of the source's `classes`. `lead` is how much more accurate the source-only
+    model is, if that is beyond chance, and otherwise 0. `is_troubled` is for any of the `signs_of_trouble`.
     """
-
-    accuracy: Estimate
-    classes: Array
-    shares: Array
-    plain_lead: float
-    measured: Measured | None = None
-
-    @property
-    def majority_share(self) -> float:
-        return float(self.shares.max())
-
-    def warnings(self) -> list[str]:
-        found = []
-        if not _beats(self.accuracy.accuracy, self.majority_share):
-            found.append(
-                f"Always answering {str(self.classes[self.shares.argmax()])!r} would score about "
-                f"{self.majority_share:.0%}, and these labels about {self.accuracy.accuracy:.0%}. "
-                "The probabilities may still rank the rows usefully."
-            )
-        if self.plain_lead:
-            found.append(
-                f"A source-only model {'is' if self.measured else 'looks'} about "
-                f"{100 * self.plain_lead:.0f} points more accurate."
-            )
-        return found
-
-    def verdict(self, has_signs_of_trouble: bool) -> Verdict:
-        found = self.accuracy
-        is_useless = found.accuracy < _POOR_BELOW or not _beats(found.accuracy, 1 / len(self.classes))
-        if is_useless or found.high < self.majority_share - _LEAST_GAIN_ON_GUESSING / 2:
-            return "poor"
-        is_in_doubt = has_signs_of_trouble
-        if self.measured:
-            is_in_doubt &= self.measured.rows < _ENOUGH_LABELS
-            is_in_doubt |= self.measured.accuracy < _GOOD_FROM
-        return "good" if found.low >= _GOOD_FROM and not (is_in_doubt or self.warnings()) else "check"
+    warnings = []
+    if not _beats(found.accuracy, shares.max()):
+        warnings.append(
+            f"Always answering {str(classes[shares.argmax()])!r} would score about {shares.max():.0%}, and "
+            f"these labels about {found.accuracy:.0%}. The probabilities may still rank the rows usefully."
+        )
+    if lead:
+        warnings.append(
+            f"A source-only model {'is' if measured else 'looks'} about {100 * lead:.0f} points "
+            "more accurate."
+        )
+    is_useless = found.accuracy < _POOR_BELOW or not _beats(found.accuracy, 1 / len(classes))
+    if is_useless or found.high < shares.max() - _LEAST_GAIN_ON_GUESSING / 2:
+        return "poor", warnings
+    if measured:
+        is_troubled = (is_troubled and measured.rows < _ENOUGH_LABELS) or measured.accuracy < _GOOD_FROM
+    return "good" if found.low >= _GOOD_FROM and not (is_troubled or warnings) else "check", warnings
 
 
 def _beats(accuracy: float, guess: float) -> bool:
     return accuracy - guess > _LEAST_GAIN_ON_GUESSING * (1 - guess)
 
 
-def reasons_for_width(reference: ReferencePredictions) -> list[str]:
+def reasons_for_width(reference: References) -> list[str]:
     """Say why the estimate's interval is wider than usual."""
     found = []
     if (share := reference.strangeness.mean()) >= _MANY:
@@ -103,7 +83,7 @@ def reasons_for_width(reference: ReferencePredictions) -> list[str]:
     return [f"{reason} So the interval is wider. A few true labels would settle it." for reason in found]
 
 
-def signs_of_trouble(labels: Array, reference: ReferencePredictions, y: Array, classes: Array) -> list[str]:
+def signs_of_trouble(labels: Array, reference: References, y: Array, classes: Array) -> list[str]:
     """`labels` and `y` are the class indices of the rows of `reference` and of the source."""
     found, is_known = [], labels <= y.max()
     # Fewer classes than the source has are no trouble where the reference models find as few.

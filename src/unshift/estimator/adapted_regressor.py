@@ -1,6 +1,6 @@
 """A regressor after any method that needs no class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -9,14 +9,15 @@ from sklearn.utils.metaestimators import available_if
 from unshift.core.backend import Array, double, like, to_numpy
 from unshift.core.ridge import fit_ridge
 from unshift.estimator.adapter import Aligner
+from unshift.estimator.base import Fit
 from unshift.estimator.devices import check_device
 from unshift.estimator.external import ExternalRegressor
 from unshift.estimator.parameters import Allowed, Regressor, check_parameters
 from unshift.estimator.problem import Problem
-from unshift.estimator.regressor import DomainRegressor, FittedRegression
+from unshift.estimator.regressor import DomainRegressor
 from unshift.estimator.training import Training
 from unshift.model.errors import Errors
-from unshift.model.predictors import Model, Regression
+from unshift.model.predictors import Model
 from unshift.model.steps import ANY_TARGET, Linear
 
 _FOLDS = 5
@@ -55,7 +56,7 @@ class AdaptedRegressor(DomainRegressor):
     method: Annotated[Any, _METHOD]
     regressor: Regressor = None
 
-    def _learn(self, training: Training) -> FittedRegression:
+    def _learn(self, training: Training) -> Fit:
         check_parameters(self.method)
         check_device(self.method.device)
         errors: dict[int, Errors] = {}
@@ -70,7 +71,7 @@ class AdaptedRegressor(DomainRegressor):
             if self.regressor is not None:
                 seed = int(problem.rng.integers(2**31))
                 return problem.model(ExternalRegressor.fitted(self.regressor, rows, values, seed, weights))
-            folds = _folds(to_numpy(problem.repeats[: problem.n_source]))
+            folds = problem.held_out_rows(_FOLDS)
             weights = np.ones(len(values)) if weights is None else weights
             slopes, intercept, held_out = fit_ridge(double(rows), values, weights, folds)
             # Only the first fit counts: JDOT's later labels are chosen to agree with the regressor.
@@ -78,16 +79,11 @@ class AdaptedRegressor(DomainRegressor):
             errors.setdefault(ANY_TARGET, Errors(sizes, sizes))
             return problem.model(Linear(*(like(part, problem.X) for part in (slopes, intercept))))
 
-        fitted = self.method._learn_with(learner, training, *self.method._budget_and_seed(1))
-        return FittedRegression(Regression.ending(fitted.model), errors, fitted.attributes)
+        return replace(
+            self.method._learn_with(learner, training, *self.method._budget_and_seed(1)), errors=errors
+        )
 
     @available_if(lambda self: self.regressor is None)
     def predict_interval(self, X: Any, coverage: float = 0.9, sample_domain: Any = None) -> Array:
         """Return (low, high) for each row, from held-out source rows. A shift voids the guarantee."""
         return super().predict_interval(X, coverage, sample_domain)
-
-
-def _folds(repeats: Array) -> list[Array]:
-    """Copies of a row share a fold, or each would vouch for the other."""
-    numbers = np.cumsum(~repeats) % _FOLDS
-    return [np.flatnonzero(numbers == fold) for fold in np.unique(numbers)]

@@ -10,17 +10,20 @@ import numpy as np
 
 from unshift.core.backend import Array, cast, double, group_counts, group_sums, is_sparse, like, to_numpy
 from unshift.core.neighbors import NeighborIndex
-from unshift.estimator.classifier import DomainClassifier, Fitted
+from unshift.estimator.base import Fit
+from unshift.estimator.classifier import DomainClassifier
 from unshift.estimator.problem import Problem
 from unshift.estimator.rounds import Rounds
 from unshift.estimator.rows import Rows
 from unshift.estimator.scaling import scaled
-from unshift.estimator.training import Landmarks, Training
+from unshift.estimator.training import Training
 from unshift.model.predictors import Model, Regression, on_host
 from unshift.model.rules import NearestLabel
 
 # A stronger penalty fits the source less closely, and leans less on columns that may shift.
 _LOGISTIC_REG_A_COLUMN = 0.5
+# Pooling more rows into each landmark helps 1-NN, at the cost of a search for each.
+_POOLED_A_LANDMARK, _MOST_POOLED = 5, 50_000
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -31,19 +34,20 @@ class Adapter(DomainClassifier):
     def _fit(self, problem: Problem, rounds: Rounds) -> Model:
         """Run the method on scaled rows, and record each round."""
 
-    def _learn(self, training: Training, budget: int | None, seed: int) -> Fitted:
+    def _learn(self, training: Training, budget: int | None, seed: int) -> Fit:
         return self._run(self._fit, training, budget, seed)
 
     def _run(
         self, fit: Callable[[Problem, Rounds], Model], training: Training, budget: int | None, seed: int
-    ) -> Fitted:
-        landmarks = Landmarks.of(training, budget, np.random.default_rng(seed))
-        problem, target_rows = landmarks.problem(self.scale is not None, self.device)
-        rounds = Rounds(type(self).__name__, bool(self.verbose))
-        model = fit(scaled(problem, self.scale), rounds).on_host()
+    ) -> Fit:
+        rng, rounds = np.random.default_rng(seed), Rounds(type(self).__name__, bool(self.verbose))
+        training = training.with_keys(rng)
+        landmarks = training.sample_source(budget).sample_target(budget)
+        problem, is_fitted = landmarks.problem(rng, budget is None, self.scale is not None, self.device)
+        model = on_host(fit(scaled(problem, self.scale), rounds))
         source_features = partial(self._apply, model, "features", domain=1)
-        model = _with_pooled_landmarks(model, training, landmarks.spare(), source_features, problem.y)
-        return Fitted(model, rounds, target_rows)
+        model = _with_pooled_landmarks(model, training, landmarks.source.origin, source_features, problem.y)
+        return Fit(model, rounds, landmarks.target.origin[is_fitted])
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -65,18 +69,18 @@ class Aligner(Adapter):
     def _fit(self, problem: Problem, rounds: Rounds) -> Model:
         return self._classify(self._align(replace(problem, learner=self._classify), rounds))
 
-    def _learn(self, training: Training, budget: int | None, seed: int) -> Fitted:
+    def _learn(self, training: Training, budget: int | None, seed: int) -> Fit:
         return self._learn_with(self._classify, training, budget, seed)
 
     def _learn_with(
         self, learner: Callable[[Problem], Model], training: Training, budget: int | None, seed: int
-    ) -> Fitted:
+    ) -> Fit:
         attributes: dict[str, Any] = {}
 
         def fit(problem: Problem, rounds: Rounds) -> Model:
             aligned = self._align(replace(problem, learner=learner), rounds)
             if aligned.weigher is not None:
-                weigher = Regression.ending(Model(on_host(aligned.steps), aligned.weigher))
+                weigher = Regression((), (*on_host(aligned.steps), aligned.weigher))
                 weights = np.asarray(self._apply(weigher, "values", training.source, 1))
                 attributes["source_weights_"] = weights
                 attributes["effective_sample_size_"] = float(weights.sum() ** 2 / (weights @ weights))
@@ -86,15 +90,23 @@ class Aligner(Adapter):
 
 
 def _with_pooled_landmarks(
-    model: Model, training: Training, spare: Array, features: Callable[[Rows], Array], reference: Array
+    model: Model, training: Training, chosen: Array, features: Callable[[Rows], Array], reference: Array
 ) -> Model:
-    """Move each row of a 1-NN rule to the mean of itself and the `spare` rows that it labels rightly.
+    """Move each row of a 1-NN rule to the mean of itself and further rows that it labels rightly.
 
     That wins back most of what fewer rows cost 1-NN, and the rule is no larger or slower.
-    `model` is on the host, and the search runs where `reference` is.
+    `chosen` are the source's landmarks. `model` is on the host, and the search runs where `reference` is.
     """
-    rule = model.rule
-    if not spare.any() or not isinstance(rule, NearestLabel) or is_sparse(rule.rows):
+    rule, spare = model.rule, np.zeros(len(training.y), bool)
+    if (
+        len(chosen) >= min(len(spare), _MOST_POOLED)
+        or not isinstance(rule, NearestLabel)
+        or is_sparse(rule.rows)
+    ):
+        return model
+    spare[training.source_positions(min(_POOLED_A_LANDMARK * len(chosen), _MOST_POOLED))] = True
+    spare[chosen] = False
+    if not spare.any():
         return model
     rows, landmarks = np.asarray(features(training.source.subset(spare))), double(rule.rows)
     cells = to_numpy(NeighborIndex(like(landmarks, reference)).closest(like(rows, reference)))

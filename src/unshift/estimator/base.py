@@ -2,11 +2,11 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, is_regressor
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,12 +14,35 @@ from unshift.core.backend import Array, is_sparse, stack_rows
 from unshift.estimator.devices import placement, usable_device
 from unshift.estimator.domains import as_sample_domain, as_source_ids, as_target_ids
 from unshift.estimator.labels import as_labels
+from unshift.estimator.predictions import Predictions
+from unshift.estimator.rounds import Rounds
 from unshift.estimator.rows import Rows, as_rows, check_same_columns, paired_rows
 from unshift.estimator.training import Training
-from unshift.model.predictors import FittedMap
+from unshift.model.errors import Errors
+from unshift.model.predictors import Predictor
 from unshift.model.steps import ANY_TARGET
 
+LANDMARKS = 10_000
 ROUTED = {"sample_domain": True, "allow_source": True}
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A model on the host, and what its fit found on the way. `rounds` ran on the `target_rows`."""
+
+    model: Predictor
+    rounds: Rounds = field(default_factory=Rounds)
+    target_rows: Array = field(default_factory=lambda: np.zeros(0, int))
+    errors: dict[int, Errors] = field(default_factory=dict)  # of a quantity, by target id
+    is_adapted: bool = True
+    choices: tuple[dict[str, str], ...] = ()
+    evidence: dict[str, float] = field(default_factory=dict)
+    attributes: dict[str, Any] = field(default_factory=dict)  # more fitted ones for the estimator
+
+
+def choice(decision: str, chosen: str, reason: str) -> dict[str, str]:
+    """Return an item of a fit's `choices`."""
+    return {"decision": decision, "choice": chosen, "reason": reason}
 
 
 class DomainEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
@@ -43,6 +66,10 @@ class DomainEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     @abstractmethod
     def _train(self, training: Training) -> Self:
         """Fit, and set the fitted attributes."""
+
+    @abstractmethod
+    def _predictions(self, rows: Rows | None, ids: Array, is_given: Array) -> Predictions:
+        """Return the predictions for rows of the domains `ids` or, for None, those of the fitted target."""
 
     def _training_rows(self, *domains: Any) -> tuple[Rows, ...]:
         """Return the source and the target as checked rows, or the one matrix that holds both."""
@@ -82,14 +109,9 @@ class DomainEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         target_domain: Any = None,
     ) -> Training:
         source, target = self._training_rows(X_source, X_target)
-        training = Training(
-            source=source,
-            **self._source_labels(as_labels(y_source, "y_source", len(source)), "y_source"),
-            source_ids=as_source_ids(source_domain, len(source)),
-            target=target,
-            known=None,
-            target_ids=as_target_ids(target_domain, len(target)),
-        )
+        labels = self._source_labels(as_labels(y_source, "y_source", len(source)), "y_source")
+        ids = as_source_ids(source_domain, len(source)), as_target_ids(target_domain, len(target))
+        training = Training.of(source, target, *ids, **labels)
         if y_target is None:
             return training
         return replace(
@@ -115,30 +137,28 @@ class DomainEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
                 "where d < 0 marks them.",
                 stacklevel=2,
             )
-        training = Training(
-            source=rows.subset(is_source),
-            **encoded,
-            source_ids=ids[is_source],
-            target=None if is_source.all() else rows.subset(~is_source),
-            known=None,
-            target_ids=ids[~is_source],
+        target = None if is_source.all() else rows.subset(~is_source)
+        return self._train(
+            Training.of(rows.subset(is_source), target, ids[is_source], ids[~is_source], **encoded)
         )
-        return self._train(training)
 
-    def _keep_model(self, model: FittedMap, training: Training) -> None:
-        self.model_ = model
-        self.n_features_in_ = training.source.width
-        self.n_features_out_ = model.features(np.zeros((1, training.source.width)), ANY_TARGET).shape[1]
-        self.__dict__.pop("feature_names_in_", None)
-        if training.columns is not None:
-            self.feature_names_in_ = training.columns
+    def _keep(self, fit: Fit, training: Training) -> None:
+        """Replace the fitted attributes of any earlier fit."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        self.model_, self.n_features_in_ = fit.model, training.source.width
+        self.n_features_out_ = fit.model.features(np.zeros((1, training.source.width)), ANY_TARGET).shape[1]
+        names = training.target.columns if training.source.columns is None else training.source.columns
+        if names is not None:
+            self.feature_names_in_ = names
+        self.__dict__.update(fit.attributes)
 
-    def _apply(self, model: FittedMap, output: str, rows: Rows, domain: int) -> Array:
+    def _apply(self, model: Predictor, output: str, rows: Rows, domain: int) -> Array:
         """Return the result of the model's method `output` for rows of one domain."""
         place = placement(usable_device(getattr(self, "device", None)), model.needs_host)
         return rows.apply(model, lambda placed, block: getattr(placed, output)(block, domain), place)
 
-    def _by_domain(self, model: FittedMap, output: str, rows: Rows, ids: Array) -> Array:
+    def _by_domain(self, model: Predictor, output: str, rows: Rows, ids: Array) -> Array:
         ids = np.where((ids < 0) & ~np.isin(ids, model.target_ids), ANY_TARGET, ids)
         parts = [self._apply(model, output, rows.subset(ids == i), int(i)) for i in np.unique(ids)]
         if len(parts) == 1:
@@ -154,6 +174,21 @@ class DomainEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         return self._by_domain(
             self.model_, output, rows, as_sample_domain(sample_domain, len(rows), ANY_TARGET)
         )
+
+    def predictions(self, X: Any = None, sample_domain: Any = None) -> Predictions:
+        """Return the answers for the rows `X` as one record. Without `X`, they are the fitted target's."""
+        check_is_fitted(self, "model_")
+        if X is not None:
+            rows = self._new_rows(X)
+            ids = as_sample_domain(sample_domain, len(rows), ANY_TARGET)
+            return self._predictions(rows, ids, self._is_given(rows))
+        n_rows = len(self.target_predictions_ if is_regressor(self) else self.target_labels_)
+        ids = as_sample_domain(getattr(self, "target_ids_", None), n_rows, ANY_TARGET)
+        return self._predictions(None, ids, np.isin(np.arange(n_rows), getattr(self, "given_rows_", ())))
+
+    def _is_given(self, rows: Rows) -> Array:
+        """Mark the rows whose label the fit was given, and their copies."""
+        return np.zeros(len(rows), bool)
 
     def transform(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> Array:
         """Return the adapted features. Pass `sample_domain=1` for source rows."""

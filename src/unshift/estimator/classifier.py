@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from inspect import cleandoc
 from textwrap import dedent
 from typing import Any, ClassVar, Literal, Self
@@ -11,7 +11,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from unshift.core.backend import Array
-from unshift.estimator.base import ROUTED, DomainEstimator
+from unshift.core.rows import to_shares
+from unshift.estimator.base import LANDMARKS, ROUTED, DomainEstimator, Fit
 from unshift.estimator.devices import check_device
 from unshift.estimator.domains import as_sample_domain
 from unshift.estimator.labels import (
@@ -27,10 +28,9 @@ from unshift.estimator.labels import (
 )
 from unshift.estimator.parameters import Count, Device, Seed, Verbosity, check_parameters, draw_seed
 from unshift.estimator.pipelines import refuse_later_learner
-from unshift.estimator.rounds import Rounds
-from unshift.estimator.rows import is_dask
+from unshift.estimator.predictions import Predictions
+from unshift.estimator.rows import Rows, computed, is_dask
 from unshift.estimator.training import Training
-from unshift.model.predictors import Predictor
 
 # With very many classes the budget grows, at a cost in time, so that each class keeps a usable mean.
 _LANDMARKS_A_CLASS = 20
@@ -61,6 +61,8 @@ _SHARED_DOCS = """
         The predicted class of each target row, in input order.
     target_proba_ : ndarray of shape (n_target, n_classes)
         The class probabilities of each target row.
+    target_shares_ : ndarray of shape (n_classes,)
+        The mean of those probabilities.
     history_ : list of dict
         One record per round, with the share of target labels that "changed".
     target_rows_ : ndarray
@@ -70,16 +72,6 @@ _SHARED_DOCS = """
     model_ : object
         The fitted maps and classifier, held as plain arrays.
     """
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """A model on the host, its rounds, and the positions of the target rows that they ran on."""
-
-    model: Predictor
-    rounds: Rounds
-    target_rows: Array
-    attributes: dict[str, Any] = field(default_factory=dict)  # more fitted ones for the estimator
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -92,7 +84,7 @@ class DomainClassifier(ClassifierMixin, DomainEstimator):
     random_state: Seed | None = 0
     verbose: Verbosity = False
 
-    _landmarks: ClassVar[int] = 10_000
+    _landmarks: ClassVar[int] = LANDMARKS
 
     __metadata_request__predict_proba: ClassVar = ROUTED
 
@@ -104,7 +96,7 @@ class DomainClassifier(ClassifierMixin, DomainEstimator):
             cls.__doc__ = "".join([own, shared, *rest])
 
     @abstractmethod
-    def _learn(self, training: Training, budget: int | None, seed: int) -> Fitted:
+    def _learn(self, training: Training, budget: int | None, seed: int) -> Fit:
         """Fit a model. `budget` is the number of landmarks that stand in for a larger domain."""
 
     @property
@@ -124,46 +116,39 @@ class DomainClassifier(ClassifierMixin, DomainEstimator):
         check_parameters(self)
         check_device(self.device)
         classes = with_unknown(training.classes, self._unknown)
-        n_classes = len(classes)
-        fitted = self._learn(training, *self._budget_and_seed(n_classes))
-        model = fitted.model
-
-        probabilities = np.empty((0, n_classes))
-        if training.target is not None:
-            probabilities = self._by_domain(model, "probabilities", training.target, training.target_ids)
-        if training.known is not None and (training.known >= 0).any():
+        fit = self._learn(training, *self._budget_and_seed(len(classes)))
+        probabilities = np.empty((0, len(classes)))
+        if training.has_target:
+            probabilities = self._by_domain(fit.model, "outputs", training.target, training.target_ids)
+        if (training.known >= 0).any():
             given = training.known[:, None]
-            probabilities = np.where(given >= 0, given == np.arange(n_classes), probabilities)
-        labels = classes[self._target_indices(probabilities)]
-        self._keep_model(model, training)
-        self.classes_ = classes
-        self.target_proba_, self.target_labels_ = probabilities, labels
-        self.source_counts_ = np.bincount(training.y, minlength=n_classes)
-        self.__dict__.update(fitted.attributes)
-        self._keep_rounds(fitted.rounds, fitted.target_rows[: len(labels)])
+            probabilities = np.where(given >= 0, given == np.arange(len(classes)), probabilities)
+        # For Dask input, this is the fit's one pass that labels the target.
+        indices, totals = computed(probabilities.argmax(axis=1), probabilities.sum(axis=0))
+        self._keep(fit, training)
+        self.classes_, self.source_counts_ = classes, np.bincount(training.y, minlength=len(classes))
+        self.target_proba_, self.target_labels_ = probabilities, classes[indices]
+        self.target_shares_ = to_shares(totals[None])[0]
+        order = np.argsort(fit.target_rows[: len(indices)])
+        self.target_rows_, self.history_ = fit.target_rows[order], fit.rounds.history()
+        labels = [labels[order] for labels in fit.rounds.labels()]
+        self.round_labels_ = np.array(labels, np.int32).reshape(len(labels), len(order))
         return self
 
     def _budget_and_seed(self, n_classes: int) -> tuple[int | None, int]:
         usual = max(self._landmarks, _LANDMARKS_A_CLASS * n_classes)
         return usual if self.max_rows == "auto" else self.max_rows, draw_seed(self.random_state)
 
-    def _predicted_indices(self, probabilities: Array) -> Array:
-        """Return the classes that `predict` gives to rows with these probabilities, as indices."""
-        return np.asarray(probabilities.argmax(axis=1))
-
-    def _target_indices(self, probabilities: Array) -> Array:
-        """Return each target row's class. For Dask input, this is the fit's one pass that labels them."""
-        return self._predicted_indices(probabilities)
-
-    def _keep_rounds(self, rounds: Rounds, target_rows: Array) -> None:
-        order = np.argsort(target_rows)
-        self.target_rows_, self.history_ = target_rows[order], rounds.history()
-        labels = [labels[order] for labels in rounds.labels()]
-        self.round_labels_ = np.array(labels, np.int32).reshape(len(labels), len(order))
+    def _predictions(self, rows: Rows | None, ids: Array, is_given: Array) -> Predictions:
+        if rows is None:
+            confidence = self.target_proba_.max(axis=1)
+            return Predictions(self.target_labels_, is_given, self.classes_, confidence, self.target_proba_)
+        probabilities = np.asarray(self._by_domain(self.model_, "outputs", rows, ids))
+        return Predictions.of_classes(self.classes_, probabilities, is_given)
 
     def predict_proba(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> Array:
         """Return class probabilities. Rows are target rows unless `sample_domain` says otherwise."""
-        return self._for_new_rows("probabilities", X, sample_domain)
+        return self._for_new_rows("outputs", X, sample_domain)
 
     def predict(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> Array:
         """Return the most probable class of each row."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from unshift.core.backend import Array, dense, stack_rows
 from unshift.estimator.rows import ModelOutput, Rows, as_matrix, column_names, not_a_matrix
-from unshift.model.predictors import FittedMap
+from unshift.model.predictors import Predictor
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class DaskRows(Rows):
         """Return each chunk's place among these rows, and the task that makes it `Rows` on a worker."""
         parts, start, first_row = [], 0, 0
         settings = dask.delayed(
-            _Holder(Rows(np.empty((0, 0)), self.name, self.columns, repair=self.repair)), traverse=False
+            _Holder(Rows(np.empty((0, 0)), self.name, self.columns, fill=self.fill)), traverse=False
         )
         for chunk, size in zip(self.matrix.to_delayed().ravel(), self.matrix.chunks[0], strict=True):
             positions = None
@@ -60,7 +60,7 @@ class DaskRows(Rows):
                 tasks.append(rows.at(ascending[low:high] - place.start))
         return stack_rows(list(dask.compute(*tasks)))[np.searchsorted(ascending, indices)]
 
-    def apply(self, model: FittedMap, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
+    def apply(self, model: Predictor, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
         example = dense(output(model, np.zeros((1, self.width))))
         # One task holds the model, so it travels to each worker once.
         shared = dask.delayed(_Holder(model), traverse=False)

@@ -83,7 +83,7 @@ def stack_domains(
         type(X_source) is type(X_target) and type(X_source).__name__ == "DataFrame" and not is_dask(X_source)
     )
     if frames and list(X_source.columns) == list(X_target.columns) and len(X_source) and len(X_target):
-        # Frames may still hold text or gaps that an earlier pipeline step will deal with.
+        # Frames may still hold text or missing values that an earlier pipeline step will deal with.
         X, n_source = _stack_frames(X_source, X_target), len(X_source)
     else:
         source, target = paired_rows(X_source, X_target)

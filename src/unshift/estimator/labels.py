@@ -180,12 +180,14 @@ def _vary_smoothly(counts: Array) -> bool:
     return bool(np.ptp(sizes) > np.log(5) and np.mean(np.diff(sizes) ** 2) < sizes.var() / 2)
 
 
-def as_quantities(labels: Array, name: str, positions: Array | None = None, gaps: bool = False) -> Array:
-    """Return labels as floats. With `gaps`, None and NaN pass as NaN. `positions` numbers rows in errors."""
+def as_quantities(
+    labels: Array, name: str, positions: Array | None = None, with_missing: bool = False
+) -> Array:
+    """Return labels as floats. `with_missing` lets None and NaN pass. `positions` numbers rows in errors."""
     if labels.dtype.kind not in "fiubOUT":
         raise ValueError(f"Unknown label type: {name} should hold real numbers, not {labels.dtype}.")
     values = pd.to_numeric(pd.Series(labels), errors="coerce").to_numpy(float, na_value=np.nan)
-    bad = np.flatnonzero(~np.isfinite(values) & ~(gaps & pd.isna(labels)))
+    bad = np.flatnonzero(~np.isfinite(values) & ~(with_missing & pd.isna(labels)))
     if len(bad):
         label, row = labels[bad[:1]].tolist()[0], bad[0] if positions is None else positions[bad[0]]
         advice = "Every source row needs a label." if pd.isna(label) else "Labels must be finite numbers."

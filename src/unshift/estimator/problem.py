@@ -22,7 +22,7 @@ from unshift.core.logistic import fit_logistic
 from unshift.core.neighbors import nearest
 from unshift.core.principal import principal_axes
 from unshift.core.rows import merge_repeats, squared_norms
-from unshift.core.sampling import evenly_spaced
+from unshift.core.sampling import evenly_spaced, held_out_rows
 from unshift.estimator.external import ExternalClassifier
 from unshift.model.predictors import Model
 from unshift.model.rules import NearestLabel, Rule, Softmax
@@ -85,6 +85,11 @@ class Problem:
             (int(i), self.X[start : start + count])
             for i, start, count in zip(ids, starts, counts, strict=True)
         ]
+
+    def held_out_rows(self, n_folds: int) -> list[Array]:
+        """Return the positions of each fold's source rows."""
+        copies = np.cumsum(~to_numpy(self.repeats[: self.n_source]))
+        return held_out_rows(copies, to_numpy(self.y), n_folds)
 
     def with_known_as_source(self) -> "Problem":
         """Return the problem with each labelled target row copied to the source. No `ByDomain` may follow."""

@@ -10,7 +10,7 @@ from unshift.core.backend import Array, to_numpy
 
 
 class Rounds:
-    def __init__(self, name: str, verbose: bool, tolerance: float = 0.0) -> None:
+    def __init__(self, name: str = "", verbose: bool = False, tolerance: float = 0.0) -> None:
         self._tolerance = tolerance
         self._name = name
         self._verbose = verbose
@@ -37,10 +37,6 @@ class Rounds:
         """
         self._labels.append(labels)
         self._figures.append(figures)
-
-    def sibling(self, name: str, tolerance: float = 0.0) -> "Rounds":
-        """Return an empty record for a trial run."""
-        return Rounds(f"{self._name}: {name}", self._verbose, tolerance)
 
     def relabelled(self, classes: Array) -> "Rounds":
         """Return the record with each label replaced by its entry in `classes`."""

@@ -1,7 +1,8 @@
 """Users' matrices, checked and read in blocks without a copy of the whole."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self, TypeGuard
 
 import numpy as np
@@ -22,18 +23,10 @@ from unshift.core.backend import (
     to_numpy,
 )
 from unshift.core.parallel import map_blocks
-from unshift.model.predictors import FittedMap
+from unshift.model.predictors import Predictor
 from unshift.model.steps import Step
 
-ModelOutput = Callable[[FittedMap, Array], Array]
-
-
-@dataclass(frozen=True, eq=False)
-class NamedMatrix:
-    """A matrix with names for its columns. Unlike a frame, it may be sparse and is never encoded."""
-
-    matrix: Array
-    column_names: list[str]
+ModelOutput = Callable[[Predictor, Array], Array]
 
 
 def column_labels(X: Any) -> list[Any]:
@@ -51,6 +44,15 @@ def is_dask(X: object) -> TypeGuard[Any]:
     return hasattr(X, "__dask_graph__")
 
 
+def computed(*arrays: Array) -> tuple[Array, ...]:
+    """Return arrays in memory. Dask's are computed together, in one pass."""
+    if not any(map(is_dask, arrays)):
+        return arrays
+    import dask
+
+    return dask.compute(*arrays)
+
+
 def _not_numbers(name: str, columns: list[Any]) -> ValueError:
     return ValueError(f"{name} has columns that are not numbers: {columns}. Encode or drop them.")
 
@@ -62,8 +64,6 @@ def not_a_matrix(name: str, shape: tuple[int, ...]) -> ValueError:
 
 def as_matrix(X: Any, name: str) -> Array:
     """Return an array, CSR array or tensor, of whatever numeric type X has."""
-    if isinstance(X, NamedMatrix):
-        X = X.matrix
     if is_torch_array(X):
         if X.ndim != 2 or X.shape[1] == 0:
             raise not_a_matrix(name, X.shape)
@@ -107,9 +107,9 @@ def as_float(X: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Some rows of a matrix: those at `positions`, or all.
+    """One domain: the rows of a matrix at `positions`, or all.
 
-    With `repair`, the matrix may have gaps. A fit sees the rows after that step; a model fills its own.
+    With `fill`, the matrix may have missing values. A fit sees the rows after that step; a model has its own.
     """
 
     matrix: Array
@@ -117,9 +117,10 @@ class Rows:
     columns: Array | None = None
     positions: Array | None = None
     first_row: int = 0
-    repair: Step | None = None
+    fill: Step | None = None
     encoder: Any = None  # what made the matrix from a frame
     sample_shape: tuple[int, ...] = ()  # of each row before it was flattened, for a network
+    origin: Array = field(default_factory=lambda: np.zeros(0, int))  # of a sample: its rows' positions
 
     def __len__(self) -> int:
         return int(self.matrix.shape[0] if self.positions is None else len(self.positions))
@@ -140,25 +141,40 @@ class Rows:
 
     def keys(self, direction: Array) -> Array:
         """Return one number a row, which depends on its values alone."""
-        take = self._take if self.repair is None else self.at
+        take = self._take if self.fill is None else self.at
         keys = map_blocks(lambda rows: self._keys(rows, take(rows), direction), self._blocks(), self.matrix)
         return to_numpy(stack_rows(keys))
 
     def at(self, indices: slice | Array) -> Array:
         rows = as_float(self._take(indices))
-        return rows if self.repair is None else self.repair(rows)
+        return rows if self.fill is None else self.fill(rows)
 
-    def with_gaps(self, indices: Array) -> Array:
-        return replace(self, repair=None).at(indices)
+    def unfilled(self, indices: Array) -> Array:
+        return replace(self, fill=None).at(indices)
 
-    def apply(self, model: FittedMap, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
+    def sample(self, indices: Array) -> "Rows":
+        """Return those rows in memory."""
+        matrix = self.unfilled(indices)
+        return Rows(matrix, self.name, self.columns, fill=self.fill, encoder=self.encoder, origin=indices)
+
+    @cached_property
+    def filled(self) -> Array:
+        """All the rows of a sample."""
+        return self.at(slice(None))
+
+    @cached_property
+    def repeats(self) -> Array:
+        """Which rows of a sample are copies of the row before."""
+        return repeated(self.filled)
+
+    def apply(self, model: Predictor, output: ModelOutput, place: Callable[[Array], Array]) -> Array:
         """Return `output(model, block)` for all rows, computed wherever `place` puts a block."""
         example = place(self.at(slice(0, 1)))
         placed, blocks = model.beside(example), self._blocks(example)
 
         def compute(rows: slice) -> Array:
             block = double(place(as_float(self._take(rows))))
-            self._keys(rows, block if self.repair is None else self.at(rows), np.ones(self.width))
+            self._keys(rows, block if self.fill is None else self.at(rows), np.ones(self.width))
             return to_numpy(output(placed, block))
 
         if len(blocks) == 1 or is_sparse(first := compute(slice(0, 1))):
@@ -198,6 +214,12 @@ class Rows:
         )
 
 
+def repeated(X: Array) -> Array:
+    unequal = X[1:] != X[:-1]
+    differs = unequal.sum(axis=1) > 0 if is_sparse(unequal) else to_numpy(unequal.any(axis=1))
+    return np.concatenate([[False], ~differs])
+
+
 def check_same_columns(expected: Any, given: Any, names: tuple[str, str]) -> None:
     if expected is None or given is None or list(expected) == list(given):
         return
@@ -223,6 +245,8 @@ def check_paired_columns(X_source: Any, X_target: Any, widths: tuple[int, int]) 
 
 
 def as_rows(X: Any, name: str) -> Rows:
+    if isinstance(X, Rows):
+        return replace(X, name=name)
     if is_dask(X):
         from unshift.estimator.dask_rows import DaskRows
 

@@ -1,8 +1,7 @@
-"""From checked input to the rows that a fit runs on."""
+"""The task of a fit, and the one way to sample it."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from array_api_compat import is_torch_array
@@ -12,176 +11,134 @@ from unshift.core.outliers import gross_outliers
 from unshift.core.sampling import choose_landmarks, sampling_fractions
 from unshift.estimator.devices import placement
 from unshift.estimator.problem import Problem
-from unshift.estimator.rows import Rows
+from unshift.estimator.rows import Rows, repeated
 from unshift.estimator.scaling import DENSE_FROM
-from unshift.model.steps import KeepColumns, Layout
+from unshift.model.steps import TARGET, KeepColumns, Layout
 
 # A rare class keeps this many landmarks, though that overstates its prior.
 _ROWS_A_STRATUM = 10
 _VERY_WIDE = 20_000
-# Pooling more rows into each landmark helps 1-NN, at the cost of a search for each.
-_POOLED_A_LANDMARK, _MOST_POOLED = 5, 50_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Training:
-    """Everything that `adapt` or `fit` was given. `y` and `known` index `classes`.
+    """Everything that `adapt` or `fit` was given, or a sample of it. `y` and `known` index `classes`.
 
     `known` is -1 where no label was given, and one past the classes for a class that the source lacks.
     A quantity has a single class. Its labels are in `values`, and in `known_values` where they are given.
+    Without `has_target`, the source stands in for the target.
+
+    Samples are chosen and sorted by the rows' keys, so that the order of the input cannot change a result.
     """
 
     source: Rows
+    target: Rows
+    source_ids: Array
+    target_ids: Array
+    known: Array
     classes: Array
     y: Array
-    source_ids: Array
-    target: Rows | None
-    known: Array | None
-    target_ids: Array
-    target_names: dict[int, str] = field(default_factory=dict)
     values: Array | None = None
     known_values: Array | None = None
-
-    @property
-    def columns(self) -> Array | None:
-        return self.target.columns if self.source.columns is None and self.target else self.source.columns
-
-    def for_target(self, target_id: int) -> "Training":
-        """Return the task with only one of its targets."""
-        return self.with_target_rows(np.flatnonzero(self.target_ids == target_id))
-
-    def with_target_rows(self, positions: Array) -> "Training":
-        """Return the task with only those target rows, in the order that they had."""
-        assert self.target is not None
-        rows = np.bincount(positions, minlength=len(self.target)) > 0
-        parts: dict[str, Any] = {
-            name: _part(getattr(self, name), rows) for name in ("known", "known_values", "target_ids")
-        }
-        return replace(self, target=self.target.subset(rows), **parts)
-
-    def with_source_rows(self, positions: Array) -> "Training":
-        rows = np.bincount(positions, minlength=len(self.y)) > 0
-        parts: dict[str, Any] = {
-            name: _part(getattr(self, name), rows) for name in ("y", "values", "source_ids")
-        }
-        return replace(self, source=self.source.subset(rows), **parts)
-
-
-def _part(array: Array | None, rows: Array) -> Array | None:
-    return None if array is None else array[rows]
-
-
-@dataclass(frozen=True)
-class Sample:
-    positions: Array
-    rows: Array
-
-    def at(self, indices: Array) -> "Sample":
-        return Sample(self.positions[indices], self.rows[like(indices, self.rows)])
-
-    def without_outliers(self, labels: Array) -> "Sample":
-        """Drop gross outliers, unless they are all the rows that have their label."""
-        far, labels = to_numpy(gross_outliers(self.rows)), labels[self.positions]
-        far = far & np.isin(labels, labels[~far]) if far.any() else far
-        return self.at(np.flatnonzero(~far)) if far.any() else self
-
-    def repeats(self) -> Array:
-        unequal = self.rows[1:] != self.rows[:-1]
-        differs = unequal.sum(axis=1) > 0 if is_sparse(unequal) else to_numpy(unequal.any(axis=1))
-        return np.concatenate([[False], ~differs])
-
-
-@dataclass(frozen=True)
-class Landmarks:
-    """The rows that stand in for each domain. A small domain keeps all its rows.
-
-    They are sorted by value either way, so that the order of the input cannot change the result.
-    """
-
-    training: Training
-    budget: int | None
-    rng: np.random.Generator
-    direction: Array
-    source_keys: Array
+    has_target: bool = True
+    target_names: dict[int, str] = field(default_factory=dict)  # by id, where there are several
+    source_keys: Array = field(default_factory=lambda: np.zeros(0))
+    target_keys: Array = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
-    def of(cls, training: Training, budget: int | None, rng: np.random.Generator) -> "Landmarks":
-        direction = rng.standard_normal(training.source.width)
-        keys = training.source.keys(direction)
-        if training.values is not None:  # copies of a row are ordered by their labels
-            keys = np.argsort(np.lexsort((training.values, keys)))
-        return cls(training, budget, rng, direction, keys)
-
-    @cached_property
-    def source(self) -> Sample:
-        return self.source_sample(self.budget)
-
-    @cached_property
-    def target(self) -> Sample:
-        chosen = self.target_positions()
-        return Sample(chosen, (self.training.target or self.training.source).at(chosen))
-
-    def target_positions(self) -> Array:
-        """Labelled rows are all kept, beside the budget. Without a target, the source stands in."""
-        known, rows = self.known, self.training.target or self.training.source
-        fractions = np.ones(known.max() + 2)
-        fractions[0] = min((self.budget or len(known)) / max(int(np.sum(known < 0)), 1), 1)
-        return choose_landmarks(rows.keys(self.direction), known + 1, fractions)
-
-    @cached_property
-    def known(self) -> Array:
-        """Each target row's given class, or -1."""
-        training = self.training
-        return (
-            np.full(len(training.target or training.source), -1) if training.known is None else training.known
+    def of(
+        cls, source: Rows, target: Rows | None, source_ids: Array, target_ids: Array, **labels: Any
+    ) -> Self:
+        """Return the task without any target label."""
+        has_target, ids = target is not None, np.unique(target_ids)[::-1].tolist()
+        if target is None:
+            target, target_ids = source, np.full(len(source), TARGET)
+        names = {i: str(i) for i in ids} if len(ids) > 1 else {}
+        known = np.full(len(target), -1)
+        return cls(
+            source, target, source_ids, target_ids, known, **labels, has_target=has_target, target_names=names
         )
 
-    def source_sample(self, count: int | None) -> Sample:
-        chosen = self.source_positions(count)
-        return Sample(chosen, self.training.source.at(chosen))
+    @property
+    def is_quantity(self) -> bool:
+        return self.values is not None
 
-    def spare(self) -> Array:
-        """Mark a further sample of the source rows, which are not landmarks."""
-        chosen, spare = self.source.positions, np.zeros(len(self.source_keys), bool)
-        if len(chosen) < min(len(spare), _MOST_POOLED):
-            spare[self.source_positions(min(_POOLED_A_LANDMARK * len(chosen), _MOST_POOLED))] = True
-            spare[chosen] = False
-        return spare
+    def with_target_rows(self, is_kept: Array) -> "Training":
+        """Return the task with only those target rows, as one target."""
+        if not is_kept.any():
+            labels = {"classes": self.classes, "y": self.y, "values": self.values}
+            return self.of(self.source, None, self.source_ids, self.target_ids[:0], **labels)
+        kept = self._at(is_kept, "target_ids", "known", "known_values")
+        return replace(self, target=self.target.subset(is_kept), target_names={}, **kept)
 
-    def problem(self, drop_outliers: bool, device: Any) -> tuple[Problem, Array]:
-        """Return both domains' landmarks on `device`, and the positions of the target's."""
-        training, source, target, known = self.training, self.source, self.target, self.known
-        if drop_outliers:
-            # Each labelled target row counts as a class of its own here, so that it stays.
-            own_class = np.where(known < 0, -1, np.arange(len(known)))
-            source, target = source.without_outliers(training.y), target.without_outliers(own_class)
+    def with_keys(self, rng: np.random.Generator) -> Self:
+        """Return the task ready to be sampled. This reads every row once."""
+        direction = rng.standard_normal(self.source.width)
+        return replace(self, source_keys=self.source.keys(direction), target_keys=self.target.keys(direction))
 
-        X = stack_on(device, source.rows, target.rows)
+    def source_positions(self, count: int | None) -> Array:
+        """Return about that many rows, with some of every class of every source, source after source."""
+        keys, numbers = self.source_keys, np.unique(self.source_ids, return_inverse=True)[1]
+        if self.values is not None:  # copies of a row are ordered by their labels
+            keys = np.argsort(np.lexsort((self.values, keys)))
+        strata = numbers * len(self.classes) + self.y
+        chosen = choose_landmarks(keys, strata, sampling_fractions(strata, count, _ROWS_A_STRATUM))
+        return chosen[np.argsort(numbers[chosen], kind="stable")]
+
+    def target_positions(self, count: int | None) -> Array:
+        """Return that many unlabelled rows, and all whose label was given."""
+        fractions = np.ones(self.known.max() + 2)
+        fractions[0] = min((count or len(self.known)) / max(int(np.sum(self.known < 0)), 1), 1)
+        return choose_landmarks(self.target_keys, self.known + 1, fractions)
+
+    def sample_source(self, count: int | None) -> Self:
+        """Return the task with `source_positions` in memory as its source."""
+        rows = self.source_positions(count)
+        kept = self._at(rows, "source_ids", "source_keys", "y", "values")
+        return replace(self, source=self.source.sample(rows), **kept)
+
+    def sample_target(self, count: int | None) -> Self:
+        """Return the task with `target_positions` in memory as its target."""
+        rows = self.target_positions(count)
+        kept = self._at(rows, "target_ids", "target_keys", "known", "known_values")
+        return replace(self, target=self.target.sample(rows), **kept)
+
+    def problem(
+        self, rng: np.random.Generator, exact: bool, drop_outliers: bool, device: Any
+    ) -> tuple[Problem, Array]:
+        """Return a sample of both domains on `device`, and which of its target rows are there."""
+        # Each labelled target row counts as a class of its own here, so that it stays.
+        own_class = np.where(self.known < 0, -1, np.arange(len(self.known)))
+        source, in_source = _usual_rows(self.source.filled, self.y, drop_outliers)
+        target, in_target = _usual_rows(self.target.filled, own_class, drop_outliers)
+        X = stack_on(device, source, target)
         problem = Problem(
             X=X,
-            y=like(training.y[source.positions], X),
-            classes=training.classes,
-            source_ids=training.source_ids[source.positions],
-            known=like(np.where(known < len(training.classes), known, -1)[target.positions], X),
-            repeats=like(np.concatenate([source.repeats(), target.repeats()]), X),
-            rng=self.rng,
-            exact=self.budget is None,
+            y=like(self.y[in_source], X),
+            classes=self.classes,
+            known=like(np.where(self.known < len(self.classes), self.known, -1)[in_target], X),
+            repeats=like(np.concatenate([repeated(source), repeated(target)]), X),
+            rng=rng,
+            exact=exact,
             steps=(Layout(is_sparse(X)),),
-            values=_part(training.values, source.positions),
+            **self._at(in_source, "source_ids", "values"),
         )
         if is_sparse(X) and X.shape[1] > _VERY_WIDE:
             # Hashed text has a million columns, most of them empty, and a projection has a row for each.
             problem = problem.mapped(KeepColumns(np.union1d(X.indices, [0])))
-        return problem, target.positions
+        return problem, in_target
 
-    def source_positions(self, count: int | None) -> Array:
-        training = self.training
-        numbers = np.unique(training.source_ids, return_inverse=True)[1]
-        strata = numbers * len(training.classes) + training.y
-        chosen = choose_landmarks(
-            self.source_keys, strata, sampling_fractions(strata, count, _ROWS_A_STRATUM)
-        )
-        return chosen[np.argsort(numbers[chosen], kind="stable")]
+    def _at(self, rows: Array, *names: str) -> dict[str, Any]:
+        return {name: array[rows] for name in names if (array := getattr(self, name)) is not None}
+
+
+def _usual_rows(X: Array, labels: Array, drop_outliers: bool) -> tuple[Array, Array]:
+    """Return and mark the rows that are no gross outliers, or are all the rows that have their label."""
+    is_far = to_numpy(gross_outliers(X)) if drop_outliers else np.zeros(len(labels), bool)
+    if not is_far.any():
+        return X, ~is_far
+    is_kept = ~(is_far & np.isin(labels, labels[~is_far]))
+    return X[like(np.flatnonzero(is_kept), X)], is_kept
 
 
 def stack_on(device: Any, *domains: Array) -> Array:

@@ -18,6 +18,7 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet
 import scipy.sparse
 
+from unshift.estimator.predictions import Predictions
 from unshift.io import cells
 from unshift.io.atomic import STANDARD_STREAM, StrPath, atomic_write
 from unshift.io.table import BLOCK_CELLS
@@ -42,45 +43,32 @@ def check_format(path: StrPath | None, suffixes: tuple[str, ...] = TABLE_SUFFIXE
         raise ValueError(f"An Excel sheet holds {_SHEET_ROWS:,} rows at most. Write CSV or Parquet.")
 
 
-def class_results(
-    classes: np.ndarray,
-    predicted: np.ndarray,
-    proba: np.ndarray,
-    probabilities: bool = False,
-    is_given: np.ndarray | None = None,
+def result_columns(
+    found: Predictions, probabilities: bool = False, marks_given: bool = False
 ) -> dict[str, Any]:
-    """Return the columns `prediction` and `confidence`, and with `probabilities` one for each class.
+    """Return `prediction` with its `confidence`, or with a quantity's `low` and `high` to ten digits.
 
-    `predicted` has indices into `classes`. `is_given` marks the rows whose label the fit was given, so that
-    an audit does not score them.
+    `probabilities` adds a column for each class. `marks_given` adds one for the rows whose label the fit was
+    given, so that an audit does not score them.
     """
-    names = classes.tolist()
+    given = {GIVEN: found.is_given.astype(np.int8)} if marks_given else {}
+    if found.classes is None or found.probabilities is None:
+        columns = np.column_stack(
+            [found.values] if found.intervals is None else [found.values, found.intervals]
+        )
+        decimals = (9 - np.floor(np.log10(abs(columns) + (columns == 0)))).clip(0, 300)
+        rounded = (columns * 10**decimals).round() / 10**decimals
+        return dict(zip(("prediction", "low", "high"), rounded.T, strict=False)) | given
+    names = found.classes.tolist()
     if len(set(map(type, names))) > 1:  # an unknown label may be text among numbers
         names = list(map(str, names))
-    results = {
-        "prediction": pa.array(names).take(predicted),
-        "confidence": proba.max(axis=1).astype(float).round(4),
-        **_given_column(is_given),
-    }
+    predicted = pa.array(names).take(found.probabilities.argmax(axis=1))
+    results = {"prediction": predicted, "confidence": np.asarray(found.confidence, float).round(4), **given}
     if probabilities:
         # Rare classes are ranked by small probabilities, so these keep more digits.
-        columns = np.asarray(proba, float).round(6).T
-        results |= {f"{PROBABILITY}{name}": p for name, p in zip(classes, columns, strict=True)}
+        columns = np.asarray(found.probabilities, float).round(6).T
+        results |= {f"{PROBABILITY}{name}": p for name, p in zip(found.classes, columns, strict=True)}
     return results
-
-
-def quantity_results(
-    values: np.ndarray, intervals: np.ndarray | None, is_given: np.ndarray | None = None
-) -> dict[str, Any]:
-    """Return the columns `prediction` and, if there are intervals, `low` and `high`, to ten digits."""
-    columns = np.column_stack([values] if intervals is None else [values, intervals])
-    decimals = (9 - np.floor(np.log10(abs(columns) + (columns == 0)))).clip(0, 300)
-    rounded = (columns * 10**decimals).round() / 10**decimals
-    return dict(zip(("prediction", "low", "high"), rounded.T, strict=False)) | _given_column(is_given)
-
-
-def _given_column(is_given: np.ndarray | None) -> dict[str, Any]:
-    return {} if is_given is None else {GIVEN: is_given.astype(np.int8)}
 
 
 def prediction_table(

@@ -9,7 +9,7 @@ import numpy as np
 from array_api_compat import is_torch_array
 
 from unshift.core.backend import Array, double, like, to_numpy
-from unshift.core.rows import softmax, to_shares
+from unshift.core.rows import class_means, softmax, to_shares
 from unshift.core.sampling import fingerprints
 from unshift.model.rules import Rule
 from unshift.model.steps import Layout, Steps, apply_steps
@@ -22,11 +22,15 @@ class External:
     """A rule that holds another library's object, and not plain arrays."""
 
 
-class FittedMap(ABC):
-    """What a fit leaves. Each kind is a frozen dataclass of arrays."""
+class Predictor(ABC):
+    """What a fit leaves: one `Model`, or a combination of them."""
 
     @abstractmethod
     def features(self, X: Array, domain: int) -> Array: ...
+
+    @abstractmethod
+    def outputs(self, X: Array, domain: int) -> Array:
+        """Return each class's probability, or one column with the quantity."""
 
     @property
     @abstractmethod
@@ -38,22 +42,15 @@ class FittedMap(ABC):
         """The targets that have a model of their own."""
         return ()
 
-    def on_host(self) -> Self:
-        return on_host(self)
+    def class_indices(self, X: Array, domain: int) -> Array:
+        return self.outputs(X, domain).argmax(axis=1)
+
+    def values(self, X: Array, domain: int) -> Array:
+        return double(self.outputs(X, domain)[:, 0])
 
     def beside(self, reference: Array) -> Self:
         """Return this model, which is on the host, with its arrays where `reference` is."""
         return beside(self, reference)
-
-
-class Predictor(FittedMap):
-    """A fitted classifier: one `Model`, or a combination of them."""
-
-    @abstractmethod
-    def probabilities(self, X: Array, domain: int) -> Array: ...
-
-    def class_indices(self, X: Array, domain: int) -> Array:
-        return self.probabilities(X, domain).argmax(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +62,7 @@ class Model(Predictor):
         # float64 keeps a row's result independent of the block it arrives in.
         return apply_steps(self.steps, double(X), domain)
 
-    def probabilities(self, X: Array, domain: int) -> Array:
+    def outputs(self, X: Array, domain: int) -> Array:
         return self.rule(self.features(X, domain))
 
     @property
@@ -74,41 +71,21 @@ class Model(Predictor):
 
 
 @dataclass(frozen=True, eq=False)
-class Regression(FittedMap):
-    """One number a row. `steps` make the features, and `head` makes a single column of the same input.
-
-    Target rows whose fingerprint is among the sorted `given_keys` keep their entry of `given_values`.
-    """
+class Regression(Predictor):
+    """`steps` make the features, and `head` makes the quantity from the same input."""
 
     steps: Steps
     head: Steps
-    targets: tuple[int, ...] = ()
-    given_keys: Array | None = None
-    given_values: Array | None = None
-
-    @classmethod
-    def ending(cls, model: Model) -> "Regression":
-        """Return the regression whose value is the one column that the model's rule gives."""
-        return cls(model.steps, (*model.steps, model.rule))
 
     def features(self, X: Array, domain: int) -> Array:
         return apply_steps(self.steps, double(X), domain)
 
-    def values(self, X: Array, domain: int) -> Array:
-        values = double(apply_steps(self.head, double(X), domain)[:, 0])
-        if self.given_keys is None or self.given_values is None or domain >= 0:
-            return values
-        keys = fingerprints(X)
-        places = np.searchsorted(self.given_keys, keys).clip(max=len(self.given_keys) - 1)
-        return np.where(self.given_keys[places] == keys, self.given_values[places], values)
+    def outputs(self, X: Array, domain: int) -> Array:
+        return apply_steps(self.head, double(X), domain)
 
     @property
     def needs_host(self) -> bool:
         return True
-
-    @property
-    def target_ids(self) -> tuple[int, ...]:
-        return self.targets
 
 
 def on_host(node: Any) -> Any:
@@ -133,7 +110,7 @@ def _map_arrays(node: Any, function: Callable[[Array], Array]) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class _Around(Predictor):
-    """Changes the probabilities of `model`, and keeps its features."""
+    """Changes the outputs of `model`, and keeps its features."""
 
     model: Predictor
 
@@ -144,6 +121,10 @@ class _Around(Predictor):
     def needs_host(self) -> bool:
         return self.model.needs_host
 
+    @property
+    def target_ids(self) -> tuple[int, ...]:
+        return self.model.target_ids
+
 
 @dataclass(frozen=True, eq=False)
 class Averaged(_Around):
@@ -152,8 +133,8 @@ class Averaged(_Around):
     other: Predictor
     weight: float
 
-    def probabilities(self, X: Array, domain: int) -> Array:
-        own, other = self.model.probabilities(X, domain), self.other.probabilities(X, domain)
+    def outputs(self, X: Array, domain: int) -> Array:
+        own, other = self.model.outputs(X, domain), self.other.outputs(X, domain)
         return (1 - self.weight) * own + self.weight * other
 
     @property
@@ -169,10 +150,10 @@ class Pooled(_Around):
     weights: Array
     offsets: Array
 
-    def probabilities(self, X: Array, domain: int) -> Array:
+    def outputs(self, X: Array, domain: int) -> Array:
         if domain >= 0:
-            return self.model.probabilities(X, domain)
-        each = np.stack([floored_log(member.probabilities(X, domain)) for member in self.members])
+            return self.model.outputs(X, domain)
+        each = np.stack([floored_log(member.outputs(X, domain)) for member in self.members])
         return softmax(np.tensordot(self.weights, each, 1) + self.offsets)
 
     @property
@@ -191,9 +172,9 @@ class WithUnknown(_Around):
 
     detector: Predictor
 
-    def probabilities(self, X: Array, domain: int) -> Array:
-        known = self.model.probabilities(X, domain)
-        unknown = self.detector.probabilities(X, domain)[:, 1:] if domain < 0 else np.zeros((len(known), 1))
+    def outputs(self, X: Array, domain: int) -> Array:
+        known = self.model.outputs(X, domain)
+        unknown = self.detector.outputs(X, domain)[:, 1:] if domain < 0 else np.zeros((len(known), 1))
         # The detector does not know when it errs, and only a given label is certain.
         unknown = unknown.clip(max=0.95)
         return np.hstack([(1 - unknown) * known, unknown])
@@ -209,8 +190,8 @@ class WithPriors(_Around):
 
     factors: Array
 
-    def probabilities(self, X: Array, domain: int) -> Array:
-        probabilities = self.model.probabilities(X, domain)
+    def outputs(self, X: Array, domain: int) -> Array:
+        probabilities = self.model.outputs(X, domain)
         return probabilities if domain >= 0 else reweighted(probabilities, self.factors)
 
 
@@ -220,7 +201,12 @@ def reweighted(probabilities: Array, factors: Array) -> Array:
 
 
 def prior_factors(probabilities: Array, shares: Array, weights: Array | None = None) -> Array:
-    """Return the factor for each class that makes the mean probabilities equal `shares`."""
+    """Return the factor for each class that makes the mean probabilities equal `shares`.
+
+    The shares are of the source's classes. Unknown rows keep theirs.
+    """
+    unknown = np.average(probabilities, axis=0, weights=weights)[len(shares) :]
+    shares = np.append((1 - unknown.sum()) * shares, unknown)
     factors = np.ones(len(shares))
     for _ in range(200):
         found = np.average(reweighted(probabilities, factors), axis=0, weights=weights)
@@ -237,22 +223,20 @@ class WithGivenLabels(_Around):
     scores: Array
 
     @staticmethod
-    def of(model: Predictor, rows: Array, given: Array, n_classes: int) -> Predictor:
-        """`given` is -1 on unlabelled rows. A label says little about its row's unlabelled copies."""
+    def of(model: Predictor, rows: Array, is_given: Array, outputs: Array) -> Predictor:
+        """`outputs` are those of the given rows. A label says little about its row's unlabelled copies."""
         keys = fingerprints(rows)
-        alone = (given >= 0) & ~np.isin(keys, keys[given < 0])
-        if not alone.any():
+        is_alone = ~np.isin(keys[is_given], keys[~is_given])
+        if not is_alone.any():
             return model
-        keys, copies = np.unique(keys[alone], return_inverse=True)
-        votes = np.zeros((len(keys), n_classes))
-        np.add.at(votes, (copies, given[alone]), 1)
-        return WithGivenLabels(model, keys, to_shares(votes))
+        keys, copies = np.unique(keys[is_given][is_alone], return_inverse=True)
+        return WithGivenLabels(model, keys, class_means(outputs[is_alone], copies, len(keys))[0])
 
-    def probabilities(self, X: Array, domain: int) -> Array:
-        probabilities, keys = self.model.probabilities(X, domain), fingerprints(X)
+    def outputs(self, X: Array, domain: int) -> Array:
+        outputs, keys = self.model.outputs(X, domain), fingerprints(X)
         places = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         is_given = (self.keys[places] == keys) & (domain < 0)
-        return np.where(is_given[:, None], self.scores[places], probabilities)
+        return np.where(is_given[:, None], self.scores[places], outputs)
 
     @property
     def needs_host(self) -> bool:
@@ -280,8 +264,8 @@ class ByTarget(_Around):
             return self.model.features(X, domain)
         return self.model.features(apply_steps(steps, double(X), domain), _ALIGNED)
 
-    def probabilities(self, X: Array, domain: int) -> Array:
-        return dict(self.targets).get(domain, self.model).probabilities(X, domain)
+    def outputs(self, X: Array, domain: int) -> Array:
+        return dict(self.targets).get(domain, self.model).outputs(X, domain)
 
     @property
     def needs_host(self) -> bool:

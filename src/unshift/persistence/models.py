@@ -23,9 +23,7 @@ from unshift.io.guards import check_archive, reading
 from unshift.model.predictors import are_certain
 from unshift.persistence.values import decode, encode, method_name
 
-FORMAT_VERSION = 2
-# What an AutoAdapter of format 1 lacks: it was fitted on a matrix, and for one target.
-_NEW_IN_FORMAT_2: dict[str, Any] = {"encoder_": None, "target_domains_": {}, "target_ids_": None}
+FORMAT_VERSION = 3
 _OTHERS = {"auto-regressor": AutoAdapterRegressor, "regressor": AdaptedRegressor, "deep": DeepAdapter}
 _FORMAT = "unshift model"
 _DESCRIPTION = "model.json"
@@ -150,14 +148,29 @@ def load_saved(path: StrPath) -> SavedModel:
                 "errors_" if is_regressor(estimator) else "classes_",
             } <= set(fitted):
                 raise ValueError("its fitted attributes are not an estimator's")
-            if description["version"] == 1 and method == "auto":
-                fitted |= _NEW_IN_FORMAT_2
-                fitted["given_rows_"] = np.flatnonzero(are_certain(fitted["target_proba_"]))
-                fitted["given_keys_"] = np.zeros(0, np.uint64)
+            if method in ("auto", "auto-regressor"):
+                fitted = _migrated(fitted, description["version"])
             estimator.__dict__.update(fitted)
             return SavedModel(
                 estimator, *(decode(description[key], array) for key in ("columns", "reference", "command"))
             )
+
+
+def _migrated(fitted: dict[str, Any], version: int) -> dict[str, Any]:
+    """Return a default's fitted attributes, with those that later formats added."""
+    if version < 2:  # it was fitted on a matrix, and for one target
+        fitted |= {
+            "encoder_": None,
+            "target_domains_": {},
+            "target_ids_": None,
+            "given_keys_": np.zeros(0, np.uint64),
+        }
+        fitted["given_rows_"] = np.flatnonzero(are_certain(fitted["target_proba_"]))
+    if version < 3:
+        fitted["adapted_"] = {
+            item["choice"] for item in fitted["choices_"] if item["decision"] == "adaptation"
+        } != {"none"}
+    return fitted
 
 
 def holds_training_rows(node: Any) -> bool:

@@ -27,7 +27,7 @@ from unshift.estimator.external import ExternalClassifier, ExternalRegressor
 from unshift.io.columns import Columns
 from unshift.model import predictors, rules, steps
 from unshift.model.errors import Errors
-from unshift.model.predictors import Model, Regression
+from unshift.model.predictors import Model, Predictor, Regression
 from unshift.model.rules import Softmax
 from unshift.model.steps import Linear
 from unshift.model.trees import Trees
@@ -149,11 +149,25 @@ def decode(data: Any, array: Callable[[int], np.ndarray]) -> Any:
             )
         case {"method": name, "parameters": parameters}:
             return make_method(name, **decode(parameters, array))
+        case {"type": "Regression", "fields": {"targets": _} as fields}:
+            return _regression_of_format_2(**{key: decode(item, array) for key, item in fields.items()})
         case {"type": name, "fields": fields} if kind := STORABLE.get(name):
             return kind(**{key: decode(item, array) for key, item in fields.items()})
         case dict():
             raise ValueError(f"it holds an unknown kind of value, {data.get('type', list(data))}")
     return data
+
+
+def _regression_of_format_2(
+    steps: Any, head: Any, targets: Any, given_keys: Any, given_values: Any
+) -> Predictor:
+    """It held its targets and given labels itself. Later formats use the same types as for classes."""
+    model: Predictor = Regression(steps, head)
+    if targets:
+        model = predictors.ByTarget(model, tuple((target, model) for target in targets), ())
+    return (
+        model if given_keys is None else predictors.WithGivenLabels(model, given_keys, given_values[:, None])
+    )
 
 
 def method_name(estimator: Any) -> str | None:

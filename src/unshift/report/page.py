@@ -14,10 +14,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 import unshift
 from unshift.diagnostics import Diagnosis, RegressionDiagnosis, diagnose
 from unshift.diagnostics.inspected_model import InspectedModel
-from unshift.diagnostics.quantity import true_values
 from unshift.diagnostics.quantity_audit import figure
-from unshift.encoding.labels import true_labels
 from unshift.estimator.labels import as_objects
+from unshift.estimator.predictions import Predictions
 from unshift.report.inline import plot_url, thumbnail_url
 from unshift.report.predictions import ConfidenceDisplay, ConfusionDisplay, ConvergenceDisplay
 from unshift.report.quantities import ErrorsDisplay, ValuesDisplay
@@ -71,9 +70,8 @@ def render_report(
     str
         One self-contained page.
     """
-    inspected = InspectedModel(model)
-    target = inspected.indexable(X_target, "X_target")
-    n_rows = target.shape[0]
+    inspected = InspectedModel(model, X_source, X_target, source_domain, target_domain)
+    n_rows = inspected.target.shape[0]
     pictures = None if images is None else _one_per_row(images, "images", n_rows)
     ids = _id_columns(ids, pictures, n_rows)
     if diagnosis and diagnosis.n_target != n_rows:
@@ -94,17 +92,27 @@ def render_report(
         )
         d = replace(d, shifted_columns=(diagnosis or d).shifted_columns)
 
-    target_ids = inspected.target_ids(target, target_domain)
+    found, truth = (
+        inspected.predictions(np.arange(n_rows)),
+        inspected.true_labels(y_target, getattr(d, "classes", None)),
+    )
+    is_scored = ~(pd.isna(truth) | found.is_given)
     if inspected.is_regressor:
-        name, content = "quantity.html", _of_quantity(inspected, target, target_ids, y_source, y_target)
+        plots = {"values": plot_url(ValuesDisplay(np.asarray(y_source, float).ravel(), found.values).plot)}
+        if is_scored.any():
+            plots["errors"] = plot_url(ErrorsDisplay(truth[is_scored], found.values[is_scored]).plot)
+        name, content = "quantity.html", {"plots": plots}
     else:
-        name, content = "classes.html", _of_classes(inspected, target, target_ids, d, y_target, ids, pictures)
+        plots = _class_plots(
+            d, inspected.last, found.confidence, truth[is_scored], as_objects(found.values[is_scored])
+        )
+        name, content = "classes.html", {"plots": plots} | _listed_rows(d, found, truth, ids, pictures)
     content["plots"] |= _shift_plots(d, with_columns=images is None)
     page = _template(name).render(
         **content,
         d=d,
         method=type(inspected.last).__name__,
-        adapted=not inspected.is_plain,
+        adapted=not inspected.is_source_only,
         measured=d.measured,
         has_images=images is not None,
         unit="rows" if images is None else "images",
@@ -115,32 +123,14 @@ def render_report(
     return page.encode(errors="replace").decode()  # file names can hold surrogates, which UTF-8 cannot
 
 
-def _of_quantity(
-    inspected: InspectedModel, target: Any, target_ids: Any, y_source: Any, y_target: Any
-) -> dict[str, Any]:
-    predictions = inspected.values(target, np.arange(target.shape[0]), target_ids)
-    plots = {"values": plot_url(ValuesDisplay(np.asarray(y_source, float).ravel(), predictions).plot)}
-    truth = true_values(inspected, target, y_target)
-    if (known := ~np.isnan(truth)).any():
-        plots["errors"] = plot_url(ErrorsDisplay(truth[known], predictions[known]).plot)
-    return {"plots": plots}
-
-
-def _of_classes(
-    inspected: InspectedModel,
-    target: Any,
-    target_ids: Any,
+def _listed_rows(
     d: Diagnosis,
-    y_target: Any,
+    found: Predictions,
+    truth: np.ndarray,
     ids: dict[Any, np.ndarray],
     pictures: np.ndarray | None,
 ) -> dict[str, Any]:
-    n_rows = target.shape[0]
-    answers = inspected.answers(target, np.arange(n_rows), d.classes, target_ids)
-    labels, confidence = d.classes[answers.labels], answers.confidence
-    truth = true_labels(y_target, n_rows, d.classes, inspected.unknown_label)
-    is_scored = ~(pd.isna(truth) | answers.is_given)
-    known, predicted = truth[is_scored], as_objects(labels[is_scored])
+    labels, confidence = found.values, found.confidence
 
     def listed(rows: np.ndarray) -> list[dict[str, Any]]:
         return [
@@ -155,7 +145,6 @@ def _of_classes(
         ]
 
     return {
-        "plots": _class_plots(d, inspected.last, confidence, known, predicted),
         "max_classes": MAX_CLASSES,
         "classes": as_objects(d.classes).tolist(),
         "numbered": not ids,

@@ -1,15 +1,16 @@
 """What `sample`, `audit` and `adapt --target-labels` do with a file of predictions and its sheet."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from unshift.diagnostics.auditing import Audit, audit_predictions
+from unshift.diagnostics.auditing import Audit, audit_classes
 from unshift.diagnostics.quantity_audit import RegressionAudit, audit_values
 from unshift.encoding.words import cell_key, possible_classes
+from unshift.estimator.predictions import Predictions
 from unshift.io import cells
 from unshift.io.atomic import StrPath, check_outputs
 from unshift.io.readers import locate, read_table
@@ -23,19 +24,6 @@ _RESULTS = ("prediction", "confidence", "low", "high")
 _TOO_MANY_TO_SORT_BY_CHANCE = 12
 
 
-@dataclass(frozen=True, eq=False)
-class _Predictions:
-    """The rows of a file that have a prediction. The fields are as the audits take them."""
-
-    listing: Listing
-    is_given: np.ndarray
-    notes: list[str]
-    predicted: np.ndarray  # indices into `classes` or, without any, the values
-    classes: list[str] | None = None
-    probabilities: np.ndarray | None = None
-    intervals: np.ndarray | None = None
-
-
 def sample_file(
     predictions: StrPath, output: StrPath, n_rows: int = 100, seed: int = 0
 ) -> tuple[int, list[str]]:
@@ -46,8 +34,7 @@ def sample_file(
         raise ValueError(
             f"{output} exists, and may hold someone's labels. Choose another name, or delete it."
         )
-    found = _read_predictions(predictions)
-    listing, notes = found.listing, found.notes
+    found, listing, notes = _read_predictions(predictions)
     # The start of one permutation, so that a longer sheet begins with the rows of a shorter one.
     drawn = np.random.default_rng(seed).permutation(np.flatnonzero(~found.is_given))[:n_rows]
     if not len(drawn):
@@ -67,25 +54,15 @@ def audit_file(
     predictions: StrPath, sheet: StrPath, unknown_label: str | None = None, options: ReadOptions | None = None
 ) -> tuple[Audit | RegressionAudit, list[str]]:
     """Return the audit of a file of predictions by a filled sheet, and notes. `options` are the sheet's."""
-    found = _read_predictions(predictions, unknown_label)
-    if found.classes is None or found.probabilities is None:  # a quantity has neither
-        if unknown_label is not None:
-            raise ValueError(f"--unknown is for classes, and {found.listing.name} predicts a quantity.")
-        truth, notes = read_sheet(sheet, found.listing, None, options)
-        errors = audit_values(found.predicted, found.intervals, truth.astype(float), found.is_given)
-        return errors, [*found.notes, *notes]
-    if unknown_label is not None:
-        unknown_label = possible_classes(unknown_label, found.classes)[0]
-    truth, notes = read_sheet(sheet, found.listing, found.classes, options)
-    result = audit_predictions(
-        np.array(found.classes, dtype=object),
-        found.predicted,
-        truth,
-        probabilities=found.probabilities,
-        given_rows=np.flatnonzero(found.is_given),
-        unknown_label=unknown_label,
-    )
-    return result, [*found.notes, *notes]
+    found, listing, notes = _read_predictions(predictions, unknown_label)
+    if found.classes is None and unknown_label is not None:
+        raise ValueError(f"--unknown is for classes, and {listing.name} predicts a quantity.")
+    classes = None if found.classes is None else found.classes.tolist()
+    truth, more_notes = read_sheet(sheet, listing, classes, options)
+    if classes is None:
+        return audit_values(found, truth.astype(float)), [*notes, *more_notes]
+    unknown_label = None if unknown_label is None else possible_classes(unknown_label, classes)[0]
+    return audit_classes(found, truth, unknown_label), [*notes, *more_notes]
 
 
 def with_sheet(
@@ -126,7 +103,10 @@ def _target_labels(task: FileTask, sheet: StrPath, unknown_label: str | None) ->
     return np.array([label if label in known else unknown_label for label in labels], dtype=object), notes
 
 
-def _read_predictions(name: StrPath, unknown_label: str | None = None) -> _Predictions:
+def _read_predictions(
+    name: StrPath, unknown_label: str | None = None
+) -> tuple[Predictions, Listing, list[str]]:
+    """Return the rows of a file that have a prediction, how a sheet finds them, and notes."""
     path, part = locate(name)
     whole = _read_results(path, part)
     prediction, _, low, high = whole.find_all(_RESULTS)
@@ -152,7 +132,7 @@ def _read_predictions(name: StrPath, unknown_label: str | None = None) -> _Predi
     if low and high and not _is_before(table, low, prediction):
         values, *ends = (cells.numbers(table, name) for name in (prediction, low, high))
         listing = traced([f"{value:.6g}" for value in values.tolist()], "prediction", values)
-        return _Predictions(listing, is_given, notes, values, intervals=np.column_stack(ends))
+        return Predictions(values, is_given, intervals=np.column_stack(ends)), listing, notes
     confidence = _chances(table, table.require("confidence"))
     predicted, words = pd.factorize(labels, sort=True)
     keys = [*map(cell_key, words)]
@@ -160,29 +140,27 @@ def _read_predictions(name: StrPath, unknown_label: str | None = None) -> _Predi
         f"{keys[i]} {value:.4f}" for i, value in zip(predicted.tolist(), confidence.tolist(), strict=True)
     ]
     listing = traced(results, "confidence", confidence)
-    found = _Predictions(listing, is_given, notes, predicted, words.tolist(), confidence)
-    return _with_all_classes(found, table, unknown_label)
-
-
-def _with_all_classes(found: _Predictions, table: Table, unknown_label: str | None) -> _Predictions:
-    """Use the table's column of probabilities for each class, if it has them, and add the unknown label."""
-    classes, predicted, notes = list(found.classes or ()), found.predicted, found.notes
-    probabilities = np.asarray(found.probabilities)
+    classes, probabilities = words.tolist(), None
     columns = {name[len(PROBABILITY) :]: name for name in table.names if _is_probability(name)}
     named = [possible_classes(word, columns) for word in classes]
     if all(len(own) == 1 for own in named):
-        classes = list(columns)
-        predicted = np.array([classes.index(own[0]) for own in named])[predicted]
-        probabilities = np.column_stack([_chances(table, name) for name in columns.values()])
+        classes, probabilities = (
+            list(columns),
+            np.column_stack([_chances(table, name) for name in columns.values()]),
+        )
+        predicted, confidence = (
+            np.array([classes.index(own[0]) for own in named])[predicted],
+            probabilities.max(axis=1),
+        )
     elif columns:
         notes.append(
             f"{table.name}: a predicted class has no probability column, so only confidence was used."
         )
     if unknown_label is not None and not possible_classes(unknown_label, classes):
         classes.append(unknown_label)
-        if probabilities.ndim == 2:
-            probabilities = np.pad(probabilities, ((0, 0), (0, 1)))
-    return replace(found, classes=classes, predicted=predicted, probabilities=probabilities)
+        probabilities = None if probabilities is None else np.pad(probabilities, ((0, 0), (0, 1)))
+    names = np.array(classes, dtype=object)
+    return Predictions(names[predicted], is_given, names, confidence, probabilities), listing, notes
 
 
 def _read_results(path: Path, part: str | None) -> Table:

@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from unshift.auto.interface import Automatic
-from unshift.auto.tables import encoded_domains
+from unshift.auto.estimators import Automatic, encoded_domains
 from unshift.diagnostics import diagnose
 from unshift.diagnostics.columns import shifted_columns_of
 from unshift.encoding import Encoded
-from unshift.estimator.regressor import COVERAGE, DomainRegressor
-from unshift.estimator.rows import NamedMatrix
+from unshift.estimator.regressor import DomainRegressor
+from unshift.estimator.rows import as_rows
 from unshift.io.columns import Columns
 from unshift.io.table import listing
-from unshift.io.writers import class_results, prediction_table, quantity_results
-from unshift.workflow.tallies import Predicted, interval_note
+from unshift.io.writers import prediction_table, result_columns
+from unshift.workflow.tallies import Predicted
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,24 +52,14 @@ class FileTask:
 
     def predictions(self, model: Any, probabilities: bool = False) -> pa.Table:
         """Return the table of predictions, given the model that `fit` returned."""
-        given = getattr(model, "given_rows_", ())
-        is_given = np.isin(np.arange(self.X_target.shape[0]), given) if len(given) else None
-        if self.is_quantity:
-            values, ids = model.target_predictions_, getattr(model, "target_ids_", None)
-            results = quantity_results(values, model._intervals(values, COVERAGE, ids), is_given)
-        else:
-            predicted = model._predicted_indices(model.target_proba_)
-            results = class_results(model.classes_, predicted, model.target_proba_, probabilities, is_given)
+        found = model.predictions()
+        results = result_columns(found, probabilities, found.is_given.any())
         return prediction_table(self.all_ids, self.has_values, results, self.unreadable)
 
     def tally(self, model: Any, measured: Any) -> Predicted:
         """Return what the fitted model's predictions add up to."""
         result = Predicted(measured=measured, notes=list(self.notes), unreadable=dict(self.unreadable))
-        if self.is_quantity:
-            result.add_values(model.target_predictions_)
-            result.notes += filter(None, [interval_note(model, getattr(model, "target_ids_", None))])
-        else:
-            result.add_classes(model.target_labels_, model.target_proba_.max(axis=1))
+        result.add(model.predictions())
         return result
 
     def domains_for(self, model: Any) -> tuple[Any, Any]:
@@ -107,7 +96,9 @@ class FileTask:
             known["target_domain"] = self.target_domain
         source, target = self.domains_for(model)
         if self.columns.feature_names and not isinstance(source, Encoded):
-            source = NamedMatrix(source, self.columns.feature_names)
+            source = replace(
+                as_rows(source, "X_source"), columns=np.array(self.columns.feature_names, object)
+            )
         model.adapt(source, self.y_source, target, source_domain=self.source_domain, **known)
         return model
 

@@ -10,20 +10,26 @@ from sklearn import config_context
 from sklearn.base import is_regressor
 from tqdm.auto import tqdm
 
-from unshift.auto.targets import ids_of_targets
+from unshift.auto.estimators import ids_of_targets
 from unshift.diagnostics.drift import DriftMonitor
+from unshift.diagnostics.measured import Measured
+from unshift.diagnostics.quantity_audit import MeasuredErrors
 from unshift.encoding.embedding import Embedding, Runtime
 from unshift.encoding.revisions import pinned
+from unshift.estimator.labels import as_known_or_unknown
+from unshift.estimator.predictions import Predictions
 from unshift.io import cells
 from unshift.io.atomic import StrPath, check_outputs
 from unshift.io.columns import Columns, Repairs
 from unshift.io.readers import is_image_folder, locate, read_blocks
 from unshift.io.table import ReadOptions, Request, Table, listing
-from unshift.io.writers import check_format, feature_tables, prediction_table, table_writer
+from unshift.io.writers import check_format, feature_tables, prediction_table, result_columns, table_writer
+from unshift.model.predictors import are_certain
 from unshift.model.steps import ANY_TARGET
 from unshift.persistence.models import SavedModel, load_saved
 from unshift.workflow.feature_columns import identifiers, obvious_ids
-from unshift.workflow.tallies import ClassTally, Predicted, QuantityTally, check_no_probabilities
+from unshift.workflow.labels import known_labels
+from unshift.workflow.tallies import Predicted, check_no_probabilities
 
 
 @config_context(transform_output="default")
@@ -57,10 +63,8 @@ def predict_file(
 
     result, repairs = Predicted(), Repairs()
     monitor = DriftMonitor(saved.reference) if saved.reference else None
-    tally: ClassTally | QuantityTally = ClassTally(estimator, result, columns.label, probabilities)
-    if is_regressor(estimator):
-        check_no_probabilities(probabilities)
-        tally = QuantityTally(estimator, result, columns.label)
+    check_no_probabilities(probabilities and is_regressor(estimator))
+    fitted, scored = estimator.predictions(), []
     with ExitStack() as stack:
         write = stack.enter_context(table_writer(output))
         write_features = stack.enter_context(table_writer(features_out)) if features_out else None
@@ -77,7 +81,11 @@ def predict_file(
             # A model that was fitted on a table deals with gaps itself.
             X = X if getattr(estimator, "encoder_", None) else filled
             own = _own_targets(estimator, table, columns.domain, result.notes)
-            results, unreadable = tally.results(X, table, own), result.unreadable if index == 0 else {}
+            found = _predictions(estimator, X, own) if len(table) else fitted.at(np.arange(0))
+            result.add(found)
+            scored += _scored(found, table, columns.label, getattr(estimator, "unknown_label", None))
+            results = result_columns(found, probabilities, fitted.is_given.any())
+            unreadable = result.unreadable if index == 0 else {}
             write(prediction_table(identifiers(block, columns.ids), has_values, results, unreadable))
             bar.update(len(block))
             if not len(table):
@@ -90,9 +98,32 @@ def predict_file(
         if not result.rows:
             raise ValueError(f"{path} has no values in the model's columns.")
     result.notes = [*dict.fromkeys(result.notes), *repairs.notes(block.name)]
-    result.measured = tally.measured() if tally.scored else None
+    if scored:
+        truths, parts = zip(*scored, strict=True)
+        measure = MeasuredErrors.of if fitted.classes is None else Measured.of
+        result.measured = measure(np.concatenate(truths), Predictions.joined(parts))
     result.drift = monitor.result() if monitor else None
     return result
+
+
+def _predictions(estimator: Any, X: Any, ids: np.ndarray | None) -> Predictions:
+    found = estimator.predictions(X, ids)
+    if found.classes is None:
+        return found
+    # In a table of a few categories, many rows are copies of a given one, and do not keep its label.
+    return replace(found, is_given=found.is_given & are_certain(found.probabilities))
+
+
+def _scored(
+    found: Predictions, table: Table, label: str | None, unknown_label: Any
+) -> list[tuple[np.ndarray, Predictions]]:
+    """Return a block's true labels with its predictions, if it came with any."""
+    truth = known_labels(table, label, None if found.classes is None else found.classes.tolist())
+    if truth is None or found.classes is None:
+        return [] if truth is None else [(truth, found)]
+    # Only the AUC of two classes needs the probabilities.
+    kept = found if len(found.classes) == 2 else replace(found, probabilities=None)
+    return [(as_known_or_unknown(truth, found.classes, unknown_label), kept)]
 
 
 def _bare_columns(estimator: Any) -> Columns:

@@ -1,0 +1,48 @@
+"""Moving each numeric column of the target to the source's mean and spread."""
+
+import numpy as np
+
+from unshift.auto.examples import Examples, usual_range
+from unshift.core.backend import Array, dense
+from unshift.core.rows import reciprocal
+from unshift.estimator.scaling import DENSE_FROM
+from unshift.model.steps import Recentre, Rescale, Step
+
+# Added to both variances, as a share of their mean, so that a nearly constant column is not blown up.
+_VARIANCE_FLOOR = 0.02
+# Trimming more resists more wild values, and hides more of a real change in the tails.
+_EXTREME_SHARE = 0.005
+
+
+def reading_columns(source: Examples) -> Array:
+    """Return the columns with a zero point and a gain: not categories, flags or mostly empty counts."""
+    numbers = source.X[:, : source.n_numeric]
+    filled = np.asarray((numbers != 0).sum(axis=0))
+    is_flag = filled == np.asarray((numbers == 1).sum(axis=0))
+    return np.flatnonzero((filled >= DENSE_FROM * len(source.y)) & ~is_flag)
+
+
+def recalibration(source: Examples, target: Array, shares: Array | None) -> tuple[Step, ...]:
+    """Return steps that give the target the moments of a source with these class shares."""
+    columns = reading_columns(source)
+    counts = np.bincount(source.y, minlength=source.n_classes).astype(float)
+    weights = None if shares is None else (shares * reciprocal(counts))[source.y]
+    (mean, variance), (own_mean, own_variance) = (
+        _moments(source.X[:, columns], weights),
+        _moments(target[:, columns]),
+    )
+
+    floor = _VARIANCE_FLOOR * (variance + own_variance) / 2 + 1e-300
+    gains, offsets = np.ones(target.shape[1]), np.zeros(target.shape[1])
+    gains[columns] = ((variance + floor) / (own_variance + floor)) ** 0.5
+    offsets[columns] = gains[columns] * own_mean - mean
+    return Rescale(None, gains), Recentre(offsets)
+
+
+def _moments(X: Array, weights: Array | None = None) -> tuple[Array, Array]:
+    """Return each column's mean and variance, with the most extreme values drawn in."""
+    X = dense(X).astype(np.float64)
+    X = X.clip(*usual_range(np.sort(X, axis=0), _EXTREME_SHARE))
+    weights = np.full(len(X), 1 / len(X)) if weights is None else weights / weights.sum()
+    mean = weights @ X
+    return mean, weights @ (X - mean) ** 2

@@ -1,1 +1,0 @@
-"""Measures of how two domains differ that need no fitted model."""
