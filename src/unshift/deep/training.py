@@ -2,7 +2,7 @@
 
 import copy
 import math
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,9 +22,6 @@ from unshift.estimator.scaling import column_moments
 from unshift.estimator.training import Landmarks, Training
 from unshift.methods.cdda import CDDA
 from unshift.model.steps import Rescale, Steps
-
-if TYPE_CHECKING:
-    from unshift.deep.adapter import DeepAdapter
 
 # A pretrained network learns at a share of the rate, or it would lose what it knows.
 _RATE, _OWN_NETWORK_SHARE = 3e-3, 0.1
@@ -68,9 +65,7 @@ class Samples:
         return torch.cat(features), to_numpy(torch.cat(scores).argmax(dim=1))
 
 
-def train(
-    settings: "DeepAdapter", training: Training, budget: int | None, seed: int, rounds: Rounds
-) -> Fitted:
+def train(settings: Any, training: Training, budget: int | None, seed: int, rounds: Rounds) -> Fitted:
     device = torch.device(settings.device or device_of(training.source.matrix))
     # The caller's random numbers and gradient mode are put back afterwards.
     gpus = [device] if device.type == "cuda" else []
@@ -84,7 +79,7 @@ def train(
 class _Trainer:
     def __init__(
         self,
-        settings: "DeepAdapter",
+        settings: Any,
         training: Training,
         budget: int | None,
         rng: np.random.Generator,
