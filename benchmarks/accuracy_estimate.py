@@ -2,17 +2,16 @@
 
 python benchmarks/accuracy_estimate.py [--others] [--seed N] [--jobs N] [--records FILE]
 
-`--others` runs other classifiers in place of AutoAdapter, on every third task.
+`--others` runs other classifiers in place of AutoAdapter, on every third task. `--records` writes
+each task's figures as CSV.
 """
 
-import argparse
-import warnings
 from dataclasses import replace
 
-import joblib
 import numpy as np
 import pandas as pd
 from field_tasks import natural_tasks
+from harness import each, inputs, run
 
 from unshift import diagnose
 from unshift.benchmark.contenders import make_contender
@@ -24,11 +23,10 @@ OTHERS = ["cdda", "nn", "source-logistic", "source-forest"]
 
 
 def measure(family, suite, task, method, seed):
-    warnings.simplefilter("ignore")
     if method != "auto" and is_frame(task.X_source):
         source, target = as_matrices(task.X_source, task.X_target)
         task = replace(task, X_source=source, X_target=target)
-    data, model = (task.X_source, task.y_source, task.X_target), make_contender(method)
+    data, model = inputs(task), make_contender(method)
     if hasattr(model, "adapt"):
         labels = model.set_params(random_state=seed).adapt(*data).target_labels_
     else:
@@ -81,23 +79,12 @@ def holds_left_out(fits):
     return needed <= fits.family.map(stretch)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--others", action="store_true")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--records", help="write each task's figures here, as CSV")
-    arguments = parser.parse_args()
-    methods, step, by = (OTHERS, 3, "method") if arguments.others else (["auto"], 1, "family")
-    fits = pd.DataFrame(
-        joblib.Parallel(arguments.jobs)(
-            joblib.delayed(measure)(*task, method, arguments.seed)
-            for task in list(natural_tasks())[::step]
-            for method in methods
-        )
-    )
-    if arguments.records:
-        fits.to_csv(arguments.records, index=False)
+def main(*, others=False, seed=0, jobs=1, records=None):
+    methods, step, by = (OTHERS, 3, "method") if others else (["auto"], 1, "family")
+    cases = [(*task, method, seed) for task in list(natural_tasks())[::step] for method in methods]
+    fits = pd.DataFrame(each(measure, cases, jobs))
+    if records:
+        fits.to_csv(records, index=False)
     fits["holds_left_out"] = holds_left_out(fits)
     table = fits.groupby(by, sort=False)[fits.columns].apply(summarise)
     table.loc["all"] = summarise(fits)
@@ -106,4 +93,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

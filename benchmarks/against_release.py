@@ -3,22 +3,15 @@
 python benchmarks/against_release.py [--commit 0e050f6] [CASE]...
 """
 
-import argparse
-import os
 import pickle
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
 
 import made_inputs
 import numpy as np
-from stress_tasks import suite
+from harness import ROOT, few, python, run, suite, unpacked
 
 from unshift.benchmark.trial import as_matrices
 from unshift.datasets import FAMILIES
 
-ROOT = Path(__file__).parents[1]
 # For each case: its tasks, and the estimators to time.
 CASES = {
     "digits": (lambda: suite("digits"), ["AutoAdapter"]),
@@ -30,19 +23,14 @@ CASES = {
     "sparse": (lambda: [made_inputs.sparse()], ["TCA", "CORAL", "JDA", "BDA", "MASF", "FGLSF"]),
 }
 FIT = """
-import pickle, sys, time, warnings, numpy, unshift
+import pickle, sys, warnings, numpy, unshift
+from harness import timed
 warnings.simplefilter("ignore")
 tasks, kind = pickle.load(open(sys.argv[1], "rb")), getattr(unshift, sys.argv[2])
 kind().adapt(*(part[::len(tasks[0][1]) // 100 + 1] for part in tasks[0][:3]))  # imports are not timed
-start = time.perf_counter()
-accuracies = [numpy.mean(kind().adapt(*task[:3]).target_labels_ == task[3]) for task in tasks]
-print(time.perf_counter() - start, 100 * numpy.mean(accuracies))
+accuracies, seconds = timed(lambda: [numpy.mean(kind().adapt(*t[:3]).target_labels_ == t[3]) for t in tasks])
+print(seconds, 100 * numpy.mean(accuracies))
 """
-
-
-def run(source, *arguments):
-    command, environment = [sys.executable, *map(str, arguments)], os.environ | {"PYTHONPATH": str(source)}
-    return subprocess.run(command, env=environment, check=True, capture_output=True, text=True).stdout
 
 
 def write(tasks, path):
@@ -54,20 +42,14 @@ def write(tasks, path):
         pickle.dump([(Xs, t.y_source, Xt, t.y_target) for t in tasks for Xs, Xt in [matrices(t)]], file)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("cases", nargs="*", default=list(CASES))
-    parser.add_argument("--commit", default="0e050f6")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        folder, archive = Path(name), subprocess.check_output(["git", "archive", arguments.commit], cwd=ROOT)
-        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        for case in arguments.cases:
+def main(*cases, commit="0e050f6"):
+    with unpacked(commit) as folder:
+        for case in cases or few(CASES):
             tasks, estimators = CASES[case]
             write(tasks(), path := folder / "tasks.pickle")
             for estimator in estimators:
                 then, now = (
-                    np.array(run(root / "src", "-c", FIT, path, estimator).split(), float)
+                    np.array(python("-c", FIT, path, estimator, checkout=root).split(), float)
                     for root in (folder, ROOT)
                 )
                 print(
@@ -78,4 +60,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

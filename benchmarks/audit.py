@@ -1,22 +1,21 @@
 """Measure the audit over repeated random samples: how often its intervals hold, and how wide they are.
 
 python benchmarks/audit.py [nine] [populations] [measurements] [texts] [--labels 50] [--samples 200]
-"""
 
-import argparse
-import warnings
+`--samples` are drawn from each task.
+"""
 
 import numpy as np
 import pandas as pd
 from field_tasks import FIELD_FAMILIES, NINE
+from harness import run, size, suites
 from scipy.stats import binomtest
-from stress_tasks import suite
 from tabulate import tabulate
 
 from unshift import AutoAdapter
 from unshift.diagnostics.auditing import audit_predictions
 
-FAMILIES = {"nine": lambda: {name: suite(name) for name in NINE}} | {
+FAMILIES = {"nine": lambda: suites(NINE)} | {
     name: FIELD_FAMILIES[name] for name in ("populations", "measurements", "texts")
 }
 
@@ -62,23 +61,17 @@ def summarise(records):
     print(tabulate(families.T, "keys", "github", floatfmt=".1f"))
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("families", nargs="*", default=list(FAMILIES))
-    parser.add_argument("--labels", type=int, default=50)
-    parser.add_argument("--samples", type=int, default=200, help="of each task")
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore")
+def main(*families, labels=50, samples=200):
     records = []
-    for family in arguments.families:
+    for family in families or FAMILIES:
         for name, tasks in FAMILIES[family]().items():
-            for task in (task for task in tasks if len(task.y_target) > arguments.labels):
+            for task in (task for task in tasks if len(task.y_target) > labels):
                 model = AutoAdapter().adapt(task.X_source, task.y_source, task.X_target)
                 truth = pd.Index(model.classes_).get_indexer(task.y_target)
-                figures = measure(model.target_proba_, truth, arguments.labels, arguments.samples)
+                figures = measure(model.target_proba_, truth, labels, size(samples, 3))
                 records.append({"family": family, "suite": name} | figures)
     summarise(records)
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

@@ -5,10 +5,10 @@
 Accuracy is that of the nearest source image by cosine, without adaptation, averaged over both directions.
 """
 
-import sys
 import time
 
 import numpy as np
+from harness import run, timed
 from sklearn.metrics.pairwise import cosine_similarity
 from tabulate import tabulate
 
@@ -34,14 +34,12 @@ def main(source_folder, target_folder, *backbones):
     rows = []
     for backbone in backbones or CANDIDATES:
         source = embed_images(source_folder, backbone, device="cpu")  # also loads the model
-        start = time.process_time()
-        target = embed_images(target_folder, backbone, device="cpu")
-        speed = len(target.X) / (time.process_time() - start)
+        target, seconds = timed(embed_images, target_folder, backbone, device="cpu", clock=time.process_time)
         scores = np.mean([accuracies(source, target), accuracies(target, source)], axis=0)
-        rows.append([backbone, source.X.shape[1], *scores, speed])
+        rows.append([backbone, source.X.shape[1], *scores, len(target.X) / seconds])
     headers = ["Backbone", "Features", "Accuracy", "With one image a class", "Images a CPU second"]
     print(tabulate(rows, headers, tablefmt="github", floatfmt=".1f"))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run(main)

@@ -6,15 +6,13 @@ Gains are over the package's own plain learner, so they measure the decision alo
 """
 
 import itertools
-import warnings
 from dataclasses import replace
 from types import SimpleNamespace
 
-import joblib
 import numpy as np
 import pandas as pd
 from field_tasks import FIELD_FAMILIES, NINE, scores
-from stress_tasks import suite
+from harness import each, few, run, suites
 
 from unshift import AutoAdapter
 from unshift.auto.candidates import Candidates, Settings
@@ -36,7 +34,6 @@ OTHER_VALUES = {
 
 def outcomes(family, name, task):
     """Return all the evidence on a task, and the accuracy of each answer that the decision can give."""
-    warnings.simplefilter("ignore")
     training = AutoAdapter()._training(task.X_source, task.y_source, task.X_target, None)
     settings = Settings("auto", None, None, "auto", None, budget=10_000, seed=0)
     fits = Candidates(training, settings, Rounds("", False))
@@ -59,19 +56,15 @@ def gains(records, bars):
         answer = verdict.shift if verdict.action == "self-train" else verdict.action
         rows.append((family, name, accuracy[answer] - accuracy["plain"]))
     tasks = pd.DataFrame(rows, columns=["family", "suite", "gain"])
-    suites = tasks.groupby(["family", "suite"], sort=False).gain.mean()
-    return suites.groupby("family", sort=False).mean(), int((tasks.gain < -3).sum())
+    means = tasks.groupby(["family", "suite"], sort=False).gain.mean()
+    return means.groupby("family", sort=False).mean(), int((tasks.gain < -3).sum())
 
 
 def main():
     families = {name: make() for name, make in FIELD_FAMILIES.items()}
-    families["nine suites"] = {name: suite(name) for name in NINE}
-    records = joblib.Parallel(-1)(
-        joblib.delayed(outcomes)(family, name, task)
-        for family, suites in families.items()
-        for name, tasks in suites.items()
-        for task in tasks
-    )
+    families["nine suites"] = suites(NINE)
+    cases = [(family, name, task) for family, own in families.items() for name in own for task in own[name]]
+    records = each(outcomes, cases, jobs=-1)
     usual = Bars()
     varied = {"as they are": usual} | {
         f"{name} = {value}": replace(usual, **{name: value})
@@ -86,7 +79,7 @@ def main():
 
     options = [(getattr(usual, name), *values) for name, values in OTHER_VALUES.items()]
     grid = pd.DataFrame(
-        {values: gains(records, Bars(*values))[0] for values in itertools.product(*options)}
+        {values: gains(records, Bars(*values))[0] for values in few(itertools.product(*options), 3)}
     ).T
     chosen = {family: grid.drop(columns=family).mean(axis=1).idxmax() for family in grid}
     left_out = {
@@ -101,4 +94,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

@@ -5,15 +5,13 @@ python benchmarks/features.py [--table NAME]... [--rows N]...
 Rows are counted in each domain. Commands include starting Python, and `adapt` includes the diagnosis.
 """
 
-import argparse
-import subprocess
-import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from isolated import seconds
+from harness import few, python, run, size, timed
 from tabulate import tabulate
 
 from unshift import AutoAdapter, AutoAdapterRegressor, audit, diagnose
@@ -62,41 +60,40 @@ TABLES = {"categories": classes, "sensors": sensors, "text": text, "quantity": c
 
 def in_python(model, data, truth):
     sample = pd.Series(truth, dtype=object).where(np.arange(len(truth)) < AUDITED, None)
-    fit = seconds(lambda: model.adapt(*data))[1]
-    diagnosis, diagnosing = seconds(lambda: diagnose(model, *data))
+    best = partial(timed, repeat_within=1)
+    fit = best(model.adapt, *data)[1]
+    diagnosis, diagnosing = best(diagnose, model, *data)
     return {
         "Fit": fit,
-        "predict": seconds(lambda: model.predict(data[2]))[1],
+        "predict": best(model.predict, data[2])[1],
         "diagnose": diagnosing,
-        "Report": seconds(lambda: render_report(model, *data, diagnosis=diagnosis))[1],
-        "audit": seconds(lambda: audit(model, sample))[1],
+        "Report": best(render_report, model, *data, diagnosis=diagnosis)[1],
+        "audit": best(audit, model, sample)[1],
     }
 
 
 def in_commands(folder, data, truth, options):
-    def run(line):
-        command = [sys.executable, "-m", "unshift", *line.split()]
-        return seconds(lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True), 0)[1]
+    def command(line):
+        return timed(python, "-m", "unshift", *line.split(), cwd=folder)[1]
 
     data[0].assign(label=data[1]).to_csv(folder / "source.csv", index=False)
     data[2].to_csv(folder / "target.csv", index=False)
     times = {
-        "unshift adapt": run(f"adapt source.csv target.csv --label label --output p.csv --save m {options}"),
-        "unshift predict": run("predict m target.csv --output again.csv"),
+        "unshift adapt": command(
+            f"adapt source.csv target.csv --label label --output p.csv --save m {options}"
+        ),
+        "unshift predict": command("predict m target.csv --output again.csv"),
     }
-    run(f"sample p.csv --rows {AUDITED} --output sheet.csv")
+    command(f"sample p.csv --rows {AUDITED} --output sheet.csv")
     sheet = pd.read_csv(folder / "sheet.csv")
     sheet.assign(label=truth[sheet["row"] - 1]).to_csv(folder / "sheet.csv", index=False)
-    return times | {"unshift audit": run("audit p.csv sheet.csv")}
+    return times | {"unshift audit": command("audit p.csv sheet.csv")}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--table", action="append", choices=TABLES)
-    parser.add_argument("--rows", action="append", type=int)
-    arguments, results = parser.parse_args(), []
-    for name in arguments.table or TABLES:
-        for n_rows in arguments.rows or (300, 100_000):
+def main(*, table=tuple(TABLES), rows=(300, 100_000)):
+    results = []
+    for name in few(table):
+        for n_rows in size(rows, [150]):
             rng = np.random.default_rng(0)
             (source, y), (target, truth) = (TABLES[name](n_rows, is_target, rng) for is_target in (0, 1))
             model, data = (AutoAdapterRegressor if name == "quantity" else AutoAdapter)(), (source, y, target)
@@ -107,4 +104,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    run(main, table=TABLES)

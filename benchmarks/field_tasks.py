@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from harness import few, size, suite, suites
 from sklearn.datasets import load_breast_cancer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import roc_auc_score
-from stress_tasks import split, suite
+from stress_tasks import split
 
 from unshift.benchmark.contenders import BASELINES
 from unshift.datasets import FAMILIES, Task
@@ -18,14 +19,14 @@ NINE += ["amazon-reviews", "gas-drift", "reuters"]
 
 
 def field(family):
-    return {name: suite(name) for name in FAMILIES[family]}
+    return suites(FAMILIES[family])
 
 
 def natural_tasks():
     """Yield the family, suite and task of every natural shift between classes."""
     for family, names in {"nine suites": NINE, **FAMILIES}.items():
         if family != "regressions":
-            yield from ((family, name, task) for name in names for task in suite(name))
+            yield from ((family, name, task) for name in few(names) for task in suite(name))
 
 
 def selections():
@@ -33,7 +34,7 @@ def selections():
     X, y = load_breast_cancer(return_X_y=True)
     halves = [half for column in X.T for half in (column > np.median(column), column <= np.median(column))]
     kept = [rows for rows in halves if np.bincount(y[rows], minlength=2).min() >= 20]
-    return {"breast-cancer": [Task(str(i), X[a], y[a], X[~a], y[~a]) for i, a in enumerate(kept)]}
+    return {"breast-cancer": [Task(str(i), X[a], y[a], X[~a], y[~a]) for i, a in enumerate(few(kept))]}
 
 
 def six_classes():
@@ -55,35 +56,35 @@ def two_classes():
         source, target = (np.searchsorted(classes, y) % 2 for y in (task.y_source, task.y_target))
         return replace(task, y_source=source, y_target=target)
 
-    suites = field("measurements").items()
-    return {name: list(map(merged, tasks)) for name, tasks in suites if len(set(tasks[0].y_source)) > 2}
+    measured = field("measurements").items()
+    return {name: list(map(merged, tasks)) for name, tasks in measured if len(set(tasks[0].y_source)) > 2}
 
 
 def selected_sensors():
     """One domain of each measurement suite, split by a noisy copy of a random column."""
-    rng, suites = np.random.default_rng(1), {}
+    rng, made = np.random.default_rng(1), {}
     for name, tasks in field("measurements").items():
-        X, y, suites[name] = tasks[-1].X_source.to_numpy(), tasks[-1].y_source, []
-        for column in rng.permutation(np.flatnonzero(X.std(axis=0) > np.median(X.std(axis=0))))[:4]:
+        X, y, made[name] = tasks[-1].X_source.to_numpy(), tasks[-1].y_source, []
+        for column in rng.permutation(np.flatnonzero(X.std(axis=0) > np.median(X.std(axis=0))))[: size(4, 1)]:
             key = X[:, column] + 0.5 * X[:, column].std() * rng.normal(size=len(y))
             is_source = key > np.median(key)
             classes, counts = np.unique(y[is_source], return_counts=True)
             a, b = (np.isin(y, classes[counts >= 5]) & rows for rows in (is_source, ~is_source))
-            suites[name] += [Task(str(column), X[a], y[a], X[b], y[b])] * (len(set(y[a])) > 1)
-    return suites
+            made[name] += [Task(str(column), X[a], y[a], X[b], y[b])] * (len(set(y[a])) > 1)
+    return made
 
 
 def recalibrated_tables():
     """One domain of each population suite, split at random, with new gains and offsets on one half."""
-    rng, suites = np.random.default_rng(1), {}
+    rng, made = np.random.default_rng(1), {}
     for name, tasks in field("populations").items():
         frame = tasks[-1].X_source
         task = split(name, np.arange(len(frame)), tasks[-1].y_source, rng)
         source, target = frame.iloc[task.X_source], frame.iloc[task.X_target].copy()
         for column, values in target.select_dtypes("number").items():
             target[column] = values * rng.uniform(0.8, 1.25) + values.std() * rng.normal()
-        suites[name] = [replace(task, X_source=source, X_target=target)]
-    return suites
+        made[name] = [replace(task, X_source=source, X_target=target)]
+    return made
 
 
 FIELD_FAMILIES = {

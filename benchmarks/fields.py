@@ -3,23 +3,15 @@
 python benchmarks/fields.py [FAMILY ...] [--seed N]
 """
 
-import argparse
-import time
-import warnings
-
 import pandas as pd
 from field_tasks import FIELD_FAMILIES, scores, usual_models
+from harness import few, inputs, run, timed
 
 from unshift import AutoAdapter
 
 
-def timed(function, *arguments):
-    start = time.perf_counter()
-    return function(*arguments), time.perf_counter() - start
-
-
 def measure(task, seed):
-    model, seconds = timed(AutoAdapter(random_state=seed).adapt, task.X_source, task.y_source, task.X_target)
+    model, seconds = timed(AutoAdapter(random_state=seed).adapt, *inputs(task))
     record = dict(zip(("accuracy", "auc"), scores(task, model.target_proba_), strict=True))
     record["adapted"] = any(item["choice"] == "adapt" for item in model.choices_)
     record["overconfidence"] = 100 * model.target_proba_.max(axis=1).mean() - record["accuracy"]
@@ -53,17 +45,11 @@ def summarise(tasks):
     }
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("families", nargs="*", default=list(FIELD_FAMILIES))
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore")
-    for family in arguments.families:
-        suites = FIELD_FAMILIES[family]().items()
+def main(*families, seed=0):
+    for family in families or few(FIELD_FAMILIES, 3):
         rows = {
-            name: summarise(pd.DataFrame(measure(task, arguments.seed) for task in own))
-            for name, own in suites
+            name: summarise(pd.DataFrame(measure(task, seed) for task in own))
+            for name, own in FIELD_FAMILIES[family]().items()
         }
         table = pd.DataFrame.from_dict(rows, orient="index")
         totals = dict.fromkeys(("tasks", "adapted", "over 3 below"), "sum") | {"most time over forest": "max"}
@@ -72,4 +58,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

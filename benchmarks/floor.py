@@ -7,8 +7,7 @@ float32 similarity product in row blocks. FGLSF: two float32 products with X for
 """
 
 import numpy as np
-from isolated import seconds
-from stress_tasks import suite
+from harness import few, inputs, run, suite, timed
 from tabulate import tabulate
 
 from unshift import CDDA, FGLSF, JDA
@@ -27,24 +26,24 @@ def projection_floor(X, n_source, model):
             for start in range(0, len(queries), 512):
                 queries[start : start + 512] @ rows.T
 
-    return seconds(work)[1]
+    return timed(work, repeat_within=1)[1]
 
 
 def filtering_floor(X, n_source, model):
     single, W = X.astype(np.float32), np.ones((X.shape[1], model.n_components), np.float32)
-    return seconds(lambda: [single.T @ (single @ W) for _ in range(model.n_iter * model.n_steps)])[1]
+    steps = range(model.n_iter * model.n_steps)
+    return timed(lambda: [single.T @ (single @ W) for _ in steps], repeat_within=1)[1]
 
 
 def main():
     methods = [(JDA(), projection_floor), (CDDA(), projection_floor), (FGLSF(), filtering_floor)]
     rows = []
-    for name, step in EVERY.items():
+    for name, step in few(EVERY.items()):
         fits, floors = np.zeros(3), np.zeros(3)
         for task in suite(name)[::step]:
             X = np.vstack([task.X_source, task.X_target]).astype(np.float64)
-            data = task.X_source, task.y_source, task.X_target
             for column, (model, floor) in enumerate(methods):
-                fits[column] += seconds(lambda: model.adapt(*data))[1]  # noqa: B023
+                fits[column] += timed(model.adapt, *inputs(task), repeat_within=1)[1]
                 floors[column] += floor(X, len(task.X_source), model)
         rows.append(
             [name, *(f"{fit / floor:.1f} ({fit:.2f} s)" for fit, floor in zip(fits, floors, strict=True))]
@@ -53,4 +52,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

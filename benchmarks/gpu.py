@@ -1,17 +1,14 @@
 """Time a million rows on a GPU, and compare its accuracy with the CPU's on the real suites.
 
 python benchmarks/gpu.py [million] [suites] [every-method]
+
+A tiny run takes the CPU if there is no GPU.
 """
 
-import sys
-import warnings
-
 import made_inputs
-import numpy as np
 import torch
 from field_tasks import NINE
-from isolated import seconds
-from stress_tasks import suite
+from harness import accuracy, few, is_tiny, run, scored, suite, timed
 
 from unshift.catalog import METHODS, make_method
 
@@ -19,12 +16,12 @@ FAST = ["auto", "cdda", "fglsf"]
 LANDMARKS = 10_000
 
 
-def synchronised(function):
-    def run():
-        function()
-        torch.cuda.synchronize()
+def device():
+    return "cpu" if is_tiny() and not torch.cuda.is_available() else "cuda"
 
-    return seconds(run, 0)[1]
+
+def synchronised(function, *arguments):
+    return timed(lambda: (function(*arguments), getattr(torch, device()).synchronize()))[1]
 
 
 def floor(source, target):
@@ -40,42 +37,36 @@ def floor(source, target):
 
 def million():
     task = made_inputs.dense(1_000_000, 2048)
-    source, target = torch.from_numpy(task.X_source).cuda(), torch.from_numpy(task.X_target).cuda()
-    print(torch.cuda.get_device_name(), task.name)
-    print(f"floor  {min(synchronised(lambda: floor(source, target)) for _ in range(2)):.2f} s")
-    for method in FAST:
+    source, target = (torch.from_numpy(X).to(device()) for X in (task.X_source, task.X_target))
+    print(torch.cuda.get_device_name() if source.is_cuda else "CPU", task.name)
+    print(f"floor  {min(synchronised(floor, source, target) for _ in range(2)):.2f} s")
+    for method in few(FAST):
         model = make_method(method)
-        torch.cuda.reset_peak_memory_stats()
-        first, second = (synchronised(lambda: model.adapt(source, task.y_source, target)) for _ in range(2))  # noqa: B023
-        accuracy = 100 * np.mean(model.target_labels_ == task.y_target)
+        if source.is_cuda:
+            torch.cuda.reset_peak_memory_stats()
+        first, second = (synchronised(model.adapt, source, task.y_source, target) for _ in range(2))
         peak = torch.cuda.max_memory_allocated() / (source.nbytes + target.nbytes)
-        print(
-            f"{method:6} {second:.2f} s ({first:.2f} s at first) {accuracy:.2f}%, {peak:.2f} times the input",
-            flush=True,
-        )
+        times = f"{second:.2f} s ({first:.2f} s at first)"
+        print(f"{method:6} {times} {accuracy(model, task):.2f}%, {peak:.2f} times the input", flush=True)
 
 
-def compare(method, tasks):
-    def accuracy(task, device):
-        model = make_method(method, device=device).adapt(task.X_source, task.y_source, task.X_target)
-        return 100 * np.mean(model.target_labels_ == task.y_target)
-
-    cpu, gpu = (np.mean([accuracy(task, device) for task in tasks]) for device in ("cpu", "cuda"))
-    return f"{method} CPU {cpu:.2f} GPU {gpu:.2f}"
+def compare(method, name, tasks):
+    models = {"CPU": make_method(method, device="cpu"), "GPU": make_method(method, device=device())}
+    means = scored({name: tasks}, models).groupby("method").accuracy.mean()
+    return f"{method} CPU {means['CPU']:.2f} GPU {means['GPU']:.2f}"
 
 
-def main():
-    warnings.simplefilter("ignore")
-    parts = sys.argv[1:] or ["million", "suites", "every-method"]
+def main(*parts):
+    parts = parts or ("million", "suites", "every-method")
     if "every-method" in parts:
-        for method in METHODS:
-            print("surf, two tasks:", compare(method, suite("surf")[:2]), flush=True)
+        for method in few(METHODS, 2):
+            print("surf, two tasks:", compare(method, "surf", suite("surf")[:2]), flush=True)
     if "million" in parts:
         million()
     if "suites" in parts:
-        for name in NINE:
-            print(f"{name:24}", "; ".join(compare(method, suite(name)) for method in FAST), flush=True)
+        for name in few(NINE):
+            print(f"{name:24}", "; ".join(compare(m, name, suite(name)) for m in few(FAST)), flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

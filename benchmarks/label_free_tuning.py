@@ -6,15 +6,14 @@ Each setting is fitted once a task and judged by every scorer. The folder keeps 
 between runs; empty it when a method changes.
 """
 
-import sys
-
+import harness
 import joblib
 import numpy as np
 import pandas as pd
+from harness import few, run, size
 
 from unshift import diagnostics
 from unshift.catalog import make_method
-from unshift.datasets import load_suite
 from unshift.diagnostics.samples import Sampler
 from unshift.diagnostics.scores import Domains
 from unshift.estimator.rows import paired_rows
@@ -46,13 +45,13 @@ def predictions(model, suite, name, task):
 
 
 def measure(cache):
-    predict = joblib.Memory(cache, verbose=0).cache(predictions, ignore=["task"])
-    for suite, names in TASKS.items():
-        for task in (task for task in load_suite(suite) if task.name in names):
+    predict = joblib.Memory(size(cache, None), verbose=0).cache(predictions, ignore=["task"])
+    for suite, names in few(TASKS.items()):
+        for task in (task for task in harness.suite(suite, download=True) if task.name in names):
             classes, y = np.unique(task.y_source, return_inverse=True)
             source, target = paired_rows(task.X_source, task.X_target)
             domains = Domains(Sampler(source, y, len(classes), target))
-            for (method, parameter), values in GRIDS.items():
+            for (method, parameter), values in few(GRIDS.items()):
                 settings = [{}, *({parameter: value} for value in values)]
                 fits = [
                     predict(make_method(method, **setting), suite, task.name, task) for setting in settings
@@ -78,4 +77,4 @@ def main(cache=None):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run(main)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import scipy.sparse
-from stress_tasks import suite
+from harness import size, suite
 
 from unshift.datasets import Task
 
@@ -38,6 +38,7 @@ def office_domains(n_columns):
 
 def dense(n_rows, n_columns, seed=0):
     """`n_rows` in all, half in each domain, in 31 classes."""
+    n_rows, n_columns = size((n_rows, n_columns), (240, 64))
     rng, parts = np.random.default_rng(seed), []
     for X, y in office_domains(n_columns):
         labels = rng.choice(y, n_rows // 2)
@@ -45,9 +46,9 @@ def dense(n_rows, n_columns, seed=0):
     return Task(f"{n_rows:,} x {n_columns:,}", *parts)
 
 
-def many_classes(n_rows=20_000, seed=0):
+def many_classes(seed=0):
     """1,000 classes: a row has three blocks of 128 columns, each from one of ten real classes."""
-    rng, parts = np.random.default_rng(seed), []
+    rng, n_rows, parts = np.random.default_rng(seed), size(20_000, 100), []
     for X, y in office_domains(384):
         labels = np.arange(n_rows // 2) % 1000
         blocks = zip(np.split(X, 3, axis=1), np.unravel_index(labels, (10, 10, 10)), strict=True)
@@ -55,8 +56,9 @@ def many_classes(n_rows=20_000, seed=0):
     return Task(f"{n_rows:,} x 384, 1,000 classes", *parts)
 
 
-def sparse(n_rows=6000, n_columns=30_000, seed=0):
+def sparse(seed=0):
     """Pairs of Reuters documents, with stray words from a larger vocabulary."""
+    n_rows, n_columns = size(6000, 100), 30_000
     rng, task, parts = np.random.default_rng(seed), suite("reuters")[0], []
     for X, y in ((task.X_source, task.y_source), (task.X_target, task.y_target)):
         X, y = scipy.sparse.csr_array(X), (y > 0).astype(int)

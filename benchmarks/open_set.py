@@ -3,15 +3,14 @@
 python benchmarks/open_set.py [--seed N]
 """
 
-import argparse
-import warnings
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from field_tasks import FAMILIES, suite
+from harness import few, inputs, run, suite
 
 from unshift import AutoAdapter, diagnose
+from unshift.datasets import FAMILIES
 
 UNKNOWN = "(unknown)"
 
@@ -38,14 +37,14 @@ def tasks():
         "office-caltech": ["office-caltech-resnet50"],
         "sensors": FAMILIES["measurements"],
     }.items():
-        for task in (task for name in names for task in suite(name)[::2]):
+        for task in (task for name in few(names) for task in suite(name)[::2]):
             if len(classes := rng.permutation(np.unique(task.y_source))) > 3:
                 known = classes[: round(0.7 * len(classes))]
                 yield f"{group}, 30% of the classes new", with_classes(task, known, classes)
 
 
 def measure(task, seed):
-    data, is_new = (task.X_source, task.y_source, task.X_target), ~np.isin(task.y_target, task.y_source)
+    data, is_new = inputs(task), ~np.isin(task.y_target, task.y_source)
     truth = np.where(is_new, UNKNOWN, task.y_target.astype(object))
     default, told = (
         AutoAdapter(unknown_label=label, random_state=seed).adapt(*data) for label in (None, UNKNOWN)
@@ -67,14 +66,10 @@ def measure(task, seed):
     }
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0)
-    seed = parser.parse_args().seed
-    warnings.simplefilter("ignore")
+def main(*, seed=0):
     groups = pd.DataFrame({"": name} | measure(task, seed) for name, task in tasks()).groupby("", sort=False)
     print((100 * groups.mean()).assign(tasks=groups.size()).to_markdown(floatfmt=".1f"))
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

@@ -3,16 +3,13 @@
 python benchmarks/regression.py [default] [made] [methods] [--labels N] [--repeats N]
 """
 
-import argparse
-import warnings
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from stress_tasks import suite
+from harness import few, inputs, run, scored, size, suite, suites
 
-from unshift import AdaptedRegressor, AutoAdapterRegressor, NearestNeighbor
-from unshift.benchmark.trial import as_matrices
+from unshift import AutoAdapterRegressor
 from unshift.catalog import METHODS, make_method
 from unshift.estimator.adapter import Aligner
 
@@ -28,14 +25,14 @@ PLAIN = {
 
 
 def tasks():
-    return [(name, *pair) for name, errors in PLAIN.items() for pair in zip(suite(name), errors, strict=True)]
+    return [(name, *pair) for name in few(PLAIN) for pair in zip(suite(name), few(PLAIN[name]), strict=True)]
 
 
 def measure(model, task, given=None):
     """Return the RMSE, and how often the 90% interval holds, on the rows whose label is not given."""
     given = np.zeros(len(task.y_target), bool) if given is None else given
     labels = [np.where(given, task.y_target, np.nan)] if given.any() else []
-    model.adapt(task.X_source, task.y_source, task.X_target, *labels)
+    model.adapt(*inputs(task), *labels)
     low, high = model.predict_interval(task.X_target)[~given].T
     truth = task.y_target[~given]
     error = np.mean((model.target_predictions_[~given] - truth) ** 2) ** 0.5
@@ -68,7 +65,7 @@ def default(n_labels, repeats):
 def made_tasks():
     """A source split by its label or at random, with and without a new gain and offset on each column."""
     rng = np.random.default_rng(0)
-    for name in PLAIN:
+    for name in few(PLAIN):
         task = suite(name)[0]
         X, y, is_random = task.X_source, task.y_source, rng.random(len(task.y_source)) < 0.5
         numbers = X.select_dtypes("number")
@@ -110,30 +107,17 @@ def made():
 
 def methods():
     """Each method before ridge regression, over ridge regression alone."""
-    rows = []
-    for name, task, _ in tasks():
-        source, target = as_matrices(task.X_source, task.X_target)
-        task = replace(task, X_source=source, X_target=target)
-        alone = measure(AdaptedRegressor(NearestNeighbor()), task)[0]
-        chosen = {short: method for short in METHODS if isinstance(method := make_method(short), Aligner)}
-        rows.append(
-            {"suite": name} | {k: measure(AdaptedRegressor(v), task)[0] / alone for k, v in chosen.items()}
-        )
-    print(pd.DataFrame(rows).groupby("suite", sort=False).mean().T.to_markdown(floatfmt=".2f"))
+    aligners = few((name for name in METHODS if isinstance(make_method(name), Aligner)), 3)
+    errors = scored(suites(PLAIN), aligners).pivot(index=["suite", "task"], columns="method", values="rmse")
+    ratios = errors[aligners].div(errors["nn"], axis=0)
+    print(ratios.groupby("suite", sort=False).mean().T.to_markdown(floatfmt=".2f"))
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=["default", "made", "methods"])
-    parser.add_argument("--labels", type=int, default=30)
-    parser.add_argument("--repeats", type=int, default=10)
-    arguments = parser.parse_args()
-    warnings.filterwarnings("ignore", "The 90% intervals")
-    for part in arguments.parts:
-        {"default": lambda: default(arguments.labels, arguments.repeats), "made": made, "methods": methods}[
-            part
-        ]()
+def main(*parts, labels=30, repeats=10):
+    known = {"default": lambda: default(labels, size(repeats, 1)), "made": made, "methods": methods}
+    for part in parts or known:
+        known[part]()
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

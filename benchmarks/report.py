@@ -1,9 +1,11 @@
 """Time the HTML report beside the diagnosis that it presents: python benchmarks/report.py"""
 
 import time
+from functools import partial
 
 import numpy as np
 import scipy.sparse
+from harness import few, run, timed
 from sklearn.datasets import make_blobs
 from tabulate import tabulate
 
@@ -26,22 +28,17 @@ def make_task(n_rows, width, n_classes, sparse):
     return X[:n_source], y[:n_source], X[n_source:], y[n_source:]
 
 
-def timed(function, *args, **kwargs):
-    start = time.process_time()
-    return function(*args, **kwargs), time.process_time() - start
-
-
 def main():
-    rows = []
-    for shape in SHAPES:
+    rows, on_cpu = [], partial(timed, clock=time.process_time)
+    for shape in few(SHAPES):
         *data, y_target = make_task(*shape)
         model = JDA(n_iter=3, max_rows=5000).adapt(*data)
-        diagnosis, diagnosing = timed(diagnose, model, *data, y_target=y_target)
-        page, rendering = timed(render_report, model, *data, diagnosis=diagnosis, y_target=y_target)
+        diagnosis, diagnosing = on_cpu(diagnose, model, *data, y_target=y_target)
+        page, rendering = on_cpu(render_report, model, *data, diagnosis=diagnosis, y_target=y_target)
         rows.append([*shape, diagnosing, rendering, len(page.encode()) // 1000])
     headers = ["Target rows", "Columns", "Classes", "Sparse", "diagnose, s", "Page, s", "Page, kB"]
     print(tabulate(rows, headers, tablefmt="github", floatfmt=".1f", intfmt=","))
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

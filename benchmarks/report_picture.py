@@ -1,9 +1,9 @@
 """Picture the demo's report for the README: python benchmarks/report_picture.py docs/report.png"""
 
 import shutil
-import sys
 from io import BytesIO
 
+from harness import inputs, run
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
@@ -14,7 +14,7 @@ from unshift.report import render_report
 
 def main(output):
     task = load_demo()
-    data = task.X_source, task.y_source, task.X_target
+    data = inputs(task)
     html = render_report(AutoAdapter().adapt(*data), *data, y_target=task.y_target)
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
@@ -27,4 +27,4 @@ def main(output):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run(main)

@@ -4,29 +4,26 @@ python benchmarks/same_answers.py [--commit e40f1cb] [--tasks N] [--records FOLD
 
 For the first N tasks of each suite it compares the predictions, `choices_` and the diagnosis. On each
 family's first suite it also tries target labels, several targets and the other options, and `adapt --json`.
+`--records` keeps the commit's answers between runs. `--write` is for the script's own use.
 """
 
-import argparse
 import json
-import os
 import pickle
-import subprocess
-import sys
 import tempfile
-import warnings
 from contextlib import chdir
 from pathlib import Path
 
+import harness
 import numpy as np
 import pandas as pd
 from click.testing import CliRunner
+from harness import ROOT, few, inputs, python, run, size, unpacked
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import unshift
 from unshift.cli import main as command_line
-from unshift.datasets import FAMILIES, load_suite
+from unshift.datasets import FAMILIES
 
-ROOT = Path(__file__).parents[1]
 STANDARD = ("digits", "coil20", "surf", "pie-rebuilt", "office31-resnet50", "office-caltech-resnet50")
 SUITES = {"standard": (*STANDARD, "amazon-reviews", "gas-drift", "reuters"), **FAMILIES}
 
@@ -53,7 +50,7 @@ def options(task, is_quantity):
 
 
 def answers(task, is_quantity, parameters, arguments):
-    data = task.X_source, task.y_source, task.X_target
+    data = inputs(task)
     kind = unshift.AutoAdapterRegressor if is_quantity else unshift.AutoAdapter
     model = kind(**parameters).adapt(*data, **arguments)
     diagnosis = unshift.diagnose(model, *data, source_domain=arguments.get("source_domain"))
@@ -81,25 +78,23 @@ def summary(task, is_quantity):
 
 
 def record(family, n_tasks):
-    warnings.simplefilter("ignore")
     records, is_quantity = {}, family == "regressions"
-    for suite in SUITES[family]:
-        tasks = load_suite(suite)
+    for suite in few(SUITES[family]):
+        tasks = harness.suite(suite, download=True)
         for task in tasks[:n_tasks]:
             records[suite, task.name, "default"] = answers(task, is_quantity, {}, {})
         if suite == SUITES[family][0]:
-            for name, option in options(tasks[0], is_quantity).items():
+            for name, option in few(options(tasks[0], is_quantity).items()):
                 records[suite, tasks[0].name, name] = answers(tasks[0], is_quantity, *option)
             if isinstance(tasks[0].X_source, pd.DataFrame):
                 records[suite, tasks[0].name, "command line"] = summary(tasks[0], is_quantity)
     return records
 
 
-def recorded(source, family, n_tasks, path):
-    """Return the records of the package in the folder `source`, made in a process of their own."""
+def recorded(checkout, family, n_tasks, path):
+    """Return the records of the package of that checkout, made in a process of their own."""
     if not path.exists():
-        command = [sys.executable, __file__, family, "--tasks", str(n_tasks), "--write", path]
-        subprocess.run(command, env=os.environ | {"PYTHONPATH": str(source)}, check=True)
+        python(__file__, family, "--tasks", n_tasks, "--write", path, checkout=checkout)
     return pickle.loads(path.read_bytes())
 
 
@@ -128,25 +123,16 @@ def compare(family, then, now):
         print(f"  {name}: " + ", ".join(f"{figure} {mean:.4f}" for figure, mean in means.items()))
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("families", nargs="*", default=list(SUITES))
-    parser.add_argument("--commit", default="e40f1cb")
-    parser.add_argument("--tasks", type=int, default=1)
-    parser.add_argument("--records", type=Path, help="keep the commit's answers in this folder")
-    parser.add_argument("--write", type=Path, help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if arguments.write:
-        arguments.write.write_bytes(pickle.dumps(record(arguments.families[0], arguments.tasks)))
+def main(*families, commit="e40f1cb", tasks=1, records=None, write=None):
+    if write:
+        Path(write).write_bytes(pickle.dumps(record(families[0], tasks)))
         return
-    with tempfile.TemporaryDirectory() as name:
-        folder, archive = Path(name), subprocess.check_output(["git", "archive", arguments.commit], cwd=ROOT)
-        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        for family in arguments.families:
-            kept = (arguments.records or folder) / f"{arguments.commit}-{family}-{arguments.tasks}.pickle"
-            then = recorded(folder / "src", family, arguments.tasks, kept)
-            compare(family, then, recorded(ROOT / "src", family, arguments.tasks, folder / family))
+    with unpacked(commit) as folder:
+        for family in families or size(SUITES, ["populations"]):
+            kept = Path(size(records, None) or folder, f"{commit}-{family}-{tasks}.pickle")
+            then = recorded(folder, family, tasks, kept)
+            compare(family, then, recorded(ROOT, family, tasks, folder / family))
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

@@ -3,20 +3,19 @@
 python benchmarks/scaling.py [PART]... [--plot FILE] [--seeds N]
 
 The parts are growth, exact, real, million, narrow-million and one-row.
+`--seeds` counts the inputs of each size.
 """
 
-import argparse
 from unittest.mock import patch
 
 import made_inputs
 import numpy as np
-from isolated import isolated, peak_bytes, seconds
+from harness import accuracy, few, inputs, isolated, peak_bytes, run, scored, suite, timed
 from sklearn.metrics import r2_score
-from stress_tasks import suite
 
 from unshift import AutoAdapterRegressor
 from unshift.catalog import METHODS, make_method
-from unshift.core import shortlists
+from unshift.core import search
 
 SCALABLE = ["auto", "cdda", "jda", "fglsf", "spl"]
 NARROW = [(name, {}) for name in ("tjm", "discriminator", "kmm", "kliep", "ulsif", "linear-ot", "jdot", "ot")]
@@ -27,14 +26,12 @@ COLUMNS = 512
 
 
 def fit(task, method, **params):
-    model = make_method(method, **params)
-    elapsed = seconds(lambda: model.adapt(task.X_source, task.y_source, task.X_target), 0)[1]
-    return elapsed, 100 * np.mean(model.target_labels_ == task.y_target)
+    return scored({"scaling": [task]}, make_method(method, **params)).loc[0, ["seconds", "accuracy"]].tolist()
 
 
 def mean_fit(n_rows, seeds, method, **params):
     """Print and return the mean time. A whole class can change sides, so one input tells little."""
-    runs = [fit(made_inputs.dense(n_rows, COLUMNS, seed), method, **params) for seed in range(seeds)]
+    runs = [fit(made_inputs.dense(n_rows, COLUMNS, seed), method, **params) for seed in few(range(seeds))]
     times, accuracies = np.transpose(runs)
     figures = (
         f"{times.mean():6.1f} s {accuracies.mean():6.2f}% ({accuracies.min():.1f} to {accuracies.max():.1f})"
@@ -44,7 +41,7 @@ def mean_fit(n_rows, seeds, method, **params):
 
 
 def growth(plot, seeds):
-    times = {method: [mean_fit(n_rows, seeds, method) for n_rows in SIZES] for method in SCALABLE}
+    times = {method: [mean_fit(n_rows, seeds, method) for n_rows in SIZES] for method in few(SCALABLE)}
     if plot:
         from matplotlib.figure import Figure
 
@@ -58,7 +55,7 @@ def growth(plot, seeds):
 
 
 def exact(seeds):
-    for method in SCALABLE:
+    for method in few(SCALABLE):
         for max_rows in ("auto", None):
             # SPL keeps every row of the smaller input.
             mean_fit(200_000 if method == "spl" else 50_000, seeds, method, max_rows=max_rows)
@@ -66,11 +63,11 @@ def exact(seeds):
 
 def real():
     """No real suite is large enough for landmarks or shortlists, so both are forced on smaller ones."""
-    for name in REAL:
+    for name in few(REAL):
         rows = []
         for task in (tasks := suite(name))[:: -(-len(tasks) // 6)]:
             half = max(len(task.y_source), len(task.y_target)) // 2
-            with patch.multiple(shortlists, _FROM_ROWS=500, _FROM_PAIRS=0, _SHORTEST=64):
+            with patch.multiple(search, _FROM_ROWS=500, _FROM_PAIRS=0, _SHORTEST=64):
                 shortlisted = fit(task, "auto")[1]
             rows.append(
                 [fit(task, "auto", max_rows=None)[1], shortlisted, fit(task, "auto", max_rows=half)[1]]
@@ -83,17 +80,17 @@ def real():
 
 def million(method, n_columns=COLUMNS, params=None):
     task = made_inputs.dense(1_000_000, n_columns)
-    elapsed, accuracy = fit(task, method, **params or {})
+    # Not by the runner, which copies its input.
+    model, elapsed = timed(make_method(method, **params or {}).adapt, *inputs(task))
     ratio = peak_bytes() / (task.X_source.nbytes + task.X_target.nbytes)
-    return (
-        f"{task.name} {method:6} {elapsed:6.1f} s {accuracy:6.2f}%, peak memory {ratio:.2f} times the input"
-    )
+    figures = f"{elapsed:6.1f} s {accuracy(model, task):6.2f}%, peak memory {ratio:.2f} times the input"
+    return f"{task.name} {method:6} {figures}"
 
 
 def million_quantities():
     task = made_inputs.dense(1_000_000, 128)
     ys, yt = (np.sin(X[:, :8].sum(axis=1)) + X[:, 8] for X in (task.X_source, task.X_target))
-    model, elapsed = seconds(lambda: AutoAdapterRegressor().adapt(task.X_source, ys, task.X_target), 0)
+    model, elapsed = timed(AutoAdapterRegressor().adapt, task.X_source, ys, task.X_target)
     return (
         f"{task.name} AutoAdapterRegressor {elapsed:6.1f} s, R2 {r2_score(yt, model.target_predictions_):.2f}"
     )
@@ -101,34 +98,30 @@ def million_quantities():
 
 def one_row():
     task = suite("office31-resnet50")[0]
-    for method in METHODS:
-        model = make_method(method).adapt(task.X_source, task.y_source, task.X_target)
-        times = [seconds(lambda: model.predict(row[None]), 0)[1] for row in task.X_target[:200]]  # noqa: B023
+    for method in few(METHODS):
+        model = make_method(method).adapt(*inputs(task))
+        times = [timed(model.predict, row[None])[1] for row in task.X_target[:200]]
         print(f"one row {method:6} {1000 * np.median(times):.2f} ms", flush=True)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=["growth", "exact", "real", "million", "one-row"])
-    parser.add_argument("--plot")
-    parser.add_argument("--seeds", type=int, default=5, help="how many inputs of each size")
-    arguments = parser.parse_args()
-    if "million" in arguments.parts:
+def main(*parts, plot=None, seeds=5):
+    parts = parts or ("growth", "exact", "real", "million", "one-row")
+    if "million" in parts:
         for method in ("auto", "cdda"):
             print(isolated(million, method), flush=True)
-    if "narrow-million" in arguments.parts:
-        for method, params in NARROW:
+    if "narrow-million" in parts:
+        for method, params in few(NARROW):
             print(isolated(million, method, 128, params), params or "", flush=True)
         print(isolated(million_quantities))
-    if "growth" in arguments.parts:
-        growth(arguments.plot, arguments.seeds)
-    if "exact" in arguments.parts:
-        exact(arguments.seeds)
-    if "real" in arguments.parts:
+    if "growth" in parts:
+        growth(plot, seeds)
+    if "exact" in parts:
+        exact(seeds)
+    if "real" in parts:
         real()
-    if "one-row" in arguments.parts:
+    if "one-row" in parts:
         one_row()
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

@@ -1,6 +1,8 @@
 """`unshift adapt --text` with default settings on the text suites, by TF-IDF and by sentence embeddings.
 
 python benchmarks/sentences.py
+
+A tiny run downloads nothing, so it leaves the embeddings out.
 """
 
 import tempfile
@@ -9,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 from click.testing import CliRunner
-from stress_tasks import suite
+from harness import few, run, suite, timed
 
 from unshift.cli import main as unshift
 
@@ -30,17 +32,19 @@ def accuracy(task, options, folder):
     return 100 * (pd.read_csv(output).prediction.to_numpy() == task.y_target).mean()
 
 
-def main():
+def accuracies(tasks, options):
     with tempfile.TemporaryDirectory() as folder:
-        for name, backbone in BACKBONES.items():
-            tasks, columns = suite(name), {}
-            for encoder, options in (("TF-IDF", []), (backbone, ["--backbone", backbone])):
-                start = time.process_time()
-                found = pd.Series({task.name: accuracy(task, options, Path(folder)) for task in tasks})
-                seconds = (time.process_time() - start) / len(tasks)
-                columns[encoder] = {**found, "mean": found.mean(), "CPU seconds a task": seconds}
-            print(f"\n{name}\n{pd.DataFrame(columns).to_markdown(floatfmt='.1f')}", flush=True)
+        return pd.Series({task.name: accuracy(task, options, Path(folder)) for task in tasks})
+
+
+def main():
+    for name, backbone in few(BACKBONES.items()):
+        tasks, columns = suite(name), {}
+        for encoder, options in few([("TF-IDF", []), (backbone, ["--backbone", backbone])]):
+            found, seconds = timed(accuracies, tasks, options, clock=time.process_time)
+            columns[encoder] = {**found, "mean": found.mean(), "CPU seconds a task": seconds / len(tasks)}
+        print(f"\n{name}\n{pd.DataFrame(columns).to_markdown(floatfmt='.1f')}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

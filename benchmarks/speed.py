@@ -3,27 +3,24 @@
 python benchmarks/speed.py [--shape NAME]... [--method NAME]... [--limit SECONDS]
 
 Both libraries get the same arrays, dimension and classifier. skada gets source rows first and its own
-copy of the labels. "Fit" includes labelling the target; "predict" labels it again.
+copy of the labels. "Fit" includes labelling the target; "predict" labels it again. skada is stopped after
+`--limit` seconds.
 """
 
-import argparse
 import pickle
 import resource
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import made_inputs
 import numpy as np
 import scipy.sparse
-from isolated import isolated, peak_bytes, seconds
-from sklearn import clone
+from harness import few, inputs, isolated, peak_bytes, python, run, size, suite, timed
+from sklearn import clone, config_context
 from sklearn.datasets import dump_svmlight_file
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import euclidean_distances
 from sklearn.neighbors import KNeighborsClassifier
-from stress_tasks import suite
 
 from unshift import stack_domains
 from unshift.catalog import METHODS, make_method
@@ -71,8 +68,8 @@ def time_unshift(folder, method, params):
     task, model = read(folder), make_method(method, **params)
     if method in ("ot", "jdot"):
         import ot  # noqa: F401  Neither library's imports are timed.
-    fit = seconds(lambda: model.adapt(task.X_source, task.y_source, task.X_target))[1]
-    labels, predict = seconds(lambda: model.predict(task.X_target), 0.3)
+    fit = timed(model.adapt, *inputs(task), repeat_within=1)[1]
+    labels, predict = timed(model.predict, task.X_target, repeat_within=0.3)
     return fit, predict, peak_bytes(), 100 * np.mean(labels == task.y_target)
 
 
@@ -83,13 +80,12 @@ def in_units_of(task, params):
     return params | scaled | ({"gamma": [g / unit for g in params["gamma"]]} if "gamma" in params else {})
 
 
+@config_context(enable_metadata_routing=True)
 def time_skada(folder, method):
     import skada
 
-    # Let it fail with an error, not by exhausting the machine.
-    resource.setrlimit(resource.RLIMIT_DATA, (16 * 2**30,) * 2)
     task, (*_, adapter, params, learner) = read(folder), SHARED[method]
-    X, y, domain = stack_domains(task.X_source, task.y_source, task.X_target)
+    X, y, domain = stack_domains(*inputs(task))
     params = in_units_of(task, params)
     if adapter == "JDOTClassifier":
         pipeline = skada.JDOTClassifier(learner)
@@ -101,13 +97,12 @@ def time_skada(folder, method):
         pipeline.fit(X, y.copy(), sample_domain=domain)
         return pipeline.predict(task.X_target)
 
-    labels, fit = seconds(label)
+    labels, fit = timed(label, repeat_within=1)
     return fit, 100 * np.mean(labels == task.y_target), peak_bytes()
 
 
 def time_command(*arguments):
-    command = [sys.executable, "-m", "unshift", *map(str, arguments)]
-    elapsed = seconds(lambda: subprocess.run(command, check=True, capture_output=True))[1]
+    elapsed = timed(python, "-m", "unshift", *arguments, repeat_within=1)[1]
     return f"{elapsed:.1f} s, {peak_bytes(resource.RUSAGE_CHILDREN) / 2**20:,.0f} MB"
 
 
@@ -144,30 +139,27 @@ def beside_skada(folder, method, limit):
     )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--shape", action="append", choices=SHAPES)
-    parser.add_argument("--method", action="append", choices=[*METHODS, "commands"])
-    parser.add_argument("--limit", type=int, default=60, help="seconds after which skada is stopped")
-    arguments = parser.parse_args()
-    for shape in arguments.shape or SHAPES:
+def time_method(folder, method, limit):
+    if method == "commands":
+        return time_commands(folder)
+    result = isolated(time_unshift, folder, method, {})
+    if not isinstance(result, str):
+        fit, predict, peak, accuracy = result
+        result = f"fit {fit:7.3f} s  predict {predict:6.3f} s  {peak / 2**20:5,.0f} MB  {accuracy:5.1f}%"
+    print(f"{method:6} {result}", flush=True)
+    for shared in (shared for shared, (name, *_) in SHARED.items() if name == method):
+        print("      ", beside_skada(folder, shared, limit), flush=True)
+
+
+def main(*, shape=tuple(SHAPES), method=(*METHODS, "commands"), limit=60):
+    for shape_name in few(shape):
         with tempfile.TemporaryDirectory() as name:
-            folder, task = Path(name), SHAPES[shape]()
+            folder, task = Path(name), SHAPES[shape_name]()
             (folder / "task.pickle").write_bytes(pickle.dumps(task))
-            print(f"\n{shape}: {task.name}")
-            for method in arguments.method or [*METHODS, "commands"]:
-                if method == "commands":
-                    time_commands(folder)
-                    continue
-                result = isolated(time_unshift, folder, method, {})
-                if not isinstance(result, str):
-                    fit, predict, peak, accuracy = result
-                    result = f"fit {fit:7.3f} s  predict {predict:6.3f} s  {peak / 2**20:5,.0f} MB"
-                    result += f"  {accuracy:5.1f}%"
-                print(f"{method:6} {result}", flush=True)
-                for shared in (shared for shared, (name, *_) in SHARED.items() if name == method):
-                    print("      ", beside_skada(folder, shared, arguments.limit), flush=True)
+            print(f"\n{shape_name}: {task.name}")
+            for method_name in size(method, ["coral", "kmm", "commands"]):
+                time_method(folder, method_name, limit)
 
 
 if __name__ == "__main__":
-    main()
+    run(main, shape=SHAPES, method=[*METHODS, "commands"])

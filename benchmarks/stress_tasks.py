@@ -3,13 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+from harness import few, suite
 from sklearn import datasets
 
-from unshift.datasets import Task, load_demo, load_suite
-
-
-def suite(name):
-    return load_suite(name, download=False)
+from unshift.datasets import Task, load_demo
 
 
 def split(name, X, y, rng):
@@ -30,7 +27,7 @@ def skewed(task, rng):
 def one_of_each():
     picks = {"digits": 0, "coil20": 0, "surf": 0, "pie-rebuilt": 5, "office31-resnet50": 4}
     picks |= {"office-caltech-resnet50": 3, "amazon-reviews": 0, "gas-drift": 1, "reuters": 0}
-    return [replace(suite(name)[index], name=name) for name, index in picks.items()]
+    return [replace(suite(name)[index], name=name) for name, index in few(picks.items(), 2)]
 
 
 def tables():

@@ -3,16 +3,16 @@
 python benchmarks/table_io.py [--rows N] [--columns N] [--repeats N]
 """
 
-import argparse
 import tempfile
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from harness import run, size, timed
 
+from unshift import NearestNeighbor
 from unshift.io import ColumnChoices, read_task
 from unshift.io.writers import table_writer
 
@@ -35,33 +35,30 @@ def with_pyarrow(source: Path, target: Path, output: Path, proba: np.ndarray) ->
 
 def with_unshift(source: Path, target: Path, output: Path, proba: np.ndarray) -> None:
     """Includes finding the layout, the columns' roles and their medians, and building the matrices."""
+    model = NearestNeighbor()
+    model.classes_, model.target_proba_ = CLASSES, proba
     task = read_task(source, target, ColumnChoices(label="gas"))
     with table_writer(output) as write:
-        write(task.predictions(SimpleNamespace(classes_=CLASSES, target_proba_=proba)))
+        write(task.predictions(model))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--columns", type=int, default=200)
-    parser.add_argument("--repeats", type=int, default=3)
-    args = parser.parse_args()
-    proba = np.random.default_rng(0).dirichlet(np.ones(len(CLASSES)), args.rows)
+def main(*, rows=100_000, columns=200, repeats=3):
+    rows, columns = size((rows, columns), (100, 5))
+    proba = np.random.default_rng(0).dirichlet(np.ones(len(CLASSES)), rows)
     with tempfile.TemporaryDirectory() as folder:
         source, target, output = (Path(folder, name) for name in ("source.csv", "target.csv", "out.csv"))
-        write_table(source, args.rows, args.columns)
-        write_table(target, args.rows, args.columns)
+        write_table(source, rows, columns)
+        write_table(target, rows, columns)
         times = {with_pyarrow: [], with_unshift: []}
-        for _ in range(args.repeats):
-            for run, taken in times.items():
-                start = np.array([time.perf_counter(), time.process_time()])
-                run(source, target, output, proba)
-                taken.append(np.array([time.perf_counter(), time.process_time()]) - start)
+        for _ in range(repeats):
+            for way, taken in times.items():
+                (_, wall), cpu = timed(timed, way, source, target, output, proba, clock=time.process_time)
+                taken.append([wall, cpu])
     floor, ours = (np.min(taken, axis=0) for taken in times.values())
-    print(f"Source and target of {args.rows:,} x {args.columns:,}; threads: {pa.cpu_count()}")
+    print(f"Source and target of {rows:,} x {columns:,}; threads: {pa.cpu_count()}")
     for clock, theirs, own in zip(("wall", "CPU"), floor, ours, strict=True):
         print(f"{clock:>4} time: pyarrow {theirs:.2f} s, unshift {own:.2f} s, ratio {own / theirs:.2f}")
 
 
 if __name__ == "__main__":
-    main()
+    run(main)
