@@ -20,6 +20,7 @@ EXTRAS = {"images": ("PIL", "torch", "transformers"), "torch": ("torch",)}
 
 
 @pytest.mark.parametrize("guide", GUIDES, ids=lambda path: path.stem)
+@pytest.mark.slow(keep="getting-started")
 def test_guide_runs_as_written(guide, tmp_path, request):
     text = guide.read_text(encoding="utf-8")
     needs = "".join(re.findall(r"\A<!-- needs:(.*?)-->", text)).split()

@@ -97,9 +97,8 @@ def test_a_dense_form_too_large_for_memory_is_refused(model, alternative):
         model.set_params(max_rows=None).adapt(*blobs(n_rows=300_000, n_columns=3)[:3])
 
 
-@pytest.mark.parametrize("use", ["DAN().adapt(*task)", "DeepAdapter().adapt(*task)", "deep.losses.mmd"])
-def test_without_pytorch_the_rest_runs_and_networks_say_what_to_install(use):
-    script = f"""
+def test_without_pytorch_the_rest_runs_and_networks_say_what_to_install():
+    script = """
 import sys
 class NoTorch:
     def find_spec(self, name, *_):
@@ -109,10 +108,14 @@ sys.meta_path.insert(0, NoTorch())
 import unshift
 task = [[0.0], [1.0]], [0, 1], [[0.1]]
 print(unshift.AutoAdapter().adapt(*task).target_labels_.shape)
-unshift.{use}
+for use in ("DAN().adapt(*task)", "DeepAdapter().adapt(*task)", "deep.losses.mmd"):
+    try:
+        eval(f"unshift.{use}")
+    except ImportError as error:
+        print(error, file=sys.stderr)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert result.stdout == "(1,)\n" and 'pip install ".[torch]"' in result.stderr
+    assert result.stdout == "(1,)\n" and result.stderr.count('pip install ".[torch]"') == 3
 
 
 @pytest.mark.parametrize("library", ["pandas", "polars"])

@@ -69,6 +69,7 @@ EASY = {
 @every_method
 @pytest.mark.parametrize("form", EASY)
 @pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.slow(keep="plain|auto|cdda")
 def test_ordinary_input_works(name, form):
     Xs, ys, Xt, yt = blobs(shift=0.2)
     assert quick(name).adapt(EASY[form](Xs), ys, EASY[form](Xt)).score(EASY[form](Xt), yt) > 0.9
@@ -79,6 +80,7 @@ def test_ordinary_input_works(name, form):
     ("n_source", "n_target", "n_columns"), [(2, 1, 1), (3, 2, 50), (40, 1, 3), (2, 30, 2), (30, 30, 1)]
 )
 @pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.slow(keep="2-1-1|auto|cdda")
 def test_tiny_input_works(name, n_source, n_target, n_columns):
     rng = np.random.default_rng(0)
     Xs, Xt = rng.normal(size=(n_source, n_columns)), rng.normal(size=(n_target, n_columns)) + 3

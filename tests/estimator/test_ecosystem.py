@@ -28,6 +28,7 @@ NAMES = [name for name in METHODS if name not in ("dan", "jan") or importlib.uti
 
 @parametrize_with_checks([quick(name) for name in ("auto", "cdda", "coral", "kmm")])
 @pytest.mark.filterwarnings("ignore:.*got no target rows")
+@pytest.mark.slow(keep="CORAL|check_fit_idempotent")
 def test_scikit_learn_checks_without_target_rows(estimator, check):
     check(estimator)
 
@@ -53,6 +54,7 @@ def with_target_rows(estimator):
 
 @parametrize_with_checks([with_target_rows(quick(name)) for name in NAMES])
 @pytest.mark.filterwarnings("ignore:.*got no target rows")
+@pytest.mark.slow(keep="CDDA|check_fit_idempotent")
 def test_scikit_learn_checks_with_target_rows(estimator, check):
     check(estimator)
 
@@ -90,6 +92,7 @@ def test_in_a_pipeline_with_routing_off_and_on(name):
         "MixValScorer",
     ],
 )
+@pytest.mark.slow(keep="PredictionEntropyScorer-cdda|jda")
 def test_in_skada_pipelines_and_searches(skada, name, scorer):
     Xs, ys, Xt, yt = blobs(n_columns=10, shift=0.2, noise=0.4)
     X, y, domain = stack_domains(Xs, ys, Xt)
@@ -141,6 +144,7 @@ def test_skadas_pipeline_takes_a_classifier_after_an_adapter(skada):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow(keep="^(auto|cdda)$")
 def test_pandas_output_changes_only_the_container(name):
     Xs, ys, Xt, _ = blobs()
     usual = quick(name).adapt(Xs, ys, Xt)

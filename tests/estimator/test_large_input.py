@@ -68,6 +68,7 @@ def test_a_memory_map_is_never_copied_whole(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["auto", "cdda", "jda", "nn", "coral"])
+@pytest.mark.slow(keep="cdda|jda|nn|coral")
 def test_wide_sparse_input_is_never_made_dense(name):
     Xs, ys, Xt, yt = blobs(n_rows=300, noise=0.4)
     rare = scipy.sparse.random_array((300, 50_000), density=1e-4, rng=0)
@@ -221,6 +222,7 @@ def test_partitioned_parquet_and_its_errors(client, tmp_path):
         CDDA().adapt(Xs, ys, dd.from_array(Xt, chunksize=600))
 
 
+@pytest.mark.slow
 def test_a_worker_killed_during_the_fit(client, tmp_path):
     import dask.array as da
 

@@ -26,6 +26,7 @@ def demo():
 @pytest.mark.parametrize("task", [wine, demo])
 @pytest.mark.parametrize("domain", [0, 2])
 @pytest.mark.parametrize("cells", [np.s_[3], np.s_[3, 10]])
+@pytest.mark.slow(keep="wine-cdda|cells1-2-wine")
 def test_one_wild_row_or_cell_changes_little(name, task, domain, cells):
     data = task()
     clean = quick(name).adapt(*data[:3]).score(*data[2:])
@@ -41,6 +42,7 @@ def test_a_rare_class_that_lies_far_away_is_no_outlier():
 
 @pytest.mark.parametrize("name", EVERY_METHOD)
 @pytest.mark.parametrize("n_columns", [6, 14])
+@pytest.mark.slow(keep="^6-")
 def test_ties_in_binary_tables_do_not_depend_on_the_batch(name, n_columns):
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=1000)

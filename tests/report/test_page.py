@@ -141,6 +141,7 @@ def test_mismatched_arguments_are_refused(fit, options, words):
 
 
 @pytest.mark.parametrize("kind", ["sparse", "one column", "one target row", "constant", "1000 classes"])
+@pytest.mark.slow(keep="one|constant")
 def test_unusual_shapes_give_a_small_whole_page(kind):
     X_source, y_source, X_target, y_target = task(6000, 1000) if kind == "1000 classes" else task()
     if kind == "sparse":
