@@ -1,28 +1,22 @@
-"""Check the bars of AutoAdapter's decision: vary each one, and choose them again with each family left out.
+"""Vary each threshold of AutoAdapter's decision, and choose them again with each family left out.
 
     python benchmarks/decision.py
 
-Gains are over the package's own plain learner, so they measure the decision alone.
+Gains are over the package's own source-only model, so they measure the decision alone.
 """
 
 import itertools
-import warnings
 from dataclasses import replace
-from types import SimpleNamespace
+from functools import cache
 
-import joblib
-import numpy as np
 import pandas as pd
 from field_tasks import FIELD_FAMILIES, NINE, scores
-from stress_tasks import suite
-from unshift.auto.choices import Choices
-from unshift.auto.fitting import averaged
-from unshift.auto.survey import Survey
+from harness import each, few, run, suites
 
 from unshift import AutoAdapter
 from unshift.auto.candidates import Candidates, Settings
-from unshift.auto.decision import Bars, decide
-from unshift.estimator.rounds import Rounds
+from unshift.auto.decision import THRESHOLDS, Decision, Thresholds, decide
+from unshift.auto.fit import answer
 from unshift.model.steps import TARGET
 
 OTHER_VALUES = {
@@ -34,66 +28,57 @@ OTHER_VALUES = {
 }
 
 
-def outcomes(family, name, task):
-    """Return all the evidence on a task, and the accuracy of each answer that the decision can give."""
-    warnings.simplefilter("ignore")
+def outcomes(family, name, task, grid):
+    """Return a task's gain over the source-only model under each of the thresholds."""
     training = AutoAdapter()._training(task.X_source, task.y_source, task.X_target, None)
-    settings = Settings("auto", None, None, "auto", None, budget=10_000, seed=0)
-    fits = Candidates(training, settings, Rounds("", False))
-    names = ("unadapted", "has_like_columns", "finds_shift", "boundaries", "trial", "displacement")
-    names += ("recalibration_undoes_shift",)
-    survey = Survey(fits)
-    evidence = SimpleNamespace(**{name: getattr(survey, name) for name in names})
-    models = {"plain": fits.plain()[0], "recalibrate": fits.recalibrated(None)[0]}
-    models |= {shift: averaged(fits, Choices(), shift == "unclear") for shift in ("measurement", "unclear")}
-    rows = training.target.with_gaps(np.arange(len(training.target)))
-    accuracy = {key: scores(task, model.probabilities(rows, TARGET))[0] for key, model in models.items()}
-    return family, name, evidence, accuracy
+    candidates, rows = Candidates(training, Settings(10_000, 0)), training.target.unfilled(slice(None))
+
+    @cache
+    def accuracy(action, shift):
+        return scores(task, answer(candidates, Decision(action, shift, "")).model.outputs(rows, TARGET))[0]
+
+    decisions = {thresholds: decide(candidates, thresholds)[0] for thresholds in grid}
+    base = accuracy("source-only", "population")
+    return family, name, {key: accuracy(own.action, own.shift) - base for key, own in decisions.items()}
 
 
-def gains(records, bars):
+def gains(records, thresholds):
     """Return each family's mean gain over its suites, and the number of tasks that lose over 3 points."""
-    rows = []
-    for family, name, evidence, accuracy in records:
-        verdict = decide(evidence, bars)
-        answer = verdict.shift if verdict.action == "self-train" else verdict.action
-        rows.append((family, name, accuracy[answer] - accuracy["plain"]))
+    rows = [(family, name, own[thresholds]) for family, name, own in records]
     tasks = pd.DataFrame(rows, columns=["family", "suite", "gain"])
-    suites = tasks.groupby(["family", "suite"], sort=False).gain.mean()
-    return suites.groupby("family", sort=False).mean(), int((tasks.gain < -3).sum())
+    means = tasks.groupby(["family", "suite"], sort=False).gain.mean()
+    return means.groupby("family", sort=False).mean(), int((tasks.gain < -3).sum())
 
 
 def main():
     families = {name: make() for name, make in FIELD_FAMILIES.items()}
-    families["nine suites"] = {name: suite(name) for name in NINE}
-    records = joblib.Parallel(-1)(
-        joblib.delayed(outcomes)(family, name, task)
-        for family, suites in families.items()
-        for name, tasks in suites.items()
-        for task in tasks
-    )
-    usual = Bars()
+    families["nine suites"] = suites(NINE)
+    usual = THRESHOLDS
     varied = {"as they are": usual} | {
         f"{name} = {value}": replace(usual, **{name: value})
         for name, values in OTHER_VALUES.items()
         for value in values
     }
-    results = {label: gains(records, bars) for label, bars in varied.items()}
+    options = [(getattr(usual, name), *values) for name, values in OTHER_VALUES.items()]
+    combinations = few(itertools.product(*options), 3)
+    tried = [*varied.values(), *(Thresholds(*values) for values in combinations)]
+    cases = [
+        (family, name, task, tried) for family, own in families.items() for name in own for task in own[name]
+    ]
+    records = each(outcomes, cases, jobs=-1)
+    results = {label: gains(records, thresholds) for label, thresholds in varied.items()}
     table = pd.DataFrame(
         {label: {**means, "tasks that lose 3": lost} for label, (means, lost) in results.items()}
     )
     print(f"{len(records)} tasks\n{table.T.to_markdown(floatfmt='.1f')}\n")
 
-    options = [(getattr(usual, name), *values) for name, values in OTHER_VALUES.items()]
-    grid = pd.DataFrame(
-        {values: gains(records, Bars(*values))[0] for values in itertools.product(*options)}
-    ).T
+    grid = pd.DataFrame({values: gains(records, Thresholds(*values))[0] for values in combinations}).T
     chosen = {family: grid.drop(columns=family).mean(axis=1).idxmax() for family in grid}
     left_out = {
         family: {
             "as they are": grid[family].iloc[0],
             "chosen without it": grid.loc[values, family],
-            "bars": " ".join(map(str, values)),
+            "thresholds": " ".join(map(str, values)),
         }
         for family, values in chosen.items()
     }
@@ -101,4 +86,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    run(main)
