@@ -18,7 +18,7 @@ from unshift import diagnose
 from unshift.benchmark.contenders import make_contender
 from unshift.benchmark.trial import as_matrices
 from unshift.diagnostics.accuracy import COVERAGE
-from unshift.encoding.frames import is_frame
+from unshift.encoding.encoder import is_frame
 
 OTHERS = ["cdda", "nn", "source-logistic", "source-forest"]
 

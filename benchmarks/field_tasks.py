@@ -11,7 +11,7 @@ from stress_tasks import split, suite
 
 from unshift.benchmark.contenders import BASELINES
 from unshift.datasets import FAMILIES, Task
-from unshift.encoding.frames import is_frame
+from unshift.encoding.encoder import is_frame
 
 NINE = ["digits", "coil20", "surf", "pie-rebuilt", "office31-resnet50", "office-caltech-resnet50"]
 NINE += ["amazon-reviews", "gas-drift", "reuters"]

@@ -143,10 +143,49 @@ def test_a_bad_target_is_named_in_the_fit_and_later(change, message):
         AutoAdapter().adapt(SOURCE, YS, TARGET).predict(change(TARGET))
 
 
-@pytest.mark.parametrize("values", [np.arange(300).astype("datetime64[D]"), [[1, 2]] * 300])
-def test_dates_and_lists_are_refused(values):
+@pytest.mark.parametrize("values", [[[1, 2]] * 300, [[1], "a"] * 150])
+def test_lists_are_refused(values):
     with pytest.raises(ValueError, match=r"not numbers, categories or text: \['odd'\]"):
         AutoAdapter().adapt(SOURCE.assign(odd=values), YS, TARGET.assign(odd=values))
+
+
+DAYS = pd.date_range("2024-01-01", periods=300)
+
+
+@pytest.mark.parametrize(
+    "values", [range(300), DAYS, DAYS.strftime("%d %b %Y"), [f"patient {row}" for row in range(300)]]
+)
+def test_row_numbers_dates_and_identifiers_are_named_and_not_learnt_from(values):
+    order = np.argsort(YS, kind="stable")
+    source, y = SOURCE.iloc[order].reset_index(drop=True), YS[order]
+    with pytest.warns(UserWarning, match="not used: 'odd'"):
+        model = AutoAdapter().adapt(source.assign(odd=values), y, TARGET.assign(odd=values))
+    assert_array_equal(model.target_proba_, AutoAdapter().adapt(source, y, TARGET).target_proba_)
+    assert model.feature_names_in_[-1] == "odd"
+
+
+def test_a_row_number_is_found_in_stacked_domains_and_left_out_of_a_later_array():
+    Xs, ys, Xt, _ = blobs()
+    source, target = (pd.DataFrame(X).add_prefix("x").assign(id=range(len(X))) for X in (Xs, Xt))
+    with pytest.warns(UserWarning, match="not used: 'id'"):
+        model = AutoAdapter().fit(*stack_domains(source, ys, target))
+    assert_array_equal(model.predict(target.to_numpy()), model.target_labels_)
+
+
+@pytest.mark.parametrize("values", [np.arange(40), np.linspace(0, 1, 40)])
+def test_a_sorted_toy_frame_is_learnt_from_with_a_warning(values):
+    frame, y = pd.DataFrame({"x": values}), np.arange(40) >= 20
+    with pytest.warns(UserWarning, match="may mislead: 'x'"):
+        assert AutoAdapter().adapt(frame, y, frame).score(frame, y) > 0.9
+
+
+def test_a_placeholder_in_a_later_row_is_missing_and_the_frame_is_untouched(tmp_path):
+    source, target = (frame[["age", "pressure"]] for frame in (SOURCE, TARGET))
+    unshift.save(AutoAdapter().adapt(source, YS, target), tmp_path / "model")
+    model, row = unshift.load(tmp_path / "model"), pd.DataFrame([[999.0, 130.0]], columns=list(source))
+    with pytest.warns(UserWarning, match=r"1 in 'age' \(999\)"):
+        assert_array_equal(model.predict_proba(row), model.predict_proba(row.assign(age=np.nan)))
+    assert row.age[0] == 999
 
 
 def test_a_word_for_a_gap_is_a_gap_and_a_slip_among_numbers_is_named():
@@ -159,7 +198,7 @@ def test_a_word_for_a_gap_is_a_gap_and_a_slip_among_numbers_is_named():
 
 def test_columns_that_teach_nothing_do_no_harm():
     source, target = (frame.assign(code=[f"P{row}" for row in range(300)]) for frame in (SOURCE, TARGET))
-    with pytest.warns(UserWarning, match=r"\['code'\], so they are not used"):
+    with pytest.warns(UserWarning, match="not used: 'pain' .*'code' "):
         assert AutoAdapter().adapt(source.assign(pain=None), YS, target).score(target, YT) > 0.7
 
 

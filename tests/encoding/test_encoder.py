@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from unshift.core.sampling import fingerprints
 from unshift.encoding import Encoder
-from unshift.encoding.frames import kind_of
+from unshift.encoding.cells import kinds_of
+from unshift.encoding.encoder import cells_of
 from unshift.encoding.missing import HideValues, gap_shares, medians
 from unshift.encoding.text import Vocabulary
 
@@ -24,14 +27,48 @@ ROWS = range(60)
         (["250.1", "428", "V57"] * 20, "category"),
         ([f"{row}.5" for row in ROWS] + ["V57"], "category"),
         (["New York", "San Jose"] * 30, "category"),
-        ([f"P{row}" for row in ROWS], "category"),
-        ([f"room {row}" for row in ROWS], "text"),
-        (["it was a fine day", "it was a poor day"] * 30, "text"),
-        ([f"今天天气很好{row}" for row in ROWS], "text"),
+        ([f"P{row}" for row in ROWS], "identifier"),
+        (["1", "2", "10"] * 20, "category"),
+        (["1", "2", "?"] * 20, "number"),
+        (["1", "2", "3+ or so"] * 20, "category"),
+        ([">7", ">8", "None"] * 20, "category"),
+        (["yes", "no"] * 30, "category"),
+        (["same"] * 60, "nothing"),
+        (pd.to_timedelta(np.sin(ROWS), "h").tolist(), "number"),
+        ([f"room {row}" for row in ROWS], "identifier"),
+        ([f"room {chr(0x100 + row)}" for row in ROWS], "text"),
+        (["it was a fine day", "it was a poor day"] * 30, "category"),
+        ([f"it was fine on day {row}" for row in ROWS], "text"),
+        ([f"今天天气很好{chr(0x4E00 + row)}" for row in ROWS], "text"),
     ],
 )
 def test_the_kind_of_a_column(values, kind):
-    assert kind_of(pd.Series(values, dtype=object)) == kind
+    assert kinds_of([cells_of(pd.DataFrame({"x": values}), "X")], [], {})["x"].use == kind
+
+
+def test_sentences_that_repeat_are_text_if_the_target_has_others():
+    source = pd.DataFrame({"x": ["it was a fine day", "it was a poor day"] * 30})
+    with pytest.warns(UserWarning, match="holds sentences"):
+        assert Encoder.of(source, source.x.str.replace("day", "night").to_frame()).texts
+
+
+def test_a_frames_decimal_mark_is_kept_for_later_rows():
+    encoder = Encoder.of(pd.DataFrame({"price": ["1,5 €", "0,25 €", "1.200,5 €"]}))
+    assert_array_equal(encoder(pd.DataFrame({"price": ["1,234 €"]})), [[1.234]])
+
+
+def test_a_categorical_type_and_named_features_overrule_the_looks():
+    frame = pd.DataFrame({"id": ROWS, "day": pd.Categorical(["2024-01-01", "2024-01-02"] * 30)})
+    with warnings.catch_warnings(action="error"):
+        assert Encoder.of(frame, features=["id"]).feature_names == ["id", "day=2024-01-01", "day=2024-01-02"]
+    with pytest.raises(ValueError, match="no column 'di'"):
+        Encoder.of(frame, features=["di"])
+
+
+def test_an_encoder_that_was_saved_without_the_later_fields_reads_as_it_did():
+    encoder = Encoder(("x", "code"), ("x",), (("code", ("01", "02")),))
+    frame = pd.DataFrame({"x": [-999, 1, 2], "code": ["1", "02", "01"]})
+    assert_array_equal(encoder(frame), [[-999, 0, 0], [1, 0, 1], [2, 1, 0]])
 
 
 def test_categories_match_by_value_and_then_by_spelling():

@@ -12,7 +12,7 @@ from sklearn.datasets import dump_svmlight_file
 
 from unshift.cli import main
 from unshift.io import ColumnChoices, predict_file, read_task
-from unshift.io.columns import Repairs
+from unshift.encoding.encoder import Repairs
 from unshift.io.readers import read_blocks
 from unshift.io.table import Request
 
@@ -288,7 +288,7 @@ def test_svmlight_is_compared_with_the_target_when_the_source_differs(tmp_path):
     columns = read_task(source, svmlight(tmp_path / "target.svm", rows[0], np.ones(200), False)).columns
     (block,) = read_blocks(Request(svmlight(tmp_path / "new.svm", rows[1], np.ones(200), True), stream=True))
     with pytest.raises(ValueError, match="may count its columns differently"):
-        columns.with_gaps(block, Repairs())
+        columns.read(block, Repairs())
 
 
 def test_svmlight_that_fits_either_way_needs_a_comment(tmp_path):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sensor_tables import readings
 
-from unshift import NearestNeighbor
+from unshift import AutoAdapter, NearestNeighbor
 from unshift.io import ColumnChoices, read_task
 
 FRAME = readings()
@@ -89,7 +89,7 @@ def test_a_target_column_without_values_takes_the_sources_median(read):
 def test_categories(read):
     target = FRAME.assign(site=["NORTH ", "moon", None] * 20, batch="new")
     task = read(FRAME.assign(batch="old", grade=ROWS % 2), target.assign(grade=1.0), categorical=("grade",))
-    assert task.columns.feature_names[3:] == ["site=north", "site=zürich", "grade=0", "grade=1"]
+    assert task.columns.feature_names[3:] == ["site=north", "site=Zürich", "grade=0", "grade=1"]
     np.testing.assert_array_equal(task.X_target[:3, 3:], [[1, 0, 0, 1], [0, 0, 0, 1], [0, 0, 0, 1]])
     assert sum("20 in 'site'" in note for note in task.notes) == 2  # the new category, and the empty cells
     assert any("same on every source row): 'batch'" in note for note in task.notes)
@@ -181,3 +181,20 @@ def test_empty_cells_are_not_reported_as_new_categories(tmp_path):
     source.assign(site=["", "", "", "east", *source.site[4:]]).to_csv(tmp_path / "t.csv", index=False)
     notes = " ".join(read_task([tmp_path / "s.csv"], tmp_path / "t.csv", ColumnChoices(label="label")).notes)
     assert "its categories: 1 in 'site'" in notes and "column's categories: 3 in 'site'" in notes
+
+
+def test_spellings_stay_apart_only_if_one_source_has_both(read, tmp_path):
+    FRAME.assign(site=FRAME.site.str.upper()).to_csv(tmp_path / "loud.csv", index=False)
+    FRAME.assign(gene=["AA", "Aa", "aa"] * 20).to_csv(tmp_path / "genes.csv", index=False)
+    FRAME.to_csv(tmp_path / "quiet.csv", index=False)
+    assert read(tmp_path / "genes.csv").columns.categorical[1] == ("gene", ("AA", "Aa", "aa"))
+    task = read([tmp_path / "quiet.csv", tmp_path / "loud.csv"], FRAME)
+    np.testing.assert_array_equal(task.X_source, np.vstack([task.X_target] * 2))
+    assert task.columns.categorical == (("site", ("north", "Zürich")),)
+
+
+def test_only_a_method_that_needs_it_gets_filled_matrices(read):
+    task = read(FRAME.assign(slope=FRAME.slope.mask(ROWS == 3)))
+    task.diagnose(task.fit(AutoAdapter()))
+    assert np.isnan(task.source[3, 1]) and not {"X_source", "X_target"} & vars(task).keys()
+    assert np.isfinite(task.X_source).all() and np.isfinite(task.X_target).all()

@@ -73,7 +73,7 @@ def write(path, content):
 
 def test_the_clean_file_gives_its_values(read, clean):
     task = read(clean)
-    assert task.columns.feature_names == ["resistance", "slope", "count", "site=north", "site=zürich"]
+    assert task.columns.feature_names == ["resistance", "slope", "count", "site=north", "site=Zürich"]
     expected = np.column_stack(
         [FRAME.resistance, FRAME.slope, FRAME["count"], FRAME.site == "north", FRAME.site != "north"]
     )
@@ -213,7 +213,7 @@ def test_a_workbook_with_numbers_both_typed_and_as_text(read, clean, tmp_path):
 
 def test_large_parquet_is_read_by_column_and_stays_float32(read, tmp_path, monkeypatch):
     monkeypatch.setattr(columnar, "_WHOLE_CELLS", 0)
-    frame = FRAME.astype({"resistance": "float32", "slope": "float32"})
+    frame = FRAME.astype({"resistance": "float32", "slope": "float32", "count": "int16"})
     frame.to_parquet(tmp_path / "parts", partition_cols=["gas"])
     task = read(tmp_path / "parts")
     assert task.X_source.dtype == np.float32

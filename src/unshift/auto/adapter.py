@@ -13,7 +13,7 @@ from unshift.auto.interface import Automatic, several_targets
 from unshift.auto.targets import fit_targets
 from unshift.core.backend import Array
 from unshift.core.rows import to_shares
-from unshift.encoding.labels import true_labels
+from unshift.encoding.words import true_labels
 from unshift.estimator.classifier import DomainClassifier, Fitted
 from unshift.estimator.labels import encode_known, ordered_shares, with_unknown
 from unshift.estimator.parameters import Allowed, Classifier

@@ -79,7 +79,7 @@ class Candidates:
     @cached_property
     def specialist(self) -> Specialist:
         problem, settings, encoder = self._problem[0], self.settings, self.sample.training.source.encoder
-        if not (encoder and 0 < len(encoder.texts) < len(encoder.names)):
+        if not (encoder and 0 < len(encoder.texts) < len(encoder.used)):
             return Specialist(problem, settings.scale, settings.shares)
         # Scaled term by term, a text would outweigh all the other columns. This way it counts as one.
         steps = beside(self.sample.landmark_examples.standardiser(text_length=1.0)[:-1], problem.X)

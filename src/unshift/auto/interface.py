@@ -11,7 +11,7 @@ from unshift.auto.tables import encoded_domains, encoded_rows
 from unshift.auto.targets import ids_of_targets, names_of_targets
 from unshift.core.backend import Array, single, to_numpy
 from unshift.core.sampling import fingerprints
-from unshift.encoding.frames import is_frame
+from unshift.encoding.encoder import is_frame
 from unshift.estimator.base import DomainEstimator
 from unshift.estimator.rows import Rows, as_rows, column_labels, column_names
 from unshift.estimator.training import Training

@@ -37,7 +37,7 @@ class Survey:
     def has_like_columns(self) -> bool:
         """Whether the columns are all numbers or all text. Categories or notes overfit any small table."""
         encoder = self._sample.training.source.encoder
-        return encoder is None or len(encoder.names) in (len(encoder.numeric), len(encoder.texts))
+        return encoder is None or len(encoder.used) in (len(encoder.numeric), len(encoder.texts))
 
     @cached_property
     def finds_shift(self) -> bool:

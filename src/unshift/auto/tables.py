@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from unshift.core.backend import Array, to_numpy
+from unshift.core.backend import Array, dense, to_numpy
 from unshift.encoding import Encoded, Encoder
-from unshift.encoding.frames import is_frame
+from unshift.encoding.encoder import is_frame
 from unshift.encoding.missing import HideValues, medians, spaced_positions
 from unshift.estimator.rows import Rows, as_rows, check_paired_columns, column_labels, paired_rows
 from unshift.estimator.training import Training
@@ -32,6 +33,8 @@ def encoded_domains(*domains: Any) -> tuple[Rows, ...]:
 
 def encoded_rows(encoder: Encoder, X: Any, name: str) -> Rows:
     """Return a frame's rows, or those of a matrix that was encoded before. They may have gaps."""
+    if not is_frame(X) and getattr(X, "shape", ())[1:] == (len(encoder.names),) > (encoder.width,):
+        X = pd.DataFrame(dense(to_numpy(X)))  # an array that still has the columns that are not used
     rows = as_rows(
         encoder(X, name) if is_frame(X) else X.matrix if isinstance(X, Encoded) else to_numpy(X), name
     )

@@ -11,7 +11,8 @@ from unshift.auto.choices import Choices
 from unshift.auto.fitting import TargetFit, fit_target
 from unshift.auto.settling import pooled_checks
 from unshift.core.backend import Array, to_numpy
-from unshift.encoding.words import distinct_words, positions_among
+from unshift.encoding.cells import distinct_words
+from unshift.encoding.words import positions_among
 from unshift.estimator.rounds import Rounds
 from unshift.estimator.training import Training
 from unshift.model.predictors import ByTarget, WithPriors, prior_factors

@@ -20,7 +20,7 @@ from unshift.core.backend import is_sparse, with_short_indices
 from unshift.datasets import SUITES, Task
 from unshift.diagnostics.measured import Measured
 from unshift.encoding import Encoder
-from unshift.encoding.frames import is_frame
+from unshift.encoding.encoder import is_frame
 from unshift.encoding.missing import medians
 from unshift.estimator.base import DomainEstimator
 from unshift.estimator.labels import as_known_or_unknown

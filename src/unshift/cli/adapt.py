@@ -99,7 +99,7 @@ def command(
     from unshift.io.atomic import check_outputs
     from unshift.persistence.models import holds_training_rows
     from unshift.workflow.audit_files import with_sheet
-    from unshift.workflow.domain_tables import input_paths
+    from unshift.workflow.reading import input_paths
     from unshift.workflow.tallies import check_no_probabilities
 
     outputs = {"predictions": output, "report": report, "model": save, "features": features_out}
@@ -138,7 +138,7 @@ def command(
         task, truth = with_sheet(
             task, target_labels, train_on_target_labels, getattr(model, "unknown_label", None)
         )
-    n_source, n_target, width = len(task.y_source), task.X_target.shape[0], task.columns.width
+    n_source, n_target, width = len(task.y_source), task.target.shape[0], task.columns.width
     writers.check_format(output, n_rows=n_target)
     writers.check_format(features_out, writers.FEATURE_SUFFIXES, n_source + n_target)
 

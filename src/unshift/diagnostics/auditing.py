@@ -12,7 +12,7 @@ from unshift.core.backend import Array
 from unshift.diagnostics.inspected_model import InspectedModel
 from unshift.diagnostics.intervals import sampling_doubts, share_interval
 from unshift.diagnostics.quantity_audit import RegressionAudit, audit_values
-from unshift.encoding.labels import true_labels
+from unshift.encoding.words import true_labels
 from unshift.estimator.labels import (
     as_known_or_unknown,
     as_labels,

@@ -13,7 +13,7 @@ from unshift.core.rows import reciprocal
 from unshift.diagnostics.diagnosis import ColumnShift
 from unshift.diagnostics.samples import SAMPLE_ROWS, Sampler
 from unshift.encoding import Encoder
-from unshift.encoding.frames import as_pandas, is_frame
+from unshift.encoding.encoder import as_pandas, is_frame
 from unshift.estimator.rows import Rows, column_labels
 from unshift.estimator.scaling import column_moments
 

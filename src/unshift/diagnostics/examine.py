@@ -17,7 +17,7 @@ from unshift.diagnostics.rows import rows_to_label, unfamiliar_rows
 from unshift.diagnostics.samples import Sampler, take
 from unshift.diagnostics.scoring import Score
 from unshift.diagnostics.verdict import reasons_for_width, signs_of_trouble
-from unshift.encoding.labels import true_labels
+from unshift.encoding.words import true_labels
 from unshift.estimator.domains import as_source_ids
 from unshift.estimator.labels import as_labels, encode_labels, with_unknown
 from unshift.shift.neighbors import domain_distance

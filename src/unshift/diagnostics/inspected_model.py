@@ -15,7 +15,7 @@ from unshift.core.backend import Array, double, is_sparse, to_numpy
 from unshift.core.rows import column_means
 from unshift.diagnostics.samples import in_blocks, indexable, random_rows, take
 from unshift.encoding import Encoded, Encoder
-from unshift.encoding.frames import is_frame
+from unshift.encoding.encoder import is_frame
 from unshift.estimator.base import DomainEstimator
 from unshift.estimator.classifier import DomainClassifier
 from unshift.estimator.domains import as_sample_domain

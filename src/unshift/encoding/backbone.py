@@ -4,8 +4,9 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar, cast
@@ -13,8 +14,7 @@ from typing import Any, ClassVar, TypeVar, cast
 import numpy as np
 from PIL import Image
 
-from unshift.encoding.pooling import SETTINGS_FILES, SentenceSettings
-from unshift.encoding.revisions import locate_backbone, split_revision, with_revision
+from unshift.encoding.embedding import split_revision, with_revision
 
 try:
     import huggingface_hub
@@ -29,6 +29,9 @@ except ImportError as error:
 
 # Without it, a model that lacks safetensors is sent to a conversion service, whose pull request is loaded.
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
+
+_SETTINGS_FILES = ("modules.json", "sentence_bert_config.json", "*Pooling/config.json")
+_MODES = {"mean_tokens": "mean", "cls_token": "cls"}
 
 _Kind = TypeVar("_Kind", bound="Backbone")
 
@@ -48,6 +51,16 @@ def load_backbone(kind: type[_Kind], backbone: str, device: str | None = None) -
             "Give a copy of the earlier folder with --backbone, or embed and adapt again."
         )
     return _cached_backbone(cast(Any, kind), name, found, device)
+
+
+def locate_backbone(name: str) -> str:
+    """Return a name that means the same model from any working folder."""
+    local = Path(name).expanduser()
+    if local.is_dir():
+        return str(local.resolve())
+    if local.is_absolute() or local.exists() or name.startswith("."):
+        raise ValueError(f"Cannot load the backbone: there is no folder {name}.")
+    return name
 
 
 class Backbone:
@@ -135,9 +148,36 @@ class ImageBackbone(Backbone):
             raise ValueError(f"The backbone {name!r} gives one image different features each time.")
 
 
+@dataclass(frozen=True)
+class SentenceSettings:
+    """How a model's sentence-transformers files say that its tokens become one row."""
+
+    pooling: str = "mean"
+    max_tokens: int | None = None
+    lower_case: bool = False
+
+    @classmethod
+    def of(cls, read_json: Callable[[str], Any]) -> "SentenceSettings":
+        """`read_json` returns a file of the model, or None. A model without such files takes the mean."""
+        folders = {item["type"].rpartition(".")[2]: item["path"] for item in read_json("modules.json") or ()}
+        # Skipping a layer would give other features than the model's authors trained.
+        if others := sorted(set(folders) - {"Transformer", "Pooling", "Normalize"}):
+            raise ValueError(f"it has a {others[0]} module, and only pooling can follow the transformer.")
+        if "Pooling" not in folders:
+            return cls()
+        if (pooling := read_json(f"{folders['Pooling']}/config.json")) is None:
+            raise ValueError(f"it lacks {folders['Pooling']}/config.json.")
+        flags = (key.removeprefix("pooling_mode_") for key, on in pooling.items() if "_mode_" in key and on)
+        mode = pooling.get("pooling_mode") or " and ".join(_MODES.get(flag, flag) for flag in flags)
+        if mode not in _MODES.values():
+            raise ValueError(f"it pools by {mode}, and only the mean and the class token are supported.")
+        own = read_json("sentence_bert_config.json") or {}
+        return cls(mode, own.get("max_seq_length"), own.get("do_lower_case", False))
+
+
 class SentenceBackbone(Backbone):
     needs = "a tokenizer"
-    files = ("tokenizer*", "vocab.*", "merges.txt", "*.model", *SETTINGS_FILES)
+    files = ("tokenizer*", "vocab.*", "merges.txt", "*.model", *_SETTINGS_FILES)
 
     def __init__(self, name: str, revision: str, device: str | None = None) -> None:
         super().__init__(name, revision, device)

@@ -1,6 +1,10 @@
-"""A column of sentences as the embeddings of a pretrained model."""
+"""A column of sentences as the embeddings of a pretrained model, its backbone.
+
+A backbone is recorded as NAME@REVISION, since the weights behind a name can change.
+"""
 
 import os
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +14,6 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from unshift.core.backend import Array
-from unshift.encoding.revisions import give_same_features, pinned
 
 if TYPE_CHECKING:
     from unshift.encoding.backbone import SentenceBackbone
@@ -90,6 +93,26 @@ class Embedding:
                 stacklevel=2,
             )
         return rows[index]
+
+
+def split_revision(backbone: str) -> tuple[str, str | None]:
+    """Return the name and the revision, which older files lack."""
+    match = re.fullmatch(r"(.+)@([0-9a-f]{40})", backbone)
+    return (match[1], match[2]) if match else (backbone, None)
+
+
+def with_revision(name: str, revision: str | None) -> str:
+    return f"{name}@{revision}" if revision else name
+
+
+def pinned(wanted: str | None, recorded: str | None) -> str | None:
+    """Return the `recorded` backbone with its revision, unless another one is `wanted`."""
+    return recorded if recorded and wanted in (None, split_revision(recorded)[0]) else wanted
+
+
+def give_same_features(first: str, second: str) -> bool:
+    (name, revision), (other_name, other_revision) = split_revision(first), split_revision(second)
+    return revision == other_revision if revision and other_revision else name == other_name
 
 
 def _load(backbone: str, device: str | None) -> "SentenceBackbone":

@@ -1,9 +1,10 @@
-"""The one encoder of tables."""
+"""The one encoder of tables, which makes a matrix of a frame or a file."""
 
 import warnings
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,28 +12,44 @@ import pandas as pd
 import scipy.sparse
 
 from unshift.core.backend import Array, dense
+from unshift.encoding import cells
+from unshift.encoding.cells import Cells, Kind, Use
 from unshift.encoding.embedding import Embedding, Runtime
-from unshift.encoding.frames import as_numbers, as_pandas, kind_of, names_of, spaced_rows
 from unshift.encoding.text import Vocabulary
-from unshift.encoding.words import distinct_words, positions_among, texts_of
-from unshift.estimator.rows import is_dask
+from unshift.encoding.words import cell_key, positions_among, word_key
+from unshift.estimator.rows import column_labels, is_dask
 
 # Past this many categories in all, the matrix is sparse.
 _DENSE_CATEGORIES = 64
-# Above the first count, categories that occur once are dropped, and at most the second are kept. Higher keeps
-# rarer categories, for a wider matrix.
-_EVERY_CATEGORY_UP_TO = 100
-_MOST_CATEGORIES = 10_000
 # Texts per domain that the terms are chosen from. More find rarer terms, and take longer.
 _TEXTS_FOR_VOCABULARY = 20_000
+# Rows of a Dask frame that are brought into memory to fit the encoder. More find rarer categories.
+_SAMPLED_ROWS = 200_000
+_PLACEHOLDERS = "values that stand for a missing one were taken as empty cells"
+
+
+class Repairs(defaultdict[str, Counter[str]]):
+    """What was done to cells that could not be used as they were, and to how many in each column."""
+
+    def __init__(self) -> None:
+        super().__init__(Counter)
+
+    def notes(self, where: str, most: int = 8) -> list[str]:
+        return [
+            f"{where}: {action}: "
+            + ", ".join(f"{count:,} in {name}" for name, count in counts.most_common(most))
+            + (f" and {len(counts) - most:,} more columns." if len(counts) > most else ".")
+            for action, found in self.items()
+            if (counts := +found)
+        ]
 
 
 @dataclass(frozen=True)
 class Encoder:
     """Makes a matrix of the `numeric` columns, a column of 0 and 1 for each category, and the `texts`.
 
-    A text is TF-IDF terms or an embedding. A gap among numbers remains NaN. Among categories it is the
-    category "", if the source has that. `names` has the columns in the frame's order.
+    A text is TF-IDF terms or an embedding. A missing number remains NaN. Among categories a missing value is
+    the category "", if the source has that. `names` has all the frame's columns in order, used or not.
     The fields are part of the saved format.
     """
 
@@ -40,50 +57,61 @@ class Encoder:
     numeric: tuple[str, ...]
     categorical: tuple[tuple[str, tuple[str, ...]], ...] = ()
     texts: tuple[Vocabulary | Embedding, ...] = ()
+    ranges: Array | None = field(default=None, compare=False)  # of the numeric columns in the source
+    decimal: str = "."  # of a frame's numbers that are text. Each file shows its own.
+    version: int = 1  # 1 knows fewer placeholders, and takes 01 and 1 for two categories
 
     @classmethod
-    def of(cls, source: Any, *others: Any, name: str = "X_source", backbone: str | None = None) -> "Encoder":
-        """Learn the columns' kinds and categories from `source`, and the terms of text from all.
+    def of(
+        cls,
+        source: Any,
+        *others: Any,
+        name: str = "X_source",
+        backbone: str | None = None,
+        features: Sequence[str] = (),
+    ) -> "Encoder":
+        """Learn the columns' kinds and categories from the frame `source`, and the terms of text from all.
 
-        With `backbone`, that pretrained model embeds the texts instead.
+        With `backbone`, that pretrained model embeds the texts instead. The columns in `features` are learnt
+        from even if they look like identifiers.
         """
-        names = names_of(source, name)
-        frames = [as_pandas(source, name), *(as_pandas(other, "X_target") for other in others)]
-        frames = [frame.set_axis(names, axis=1) for frame in frames]
-        holds_words = {
-            name for frame in frames for name, dtype in frame.dtypes.items() if dtype.kind not in "biuf"
-        }
-        kinds = {n: kind_of(*(frame[n] for frame in frames)) if n in holds_words else "number" for n in names}
-        if unfit := [column for column, kind in kinds.items() if kind is None]:
-            raise ValueError(
-                f"{name} has columns that are not numbers, categories or text: {unfit}. Encode or drop them."
-            )
-        numeric, categorical, texts = (
-            tuple(column for column in names if kinds[column] == kind)
-            for kind in ("number", "category", "text")
-        )
-        if backbone and not texts:
-            raise ValueError(
-                f"A backbone embeds sentences, and no column of {name} holds any: {list(names)}."
-            )
-        encoder = cls(
-            names,
-            numeric,
-            tuple((column, categories_of([frames[0][column]])) for column in categorical),
-            tuple(
-                Embedding.of(column, backbone)
-                if backbone
-                else vocabulary_of(column, [frame[column] for frame in frames])
-                for column in texts
-            ),
-        )
+        first = cells_of(source, name)
+        if absent := [column for column in features if column not in first.names]:
+            raise ValueError(f"{name} has no column {absent[0]!r}. Its columns are {list(first.names)}.")
+        targets = [cells_of(other, "X_target", first.names) for other in others]
+        first, kinds = _kinds_of_frame(first, targets, features, bool(backbone))
+        encoder = cls.of_kinds(kinds, [first, *targets], backbone)
         if not encoder.width:
-            raise ValueError(f"{name} has nothing to learn from: no value occurs twice in {list(names)}.")
-        if unused := [column for column, categories in encoder.categorical if not categories]:
-            warnings.warn(
-                f"No value occurs twice in the columns {unused}, so they are not used.", stacklevel=2
-            )
-        return encoder
+            raise ValueError(f"{name} has nothing to learn from: {_reasons(kinds)}.")
+        _warn_of(kinds, name)
+        ranges = cells.ranges_of(cells.matrix_of(first, encoder.numeric))
+        return replace(encoder, ranges=ranges, decimal=first.decimal or ".")
+
+    @classmethod
+    def of_kinds(
+        cls,
+        kinds: Mapping[str, Kind],
+        tables: Sequence[Cells],
+        backbone: str | None,
+        device: str | None = None,
+    ) -> "Encoder":
+        """Return the encoder of columns of these kinds, with the terms of text from all `tables`."""
+        return cls(
+            tuple(kinds),
+            tuple(name for name, kind in kinds.items() if kind.use == "number"),
+            tuple((name, kind.categories) for name, kind in kinds.items() if kind.use == "category"),
+            tuple(
+                Embedding.of(name, backbone, device) if backbone else _vocabulary(name, tables)
+                for name, kind in kinds.items()
+                if kind.use == "text"
+            ),
+            version=cells.VERSION,
+        )
+
+    @property
+    def used(self) -> list[str]:
+        """The columns that are learnt from, in the matrix's order."""
+        return [*self.numeric, *(name for name, _ in self.categorical), *(text.name for text in self.texts)]
 
     @property
     def n_categories(self) -> int:
@@ -108,19 +136,53 @@ class Encoder:
         """Return the matrix of a frame that has these columns, in order. A Dask frame gives a lazy one."""
         if is_dask(X):
             return self._lazily(X, name, runtime)
-        frame = as_pandas(X, name).set_axis(self.names, axis=1)
-        numbers = as_numbers(frame[list(self.numeric)], name)
-        if len(self.numeric) == len(self.names):
+        table, repairs = replace(cells_of(X, name, self.names), decimal=self.decimal), Repairs()
+        matrix = self.read(table, repairs, runtime)
+        for note in repairs.notes(name):
+            if _PLACEHOLDERS in note:
+                warnings.warn(note, stacklevel=2)
+        return matrix
+
+    def read(self, table: Cells, repairs: Repairs, runtime: Runtime | None = None) -> Array:
+        """Return the matrix of a frame's or a file's cells."""
+        numbers = self._numbers(table, repairs)
+        if not (self.categorical or self.texts):
             return numbers
-        parts = [_one_hot(frame[column], categories) for column, categories in self.categorical]
+        parts = [self._one_hot(table, name, categories, repairs) for name, categories in self.categorical]
         for text in self.texts:
-            cells = texts_of(frame[text.name])
-            parts.append(text(cells, runtime) if isinstance(text, Embedding) else text(cells))
+            texts = cells.words(table.column(text.name), object).tolist()
+            parts.append(text(texts, runtime) if isinstance(text, Embedding) else text(texts))
         if any(isinstance(text, Vocabulary) for text in self.texts) or self.n_categories > _DENSE_CATEGORIES:
             return scipy.sparse.hstack(
                 [*map(scipy.sparse.csr_array, (numbers, *parts))], "csr", numbers.dtype
             )
         return np.hstack([numbers, *map(dense, parts)], dtype=numbers.dtype)
+
+    def _numbers(self, table: Cells, repairs: Repairs) -> Array:
+        X, ranges = cells.matrix_of(table, self.numeric), self.ranges
+        if ranges is None and table.frame is None:  # a source file, whose own values set the ranges
+            ranges = cells.ranges_of(X, self.version)
+        if ranges is None or not len((found := cells.placeholders(X, ranges, self.version))[0]):
+            return X
+        for (column, value), count in Counter(zip(found[1].tolist(), X[found].tolist(), strict=True)).items():
+            repairs[_PLACEHOLDERS][f"{self.numeric[column]!r} ({value:g})"] += count
+        X = X if table.frame is None else X.copy("K")
+        X[found] = np.nan
+        return X
+
+    def _one_hot(self, table: Cells, name: str, categories: tuple[str, ...], repairs: Repairs) -> Array:
+        """A value that is none of the categories gives a row of zeros."""
+        words, index = cells.distinct_words(table.column(name))
+        positions = positions_among(words, categories, cell_key if self.version > 1 else word_key)[index]
+        found, is_word = positions >= 0, np.array([*map(bool, words)])[index]
+        for action, rows in (
+            ("categories that the source lacks count as none of its categories", ~found & is_word),
+            ("empty cells count as none of the column's categories", ~found & ~is_word),
+        ):
+            repairs[action][repr(name)] += int(rows.sum())
+        ends = np.cumulative_sum(found, dtype=np.int32, include_initial=True)
+        entries = (np.ones(ends[-1], np.float32), positions[found].astype(np.int32), ends)
+        return scipy.sparse.csr_array(entries, (len(table), len(categories)))
 
     def _lazily(self, X: Any, name: str, runtime: Runtime | None) -> Array:
         import dask
@@ -147,28 +209,89 @@ class Encoded:
     encoder: Encoder
 
 
-def categories_of(columns: Sequence[pd.Series]) -> tuple[str, ...]:
-    """Return the sorted categories. Among many, one that occurs once teaches nothing and is left out."""
-    counts: Counter[str] = Counter()
-    for column in columns:
-        words, index = distinct_words(column)
-        for word, count in zip(words, np.bincount(index, minlength=len(words)).tolist(), strict=True):
-            counts[word] += count
-    fewest = 1 if len(+counts) <= _EVERY_CATEGORY_UP_TO else 2
-    ranked = sorted((-count, word) for word, count in counts.items() if count >= fewest)
-    return tuple(sorted(word for _, word in ranked[:_MOST_CATEGORIES]))
+def is_frame(X: Any) -> bool:
+    return hasattr(X, "columns")
 
 
-def vocabulary_of(name: str, columns: Sequence[pd.Series]) -> Vocabulary:
-    samples = (texts_of(spaced_rows(column, _TEXTS_FOR_VOCABULARY)) for column in columns)
-    return Vocabulary.of(name, [text for sample in samples for text in sample])
+def as_pandas(X: Any, name: str) -> pd.DataFrame:
+    """Return a pandas, Polars or Arrow table in pandas, or rows from all over a Dask frame."""
+    if hasattr(X, "collect_schema") and not hasattr(X, "shape"):
+        raise ValueError(f"{name} is a lazy frame. Collect it first.")
+    if is_dask(X):
+        count = -(-_SAMPLED_ROWS // X.npartitions)
+        X = X if len(X) <= _SAMPLED_ROWS else X.map_partitions(_spaced, count, meta=X._meta)
+        X = X.compute()
+    frame = X if isinstance(X, pd.DataFrame) else X.to_pandas()
+    if not len(frame) or not frame.shape[1]:
+        raise ValueError(f"{name} is empty: it has {len(frame):,} rows and {frame.shape[1]:,} columns.")
+    return frame
 
 
-def _one_hot(column: pd.Series, categories: tuple[str, ...]) -> Array:
-    """A value that is none of the categories gives a row of zeros."""
-    words, index = distinct_words(column)
-    positions = positions_among(words, categories)[index]
-    found = positions >= 0
-    ends = np.cumulative_sum(found, dtype=np.int32, include_initial=True)
-    entries = (np.ones(ends[-1], np.float32), positions[found].astype(np.int32), ends)
-    return scipy.sparse.csr_array(entries, (len(column), len(categories)))
+def named_frame(X: Any, name: str, names: Sequence[str] | None = None) -> pd.DataFrame:
+    """Return a frame in pandas, with these `names` or its own as text."""
+    labels = pd.Index(names or [str(label) for label in column_labels(X)], dtype=object)
+    if labels.has_duplicates:
+        raise ValueError(f"{name} has more than one column named {labels[labels.duplicated()][0]!r}.")
+    return as_pandas(X, name).set_axis(labels, axis=1)
+
+
+def cells_of(X: Any, name: str, names: Sequence[str] | None = None) -> Cells:
+    frame = named_frame(X, name, names)
+    column = cache(lambda label: cells.from_pandas(frame[label]))
+    return Cells(name, tuple(frame.columns), column, np.arange(len(frame)), frame=frame)
+
+
+def _kinds_of_frame(
+    source: Cells, targets: list[Cells], features: Sequence[str], embeds: bool
+) -> tuple[Cells, dict[str, Kind]]:
+    """Return the source with its decimal mark, and its kinds. Its types say what options say of a file."""
+    assert source.frame is not None
+    name, types = source.name, {n: dtype for n, dtype in source.frame.dtypes.items() if dtype.kind == "O"}
+    source = replace(source, decimal=cells.decimal_mark(map(source.column, types)) or ".")
+    told: dict[str, Use] = {
+        n: "category" for n, dtype in types.items() if isinstance(dtype, pd.CategoricalDtype)
+    }
+    if embeds:
+        told |= {n: "text" for n in types if n not in told and cells.holds_sentences(source.column(n))}
+        if "text" not in told.values():
+            raise ValueError(
+                f"A backbone embeds sentences, and no column of {name} holds any: {list(source.names)}."
+            )
+    kinds = cells.kinds_of([source], targets, told, features)
+    if unfit := [n for n, kind in kinds.items() if kind == cells.OBJECTS]:
+        raise ValueError(
+            f"{name} has columns that are not numbers, categories or text: {unfit}. Encode or drop them."
+        )
+    if all(kind.use in ("identifier", "nothing") for kind in kinds.values()):
+        # Numbers that only count, as in a toy example, are then all that the caller can have meant.
+        kinds |= {
+            n: Kind("number", f"looks like {kind.reason}", True)
+            for n, kind in kinds.items()
+            if kind.use == "identifier" and cells.is_number(source.column(n))
+        }
+    return source, kinds
+
+
+def _warn_of(kinds: Mapping[str, Kind], name: str) -> None:
+    unused = {column: kind for column, kind in kinds.items() if kind.use in ("identifier", "nothing")}
+    doubtful = {column: kind for column, kind in kinds.items() if kind.is_doubtful and column not in unused}
+    for found, what, advice in (
+        (unused, "are not used", "To learn from an identifier, name it in Encoder.of(features=...)."),
+        (doubtful, "are learnt from, but may mislead", "Drop any that only tells rows or classes apart."),
+    ):
+        if found:
+            warnings.warn(f"These columns of {name} {what}: {_reasons(found)}. {advice}", stacklevel=3)
+
+
+def _reasons(kinds: Mapping[str, Kind], most: int = 20) -> str:
+    listed = ", ".join(f"{name!r} ({kind.reason})" for name, kind in list(kinds.items())[:most])
+    return listed + (f" and {len(kinds) - most:,} more" if len(kinds) > most else "")
+
+
+def _vocabulary(name: str, tables: Sequence[Cells]) -> Vocabulary:
+    samples = (_spaced(table.column(name), _TEXTS_FOR_VOCABULARY) for table in tables if name in table.names)
+    return Vocabulary.of(name, [text for sample in samples for text in cells.words(sample, object)])
+
+
+def _spaced(rows: Any, count: int) -> Any:
+    return getattr(rows, "iloc", rows)[:: max(-(-len(rows) // count), 1)]

@@ -20,7 +20,7 @@ _SAMPLED_CELLS, _FEWEST_ROWS = 2_000_000, 1000
 
 def spaced_positions(n_rows: int, encoder: Encoder) -> Array:
     """Return the rows that suffice to measure gaps and medians."""
-    return np.arange(0, n_rows, -(-n_rows // max(_SAMPLED_CELLS // len(encoder.names), _FEWEST_ROWS)))
+    return np.arange(0, n_rows, -(-n_rows // max(_SAMPLED_CELLS // len(encoder.used), _FEWEST_ROWS)))
 
 
 def medians(X: Array, n_numeric: int, otherwise: Array | None = None) -> Array:

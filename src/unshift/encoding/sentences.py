@@ -11,9 +11,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from unshift.core.backend import Array
+from unshift.encoding import cells
 from unshift.encoding.embedding import DEFAULT_SENTENCE_BACKBONE, Embedding, Runtime
-from unshift.encoding.frames import as_pandas, is_frame, kind_of, names_of
-from unshift.encoding.words import texts_of
+from unshift.encoding.encoder import is_frame, named_frame
 
 
 class SentenceEncoder(TransformerMixin, BaseEstimator):
@@ -75,7 +75,9 @@ class SentenceEncoder(TransformerMixin, BaseEstimator):
         if missing := [name for name in self.columns_ if name not in frame]:
             raise ValueError(f"X lacks columns that the encoder was fitted on: {missing}.")
         parts = [
-            pd.DataFrame(own(texts_of(frame[name]), runtime), frame.index, own.feature_names)
+            pd.DataFrame(
+                own(cells.words(frame[name], object).tolist(), runtime), frame.index, own.feature_names
+            )
             if (own := self.embeddings_.get(name))
             else frame[name]
             for name in self.columns_
@@ -95,8 +97,12 @@ class SentenceEncoder(TransformerMixin, BaseEstimator):
 
     def _text_columns(self, frame: pd.DataFrame) -> list[str]:
         if self.columns is None:
-            kinds = ("text", "category") if frame.shape[1] == 1 else ("text",)
-            names = [name for name in frame if kind_of(frame[name]) in kinds]
+            texts = {name: cells.from_pandas(frame[name]) for name in frame if frame[name].dtype.kind == "O"}
+            names = [
+                name
+                for name, column in texts.items()
+                if cells.is_text(column) and (frame.shape[1] == 1 or cells.holds_sentences(column))
+            ]
         else:
             names = [self.columns] if isinstance(self.columns, str) else [*map(str, self.columns)]
         if absent := [name for name in names if name not in frame]:
@@ -112,8 +118,8 @@ def _as_frame(X: Any) -> pd.DataFrame:
             raise ValueError(
                 "X is a Dask frame. Use X.map_partitions(encoder.transform), or compute it first."
             )
-        return as_pandas(X, "X").set_axis(names_of(X, "X"), axis=1)
-    cells = np.asarray(X, dtype=object)
-    if not cells.size or cells.shape not in ((cells.size,), (cells.size, 1)):
-        raise ValueError(f"X should be a list of sentences or a data frame, but has the shape {cells.shape}.")
-    return pd.DataFrame({"text": cells.ravel()})
+        return named_frame(X, "X")
+    texts = np.asarray(X, dtype=object)
+    if not texts.size or texts.shape not in ((texts.size,), (texts.size, 1)):
+        raise ValueError(f"X should be a list of sentences or a data frame, but has the shape {texts.shape}.")
+    return pd.DataFrame({"text": texts.ravel()})

@@ -16,6 +16,7 @@ from unshift.io.guards import check_unpacked_size, reading
 from unshift.io.table import BLOCK_CELLS, Request, Table, column_names
 
 _WHOLE_CELLS = 8 * BLOCK_CELLS  # a larger table is read a column at a time, so it is never held twice
+_SINGLE = {*map(pa.type_for_alias, ("bool", "int8", "uint8", "int16", "uint16", "float16", "float32"))}
 
 # Given the names of columns and a number of rows, it yields those columns in blocks of about that many.
 Batches = Callable[[list[str], int], Iterator[pa.RecordBatch]]
@@ -111,7 +112,7 @@ def _tables(
         (*ranges, *(name for name, stored in fields.items() if stored != vector)),
         pa.table({}).column,
         np.arange(n_rows) + 1,
-        single=pa.float32() in schema.types and pa.float64() not in schema.types,
+        single={name for name, own in zip(fields, schema.types, strict=True) if own in _SINGLE},
         index=(*ranges, *(name for name, stored in fields.items() if stored in index)),
         notes=(f"{path}: the features are the lists in {vector!r}.",) if vector else (),
     )

@@ -15,7 +15,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from unshift.io import cells
+from unshift.encoding import cells
+from unshift.encoding.cells import may_identify
 from unshift.io.guards import check_unpacked_size, reading
 from unshift.io.table import (
     BLOCK_CELLS,
@@ -25,8 +26,9 @@ from unshift.io.table import (
     column_names,
     counted,
     find_header,
-    may_identify,
     name_key,
+    without_blank_rows,
+    without_units,
 )
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
@@ -65,8 +67,8 @@ def read_delimited(request: Request) -> Iterator[Table]:
         decimal = decimal if all(map(cells.is_text, block.columns)) else "."
         decimal = decimal or cells.decimal_mark(block.columns, point_is_plain=layout.delimiter != ";")
         columns = dict(zip(layout.names, block.columns, strict=True))
-        table = cells.without_blank_rows(Table.of(path, columns, rows, decimal=decimal, notes=notes))
-        yield table if index else cells.without_units(table)
+        table = without_blank_rows(Table.of(path, columns, rows, decimal=decimal, notes=notes))
+        yield table if index else without_units(table)
 
 
 def _whole(layout: _Layout) -> tuple[pa.Table, np.ndarray]:

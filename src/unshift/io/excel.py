@@ -8,9 +8,19 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from unshift.io import cells
+from unshift.encoding import cells
 from unshift.io.guards import check_archive, reading
-from unshift.io.table import HEAD_ROWS, Request, Table, column_names, find_header, listing, name_key
+from unshift.io.table import (
+    HEAD_ROWS,
+    Request,
+    Table,
+    column_names,
+    find_header,
+    listing,
+    name_key,
+    without_blank_rows,
+    without_units,
+)
 
 _KIND = "a workbook"
 
@@ -41,7 +51,7 @@ def read_workbook(request: Request) -> Iterator[Table]:
     decimal = request.options.decimal or cells.decimal_mark(map(_column, values))
     columns = {name: _column(own, decimal) for name, own in zip(names, values, strict=True)}
     table = Table.of(name, columns, np.arange(len(body)) + at + 2, decimal=decimal)
-    yield cells.without_units(cells.without_blank_rows(table))
+    yield without_units(without_blank_rows(table))
 
 
 def _read_sheets(request: Request) -> dict[str, list[list[Any]]]:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from tqdm.auto import tqdm
 
-from unshift.encoding.revisions import locate_backbone, split_revision
+from unshift.encoding.backbone import locate_backbone
+from unshift.encoding.embedding import split_revision
 from unshift.io.atomic import StrPath
 from unshift.io.pictures import SUFFIXES, list_files, read_image
 from unshift.io.writers import write_npz

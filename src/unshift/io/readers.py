@@ -132,7 +132,7 @@ def _read_copy(request: Request, stream: IO[bytes], name: str, suffix: str) -> I
 
 
 def _read_images(request: Request) -> Iterator[Table]:
-    from unshift.encoding.revisions import with_revision
+    from unshift.encoding.embedding import with_revision
     from unshift.io.images import DEFAULT_BACKBONE, embed_images
 
     path, options = request.path, request.options

@@ -5,21 +5,22 @@ import difflib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
+from unshift.encoding import cells
+from unshift.encoding.cells import Cells
+
 HEAD_ROWS = 50  # the header is looked for in this many rows
 BLOCK_CELLS = 4_000_000  # about this many values are in memory at a time when streaming
 
-_ID_NAME = re.compile(
-    r"(.* )?(id|uid|uuid|guid)|id .*|index|idx|level 0|index level \d+|unnamed 0( \d+)?"
-    r"|(row|line|record|serial) (no|nr|num|number|index)|rownames?"
-)
+_READINGS = r"(?i:[+-]?inf.*|[<>].*|n\.?d\.?|true|false)"  # words that a column of numbers may hold
+_ROWS_BELOW_UNITS = 10
 
 
 @dataclass(frozen=True)
@@ -63,20 +64,13 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Table:
+class Table(Cells):
     """Rows of one file: named columns and, for formats that hold one, a ready matrix of features."""
 
-    name: str
-    names: tuple[str, ...]
-    column: Callable[[str], pa.ChunkedArray]  # a function, so a large file is read a column at a time
-    rows: np.ndarray  # each row's number as the user sees it, for messages
     matrix: Any = None
     variable: str | None = None  # the matrix's name in the file
     label: str | None = None  # the column that the format itself marks as the labels
-    decimal: str | None = "."  # None when the file's numbers can be read either way
-    single: bool = False  # the columns are stored as float32
     numbered: bool = False  # svmlight: columns are numbered, and those never mentioned are zero
-    index: tuple[str, ...] = ()  # the columns that the file itself marks as its index
     backbone: str | None = None
     folder: Path | None = None  # of the images in the column "image"
     unreadable: Mapping[str, str] = field(default_factory=dict)
@@ -93,22 +87,24 @@ class Table:
             rows = np.arange(len(next(iter(arrays.values()))) if matrix is None else matrix.shape[0]) + 1
         return cls(str(name), tuple(arrays), arrays.__getitem__, rows, **fields)
 
-    def __len__(self) -> int:
-        return len(self.rows)
-
     @property
     def has_images(self) -> bool:
         """Whether the rows are images, in a folder or embedded earlier."""
         return self.backbone is not None and "image" in self.names
 
-    def take(self, keep: np.ndarray) -> "Table":
-        """Return the rows where `keep` is true."""
-        if keep.all():
-            return self
-        mask = pa.array(keep)
-        matrix = None if self.matrix is None else self.matrix[keep]
+    def take(self, keep: np.ndarray) -> Self:
+        table = super().take(keep)
+        return table if self.matrix is None or table is self else replace(table, matrix=self.matrix[keep])
+
+    def select(self, names: Sequence[str]) -> Self:
+        """Return those of the named columns that this table has, spelled as they are named."""
+        own = {name: own for name, own in zip(names, self.find_all(names), strict=True) if own is not None}
         return replace(
-            self, column=lambda name: self.column(name).filter(mask), rows=self.rows[keep], matrix=matrix
+            self,
+            names=tuple(own),
+            column=lambda name: self.column(own[name]),
+            single={name for name in own if own[name] in self.single},
+            index=tuple(name for name in own if own[name] in self.index),
         )
 
     def find(self, name: str) -> str | None:
@@ -141,26 +137,10 @@ class Table:
             "(0 for none) or --delimiter."
         )
 
-    def where(self, position: int, column: str) -> str:
-        """Name a cell for a message."""
-        return f"{self.name}, row {self.rows[position]}, column {column!r}"
-
 
 def name_key(name: str) -> str:
     """Return the form in which column names are compared."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def is_id_name(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(words_of(name)))
-
-
-def may_identify(name: str) -> bool:
-    return is_id_name(name) or bool({"date", "time", "datetime", "timestamp"} & set(words_of(name).split()))
-
-
-def words_of(name: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:
@@ -207,6 +187,33 @@ def column_names(header: Sequence[str], where: str) -> list[str]:
             "the header, give its row with --header-row (0 for none)."
         )
     return names
+
+
+def without_blank_rows(table: Table) -> Table:
+    filled = np.zeros(len(table), dtype=bool)
+    for column in map(table.column, table.names):
+        filled |= (
+            cells.matches(column, r"[^\s\p{Z}]") if cells.is_text(column) else column.is_valid().to_numpy()
+        )
+        if filled.all():
+            break
+    return table.take(filled)
+
+
+def without_units(table: Table) -> Table:
+    """Drop a first row that goes on with the header, as one of units does: only words, above numbers."""
+    has_words = False
+    for name in table.names:
+        head = cells.tidy(cells.as_text(table.column(name)[:_ROWS_BELOW_UNITS])).fill_null("").to_pylist()
+        first, below = "".join(head[:1]), list(filter(None, head[1:]))
+        are_numbers = below and all(re.fullmatch(cells.NUMBER_LIKE, word) for word in below)
+        if first and (not are_numbers or re.fullmatch(f"{cells.NUMBER_LIKE}|{_READINGS}", first)):
+            return table
+        has_words |= bool(first)
+    if not has_words:
+        return table
+    note = f"{table.name}: row {table.rows[0]} was taken as part of the header, such as its units."
+    return replace(table, notes=(*table.notes, note)).take(np.arange(len(table)) > 0)
 
 
 def _chunked(values: Any) -> pa.ChunkedArray:

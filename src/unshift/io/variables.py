@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from unshift.encoding.revisions import with_revision
+from unshift.encoding.embedding import with_revision
 from unshift.io.table import Request, Table
 
 _LABELS = r"(y|labels?|gnd|class(es)?|targets?)"

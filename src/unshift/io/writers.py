@@ -18,7 +18,7 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet
 import scipy.sparse
 
-from unshift.io import cells
+from unshift.encoding import cells
 from unshift.io.atomic import STANDARD_STREAM, StrPath, atomic_write
 from unshift.io.table import BLOCK_CELLS
 

@@ -16,7 +16,7 @@ from unshift.diagnostics import Diagnosis, RegressionDiagnosis, diagnose
 from unshift.diagnostics.inspected_model import InspectedModel
 from unshift.diagnostics.quantity import true_values
 from unshift.diagnostics.quantity_audit import figure
-from unshift.encoding.labels import true_labels
+from unshift.encoding.words import true_labels
 from unshift.estimator.labels import as_objects
 from unshift.report.inline import plot_url, thumbnail_url
 from unshift.report.predictions import ConfidenceDisplay, ConfusionDisplay, ConvergenceDisplay

@@ -9,8 +9,8 @@ import pandas as pd
 
 from unshift.diagnostics.auditing import Audit, audit_predictions
 from unshift.diagnostics.quantity_audit import RegressionAudit, audit_values
+from unshift.encoding import cells
 from unshift.encoding.words import cell_key, possible_classes
-from unshift.io import cells
 from unshift.io.atomic import StrPath, check_outputs
 from unshift.io.readers import locate, read_table
 from unshift.io.table import ReadOptions, Request, Table, counted, name_key
@@ -112,7 +112,7 @@ def _target_labels(task: FileTask, sheet: StrPath, unknown_label: str | None) ->
     """Return a sheet's label for each row of `task.X_target`, None where it has none, and notes."""
     # The sheet was drawn from a table of predictions, so the target's rows are laid out as one.
     names = ("prediction", "low", "high") if task.is_quantity else ("prediction",)
-    results = dict.fromkeys(names, np.zeros(task.X_target.shape[0]))
+    results = dict.fromkeys(names, np.zeros(task.target.shape[0]))
     blank = prediction_table(task.all_ids, task.has_values, results, task.unreadable)
     table = Table.of("the target", dict(zip(blank.column_names, blank.columns, strict=True)))
     listing = _listing(table, cells.words(table.column("prediction")) != "", None)

@@ -7,12 +7,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from unshift.encoding.embedding import DEFAULT_SENTENCE_BACKBONE, Embedding, Runtime
-from unshift.encoding.revisions import split_revision
-from unshift.encoding.words import texts_of
-from unshift.io import cells
+from unshift.encoding import cells
+from unshift.encoding.embedding import DEFAULT_SENTENCE_BACKBONE, Embedding, Runtime, split_revision
 from unshift.io.atomic import StrPath, check_outputs
-from unshift.io.columns import word_column
 from unshift.io.readers import locate, read_table
 from unshift.io.table import ReadOptions, Request, Table, listing
 from unshift.io.writers import TABLE_SUFFIXES, check_format, table_writer, write_npz
@@ -57,7 +54,7 @@ def embed_table(
     if taken := [name for name in copied if name in (_RESERVED if is_npz else features)]:
         raise ValueError(f"{output} needs the names {listing(taken)} itself. Rename them in {table.name}.")
     runtime = Runtime(options.device, batch_size, options.verbose)
-    X = np.hstack([own(texts_of(word_column(table, own.name)), runtime) for own in embeddings])
+    X = np.hstack([own(cells.words(table.column(own.name), object).tolist(), runtime) for own in embeddings])
     backbone, revision = split_revision(embeddings[0].backbone)
     notes = table.notes
     others = {name: _portable(table, name) for name in copied}

@@ -1,4 +1,4 @@
-"""Settle which columns are features and which identify rows, from their roles and the user's choices."""
+"""Settle which columns are features and which identify rows, from their kinds and the user's choices."""
 
 import re
 import shlex
@@ -10,18 +10,15 @@ from functools import reduce
 import numpy as np
 import pyarrow as pa
 
-from unshift.encoding.embedding import Embedding
-from unshift.encoding.encoder import categories_of, vocabulary_of
-from unshift.encoding.revisions import pinned
-from unshift.encoding.words import positions_among
-from unshift.io import cells
-from unshift.io.columns import Columns, word_column
+from unshift.encoding import cells
+from unshift.encoding.cells import Kind, Use, is_id_name
+from unshift.encoding.embedding import Embedding, pinned
+from unshift.encoding.encoder import Encoder
+from unshift.io.columns import Columns
 from unshift.io.svmlight import SvmlightTable
-from unshift.io.table import ReadOptions, Table, is_id_name, listing
-from unshift.workflow.roles import Role, find_roles
+from unshift.io.table import ReadOptions, Table, listing
 
 _ROW_NAMES = re.compile(r"(image|name|file|filename|path)s?|ids")
-_PRECEDENCE = ("identifier", "doubtful", "number", "category", "empty")  # when sources disagree
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ class ColumnChoices:
 
 def choose_columns(
     sources: Sequence[Table],
-    labels: Sequence[np.ndarray],
+    labels: Sequence[np.ndarray] | None,
     target: Table,
     choices: ColumnChoices,
     options: ReadOptions,
@@ -73,56 +70,26 @@ def choose_columns(
         backbone = reduce(pinned, (table.backbone for table in tables))
         return replace(_matrix_shape(tables), ids=ids([]), label=choices.label, backbone=backbone)
 
-    roles = _source_roles(sources, labels, choices)
-    numeric = [name for name, role in roles.items() if role.use == "number"]
-    categorical = []
-    for name in (name for name, role in roles.items() if role.use == "category"):
-        categories = categories_of([word_column(table, name, as_keys=True) for table in sources])
-        if len(categories) < 2:
-            roles[name] = Role("empty", "the same on every source row")
-        elif (
-            target.find(name)
-            and (
-                positions_among(cells.distinct_words(target.column(target.require(name)))[0], categories) < 0
-            ).all()
-        ):
-            roles[name] = Role("empty", "no value in common between source and target")
-        else:
-            categorical.append((name, categories))
-    texts = tuple(
-        Embedding.of(name, options.backbone, options.device)
-        if options.backbone
-        else vocabulary_of(name, [word_column(table, name) for table in tables])
-        for name, role in roles.items()
-        if role.use == "text"
-    )
-    width = len(numeric) + sum(len(words) for _, words in categorical) + sum(text.width for text in texts)
-    if not width:
+    given = filter(None, (choices.label, choices.domain, *choices.ids, *choices.ignore))
+    set_aside = {first.find(name) for name in given}
+    names = [name for name in first.names if name not in set_aside]
+    selected = [table.select(names) for table in tables]
+    kinds = _settled_kinds(first, selected, labels, choices)
+    encoder = Encoder.of_kinds(kinds, selected, options.backbone, options.device)
+    if not encoder.width:
         raise ValueError(
             f"{first.name} has no columns to learn from. To learn from sentences, name their column with "
             f"--text. {first.describe_columns()}"
         )
 
-    features = [*numeric, *(name for name, _ in categorical), *(text.name for text in texts)]
-    carried = ids([name for name, role in roles.items() if role.use == "identifier"], features)
-    embedded_by = next((text.backbone for text in texts if isinstance(text, Embedding)), None)
-    notes += _describe(roles, options.backbone or "TF-IDF")
+    carried = ids([name for name, kind in kinds.items() if kind.use == "identifier"], encoder.used)
+    notes += _describe(kinds, options.backbone or "TF-IDF")
     for table in tables[1:]:
         used = {*table.find_all([*first.names, *choices.ignore]), table.find(choices.domain or ""), *carried}
         if extra := [name for name in table.names if name not in used and not _is_unnamed(name)]:
             notes.append(f"{table.name}: not used, as {first.name} lacks them: {listing(extra)}.")
-    order = tuple(filter(set(features).__contains__, first.names))
-    return Columns(
-        width,
-        tuple(numeric),
-        None,
-        tuple(categorical),
-        carried,
-        choices.label,
-        backbone=embedded_by,
-        texts=texts,
-        order=order,
-    )
+    backbone = next((text.backbone for text in encoder.texts if isinstance(text, Embedding)), None)
+    return Columns.of(encoder, ids=carried, label=choices.label, backbone=backbone)
 
 
 def obvious_ids(table: Table) -> list[str]:
@@ -160,36 +127,15 @@ def _matrix_shape(tables: Sequence[Table]) -> Columns:
     return Columns(width, first_index=first_index, mentions=mentions[:, first_index:])
 
 
-def _source_roles(
-    sources: Sequence[Table], labels: Sequence[np.ndarray], choices: ColumnChoices
-) -> dict[str, Role]:
-    first = sources[0]
-    given = filter(None, (choices.label, choices.domain, *choices.ids, *choices.ignore))
-    set_aside = {first.find(name) for name in given}
-    categorical = {first.require(name) for name in choices.categorical} - set_aside
-    text = {first.require(name) for name in choices.text} - set_aside
-    trusted = {first.require(name) for name in choices.features}
-    names = [name for name in first.names if name not in set_aside]
-
-    roles_by_source: dict[str, list[Role]] = {name: [] for name in names}
-    for table, own_labels in zip(sources, labels, strict=True):
-        own = {
-            own: name
-            for name, own in zip(names, table.find_all(names), strict=True)
-            if own and name not in categorical | text
-        }
-        own_trusted = {spelling for spelling, name in own.items() if name in trusted}
-        for spelling, role in find_roles(table, list(own), own_labels, own_trusted).items():
-            roles_by_source[own[spelling]].append(role)
-    roles = {
-        name: min(
-            found,
-            key=lambda role: _PRECEDENCE.index(role.use),
-            default=Role("text" if name in text else "category"),
-        )
-        for name, found in roles_by_source.items()
-    }
-    if doubtful := {name: role.reason for name, role in roles.items() if role.use == "doubtful"}:
+def _settled_kinds(
+    first: Table, tables: Sequence[Table], labels: Sequence[np.ndarray] | None, choices: ColumnChoices
+) -> dict[str, Kind]:
+    """Return the kinds of the columns of `tables`, the last being the target. A doubtful one is an error."""
+    told: dict[str, Use] = {first.require(name): "category" for name in choices.categorical}
+    told |= {first.require(name): "text" for name in choices.text}
+    features = {first.require(name) for name in choices.features}
+    kinds = cells.kinds_of(tables[:-1], tables[-1:], told, features, labels)
+    if doubtful := {name: kind.reason for name, kind in kinds.items() if kind.is_doubtful}:
         example = shlex.quote(next(iter(doubtful)))
         raise ValueError(
             f"{first.name}: it is unclear whether to learn from these columns.\n"
@@ -197,7 +143,12 @@ def _source_roles(
             + f"For each, pass --id {example} to copy it to the output, --ignore {example} to leave it out, "
             f"or --feature {example}, --categorical {example} or --text {example} to learn from it."
         )
-    return roles
+    # Exports are full of remarks and addresses, so a file's sentences are learnt from only when named.
+    return kinds | {
+        name: Kind("identifier", f"{kind.reason}; --text learns from sentences")
+        for name, kind in kinds.items()
+        if kind.use == "text" and name not in told
+    }
 
 
 def _is_unnamed(name: str) -> bool:
@@ -210,15 +161,15 @@ def _is_counter(table: Table, name: str) -> bool:
     return not any(head) or any(head == [str(row + start) for row in range(len(head))] for start in (0, 1))
 
 
-def _describe(roles: dict[str, Role], text_encoder: str) -> list[str]:
+def _describe(kinds: dict[str, Kind], text_encoder: str) -> list[str]:
     groups = defaultdict(list)
-    for name, role in roles.items():
-        if role.use == "category":
+    for name, kind in kinds.items():
+        if kind.use == "category":
             groups["Encoded as categories"].append(name)
-        elif role.use == "text":
+        elif kind.use == "text":
             groups[f"Encoded as text, by {text_encoder}"].append(name)
-        elif role.use == "identifier":
-            groups[f"Not used as a feature ({role.reason})"].append(name)
-        elif role.use == "empty" and not _is_unnamed(name):
-            groups[f"Left out ({role.reason or 'empty in the source'})"].append(name)
+        elif kind.use == "identifier":
+            groups[f"Not used as a feature ({kind.reason})"].append(name)
+        elif kind.use == "nothing" and not _is_unnamed(name):
+            groups[f"Left out ({kind.reason})"].append(name)
     return [f"{action}: {listing(names, 20)}." for action, names in groups.items()]

@@ -1,6 +1,7 @@
 """A source and a target that were read from files: fitting a model to them, and its outputs."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 
 from unshift.auto.interface import Automatic
 from unshift.auto.tables import encoded_domains
+from unshift.core.backend import stack_rows
 from unshift.diagnostics import diagnose
 from unshift.diagnostics.columns import shifted_columns_of
 from unshift.encoding import Encoded
@@ -17,6 +19,7 @@ from unshift.estimator.rows import NamedMatrix
 from unshift.io.columns import Columns
 from unshift.io.table import listing
 from unshift.io.writers import class_results, prediction_table, quantity_results
+from unshift.model.steps import FillGaps
 from unshift.workflow.tallies import Predicted, interval_note
 
 
@@ -24,13 +27,14 @@ from unshift.workflow.tallies import Predicted, interval_note
 class FileTask:
     """What `read_task` returns: a source and a target, ready to adapt.
 
-    `notes` says what was done to which rows and columns.
+    `source` and `target` have NaN where a number is missing. `X_source` and `X_target` are filled when first
+    asked for. `notes` says what was done to which rows and columns.
     """
 
-    X_source: Any
+    source: Any
     y_source: np.ndarray
     source_domain: np.ndarray | None
-    X_target: Any
+    target: Any
     y_target: np.ndarray | None  # None where unknown, or NaN for a quantity
     all_ids: dict[str, pa.ChunkedArray]  # the target's identifying columns
     has_values: np.ndarray  # which of the target's rows are in X_target
@@ -39,7 +43,26 @@ class FileTask:
     images: list[Path] | None
     unreadable: dict[str, str]  # target images that have no row
     target_domain: np.ndarray | None = None  # each row's, when there are several targets
-    with_gaps: tuple[Encoded, Encoded] | None = None  # a table's X_source and X_target, before filling
+    source_medians: tuple[tuple[int, np.ndarray | None], ...] = ()  # each file's, after its number of rows
+
+    @cached_property
+    def X_source(self) -> Any:
+        parts, end = [], 0
+        for n_rows, medians in self.source_medians:
+            part = self.source[end : (end := end + n_rows)]
+            parts.append(part if medians is None else FillGaps(medians)(part))
+        return stack_rows(parts)
+
+    @cached_property
+    def X_target(self) -> Any:
+        return self.target if self.columns.medians is None else FillGaps(self.columns.medians)(self.target)
+
+    @property
+    def encoded(self) -> tuple[Encoded, Encoded] | None:
+        """The source and the target with their missing values, unless a file held a bare matrix."""
+        if self.columns.medians is None or any(medians is None for _, medians in self.source_medians):
+            return None
+        return Encoded(self.source, self.columns.encoder), Encoded(self.target, self.columns.encoder)
 
     @property
     def is_quantity(self) -> bool:
@@ -74,12 +97,8 @@ class FileTask:
         return result
 
     def domains_for(self, model: Any) -> tuple[Any, Any]:
-        """Return the source and the target as `model` takes them. The defaults deal with gaps themselves."""
-        return (
-            self.with_gaps
-            if self.with_gaps and isinstance(model, Automatic)
-            else (self.X_source, self.X_target)
-        )
+        """Return both domains as `model` takes them. The defaults fill missing values themselves."""
+        return (isinstance(model, Automatic) and self.encoded) or (self.X_source, self.X_target)
 
     def fit(self, model: Any, train_on_target_labels: bool = False) -> Any:
         """Adapt `model` to the task. The target's labels are withheld unless asked for."""
@@ -123,8 +142,8 @@ class FileTask:
             source_domain=self.source_domain,
             feature_names=names,
         )
-        if self.with_gaps is None or isinstance(source, Encoded):
+        if self.encoded is None or isinstance(source, Encoded):
             return found
-        # The model got the gaps filled in, which would pass for a shift.
-        source, target = encoded_domains(*self.with_gaps)
+        # The model got the missing values filled in, which would pass for a shift.
+        source, target = encoded_domains(*self.encoded)
         return replace(found, shifted_columns=shifted_columns_of(source, target, names))

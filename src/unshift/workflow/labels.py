@@ -7,14 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from unshift.encoding.words import is_gap, word_key
+from unshift.encoding import cells
+from unshift.encoding.words import cell_key, possible_classes, word_key
 from unshift.estimator.labels import FEW_VALUES, label_kind
-from unshift.io import cells
-from unshift.io.columns import placeholders
-from unshift.io.table import Table
+from unshift.io.table import Table, listing
 from unshift.workflow.feature_columns import ColumnChoices
 
-_NUMBER_LIKE = r"^\W*\d[\W\d]*([eE][+-]?\d+)?\W*$"
+_NUMBER_LIKE = rf"^{cells.NUMBER_LIKE}\W*$"
 _WITH_UNIT = r"^(\pL{1,3} -?\d[\d.,]*|-?\d[\d.,]* ?[\pL°][\pL/²³]{0,5})$"
 _PADDED_CODE = r"^\s*0\d"
 
@@ -69,12 +68,13 @@ def is_quantity(tables: Sequence[Table], task: str | None) -> bool:
 
 
 def quantities(table: Table, name: str) -> np.ndarray:
-    """Return a column of labels as numbers, with NaN in empty cells and for stand-ins such as -999."""
+    """Return a column of labels as numbers, with NaN in empty cells and for placeholders such as -999."""
     try:
-        values = cells.numbers(table, name).astype(float)
+        values = cells.numbers(table, name)[:, None].copy()
     except ValueError as error:
         raise ValueError(re.sub(r", or (name|leave) the column.*", ".", str(error))) from None
-    return np.where(np.isin(values, placeholders(values, None)), np.nan, values)
+    values[cells.placeholders(values, cells.ranges_of(values))] = np.nan
+    return values[:, 0]
 
 
 def check_labels(
@@ -96,7 +96,7 @@ def check_labels(
     return [
         f"{label!r} in {column!r} was taken as a class. If it marks a missing label, empty those cells."
         for label in classes.tolist()
-        if is_gap(label)
+        if cells.is_missing(label)
     ]
 
 
@@ -114,13 +114,25 @@ def known_labels(table: Table, label: str | None, classes: Sequence[object] | No
         values = quantities(table, name)
         # One number on every row, such as 0, only fills the column.
         return None if np.isnan(values).all() or (len(values) > FEW_VALUES and not np.ptp(values)) else values
-    spelling = {word_key(str(known)): known for known in classes} | {str(known): known for known in classes}
-    words, index = cells.distinct_words(table.column(name))
-    matched = [spelling.get(word, spelling.get(word_key(word))) for word in words]
-    if all(known is None for known in matched):  # placeholders, or folders named for dates
+    labels, known = typed_labels(table, name, classes), set(classes)
+    if known.isdisjoint(labels):  # placeholders, or folders named for dates
         return None
     # Another word is a class that the source lacks, unless it only says that the label is unknown.
-    is_images = table.has_images
-    foreign = [None if is_images or is_gap(word) or word.lower() == "unknown" else word for word in words]
-    labels = [other if known is None else known for known, other in zip(matched, foreign, strict=True)]
+    unknown = {word for word in set(labels) - known if table.has_images or str(word).lower() == "unknown"}
+    labels[[label in unknown for label in labels]] = None
+    return labels
+
+
+def typed_labels(table: Table, name: str, classes: Sequence[object]) -> np.ndarray:
+    """Return each row's label, spelled as its class is: None if missing, and as typed if it is no class."""
+    words, index = cells.distinct_words(table.column(name))
+    labels, others = [], dict[str, str]()
+    for number, word in enumerate(words):
+        if len(found := possible_classes(word, classes)) > 1:
+            cell = table.where(int((index == number).argmax()), name)
+            raise ValueError(
+                f"{cell}: {word!r} may be any of the classes {listing(found)}. Type one exactly."
+            )
+        other = None if cells.is_missing(word) else others.setdefault(cell_key(word), word)
+        labels.append(found[0] if found else other)
     return np.array(labels, dtype=object)[index]

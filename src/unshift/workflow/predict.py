@@ -12,11 +12,11 @@ from tqdm.auto import tqdm
 
 from unshift.auto.targets import ids_of_targets
 from unshift.diagnostics.drift import DriftMonitor
-from unshift.encoding.embedding import Embedding, Runtime
-from unshift.encoding.revisions import pinned
-from unshift.io import cells
+from unshift.encoding import cells
+from unshift.encoding.embedding import Embedding, Runtime, pinned
+from unshift.encoding.encoder import Repairs
 from unshift.io.atomic import StrPath, check_outputs
-from unshift.io.columns import Columns, Repairs
+from unshift.io.columns import Columns, note_on_empty_rows
 from unshift.io.readers import is_image_folder, locate, read_blocks
 from unshift.io.table import ReadOptions, Request, Table, listing
 from unshift.io.writers import check_format, feature_tables, prediction_table, table_writer
@@ -55,7 +55,7 @@ def predict_file(
         path, part, options, False, columns.label, tuple(columns.names), columns.width, stream=True
     )
 
-    result, repairs = Predicted(), Repairs()
+    result, repairs, empty_rows = Predicted(), Repairs(), []
     monitor = DriftMonitor(saved.reference) if saved.reference else None
     tally: ClassTally | QuantityTally = ClassTally(estimator, result, columns.label, probabilities)
     if is_regressor(estimator):
@@ -69,13 +69,11 @@ def predict_file(
             if index == 0:
                 columns = _with_ids(columns, block, ids, result.notes)
                 result.unreadable = dict(block.unreadable)
-            X = columns.with_gaps(block, repairs, Runtime(options.device, verbose=options.verbose))
-            has_values = columns.has_values(X, block, repairs)
-            table = block.take(has_values)
-            X = X if has_values.all() else X[has_values]
-            filled = columns.filled(X, columns.medians, table, repairs)
-            # A model that was fitted on a table deals with gaps itself.
-            X = X if getattr(estimator, "encoder_", None) else filled
+            X, has_values = columns.read(block, repairs, Runtime(options.device, verbose=options.verbose))
+            empty_rows += block.rows[~has_values].tolist()
+            table, X = block.take(has_values), X if has_values.all() else X[has_values]
+            if not getattr(estimator, "encoder_", None):  # with one, a model fills missing values itself
+                X = columns.filled(X, table)
             own = _own_targets(estimator, table, columns.domain, result.notes)
             results, unreadable = tally.results(X, table, own), result.unreadable if index == 0 else {}
             write(prediction_table(identifiers(block, columns.ids), has_values, results, unreadable))
@@ -86,10 +84,11 @@ def predict_file(
                 for features in feature_tables(estimator.transform(X, own), identifiers(table, columns.ids)):
                     write_features(features)
             if monitor:
-                monitor.update(filled)
+                monitor.update(columns.filled(X, table))
         if not result.rows:
             raise ValueError(f"{path} has no values in the model's columns.")
-    result.notes = [*dict.fromkeys(result.notes), *repairs.notes(block.name)]
+    result.notes = [*dict.fromkeys(result.notes), *note_on_empty_rows(block.name, empty_rows)]
+    result.notes += repairs.notes(block.name)
     result.measured = tally.measured() if tally.scored else None
     result.drift = monitor.result() if monitor else None
     return result
@@ -98,12 +97,7 @@ def predict_file(
 def _bare_columns(estimator: Any) -> Columns:
     """Return the columns of a model that was saved from Python."""
     names, encoder = tuple(getattr(estimator, "feature_names_in_", ())), getattr(estimator, "encoder_", None)
-    if encoder is None or not names:
-        return Columns(estimator.n_features_in_, names)
-    # These medians only let gaps pass: the model fills them itself.
-    return Columns(
-        encoder.width, encoder.numeric, np.zeros(encoder.width), encoder.categorical, texts=encoder.texts
-    )
+    return Columns.of(encoder) if encoder and names else Columns(estimator.n_features_in_, names)
 
 
 def _with_backbone(columns: Columns, backbone: str, device: str | None) -> Columns:

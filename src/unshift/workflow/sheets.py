@@ -13,13 +13,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from unshift.encoding.words import cell_key, is_gap, possible_classes
-from unshift.io import cells
+from unshift.encoding import cells
+from unshift.encoding.words import cell_key
 from unshift.io.atomic import StrPath
 from unshift.io.readers import locate, read_table
 from unshift.io.table import ReadOptions, Request, Table, counted, listing, name_key
 from unshift.io.writers import table_writer
-from unshift.workflow.labels import quantities
+from unshift.workflow.labels import quantities, typed_labels
 
 _ROW, _CHECK, _LABEL = _OWN = ("row", "check", "label")
 _CHECK_FORM = re.compile(r"n(?P<n_rows>\d+)-(?P<ids>[0-9a-f]{6})-(?P<results>[0-9a-f]{6})")
@@ -70,7 +70,14 @@ def read_sheet(
     names = (*_OWN, *rows.sheet_ids)
     sheet = read_table(Request(*locate(name), options or ReadOptions(), expected=names))
     column = sheet.require(_LABEL)
-    labels = _values(sheet, column) if classes is None else _labels(sheet, column, classes, only_classes)
+    if classes is None:
+        values = quantities(sheet, column)
+        labels = np.where(np.isnan(values), np.array(None), values)
+    else:
+        labels, known = typed_labels(sheet, column, classes), {None, *classes}
+        if only_classes and (foreign := [at for at, label in enumerate(labels) if label not in known]):
+            cell, word = sheet.where(foreign[0], column), labels[foreign[0]]
+            raise ValueError(f"{cell}: {word!r} is none of the source's classes, {listing(classes)}.")
     is_filled = np.array([label is not None for label in labels])
     if not is_filled.any():
         raise ValueError(f"{sheet.name} has no labels yet. Fill in its column {column!r}.")
@@ -94,30 +101,6 @@ def read_sheet(
     found = np.full(len(rows.numbers), None, dtype=object)
     found[positions] = labels
     return found, list(dict.fromkeys(notes))
-
-
-def _values(sheet: Table, column: str) -> np.ndarray:
-    values = quantities(sheet, column)
-    return np.where(np.isnan(values), np.array(None), values)
-
-
-def _labels(sheet: Table, column: str, classes: Sequence[str], only_classes: bool) -> np.ndarray:
-    words, index = cells.distinct_words(sheet.column(column))
-    labels: list[str | None] = []
-    others: dict[str, str] = {}
-    for number, word in enumerate(words):
-        found, cell = possible_classes(word, classes), sheet.where(int((index == number).argmax()), column)
-        if len(found) > 1:
-            raise ValueError(
-                f"{cell}: {word!r} may be any of the classes {listing(found)}. Type one exactly."
-            )
-        if found or is_gap(word):
-            labels.append(found[0] if found else None)
-        elif only_classes:
-            raise ValueError(f"{cell}: {word!r} is none of the source's classes, {listing(classes)}.")
-        else:
-            labels.append(others.setdefault(cell_key(word), word))
-    return np.array(labels, dtype=object)[index]
 
 
 def _zeros_notes(sheet: Table, column: str, classes: Sequence[str]) -> list[str]:

@@ -1,0 +1,615 @@
+"""The one reading of a table, be it a frame or a file: its words, numbers, missing values and columns' kinds.
+
+In a table sorted by class, a row number or a time predicts the label perfectly and the target not at all.
+Clear cases are identifiers. The command line asks about a doubtful column, and Python warns of it.
+"""
+
+import contextlib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cache, lru_cache
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from unshift.encoding.words import FLAGS, as_word, cell_key, positions_among, word_key
+
+Use = Literal["identifier", "number", "text", "category", "nothing"]
+
+# In a column of numbers only. A category, a label or an identifier "NA" stays as it is.
+_MISSING = "(?i)^(|n/?a|n[.]a[.]|nan|null|none|missing|<na>|[-\u2013\u2014]+|[?.]|#n/a|#[a-z/0]+[!?])$"
+# Numbers that customarily stand for a missing one, by the `version` of a saved encoder.
+_PLACEHOLDERS: dict[int, tuple[float, ...]] = {
+    1: (-99, -999, -9999, -99999, -99.9, -999.9, -999.25, 999, 9999, 99999, 999999)
+}
+_PLACEHOLDERS[2] = (*_PLACEHOLDERS[1], -99.99, -999.99, -32767, -32768)
+VERSION = 2
+
+_NUMBER = r"^[+-]?(([1-9]\d{{0,2}}({group}\d{{3}})+|\d+)({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?$"
+_FORMS = {
+    ".": _NUMBER.format(mark=r"\.", group="[, ']"),
+    ",": _NUMBER.format(mark=",", group="[. ']"),
+}
+_ANY_FORM = "|".join(_FORMS.values())
+NUMBER_LIKE = r"\W*\d[\W\d]*([eE][+-]?\d+)?"
+_LETTERED_CODE = r"^[A-Z]{1,2}\d[\d.]*$"
+_QUANTITY = r"\D{0,4}\d+[.,]\d+\D{0,8}|-?\d+ ?\D{1,6}"
+_TIME = (
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d{4}-[01]\d|\d\d?:\d\d(:[\d.]+)?"
+    r"|\d\d?\.?[ -][^\W\d]{3,9}\.?[ -]\d{2,4}|[^\W\d]{3,9}\.? \d\d?,? \d{4})([\sT].*)?"
+)
+# Recent dates as spreadsheet days, as digits such as 20240131, and as Unix seconds and milliseconds.
+_DATE_RANGES = ((40_000, 50_000), (19_900_101, 20_501_231), (1.2e9, 2.2e9), (1.2e12, 2.2e12))
+_TIME_NAME = re.compile(r"date|date time|(.* )?(timestamp|time stamp|datetime)( .*)?")
+_ID_NAME = re.compile(
+    r"(.* )?(id|uid|uuid|guid)|id .*|index|idx|level 0|index level \d+|unnamed 0( \d+)?"
+    r"|(row|line|record|serial) (no|nr|num|number|index)|rownames?"
+)
+
+# Cells that the decimal mark is judged by. More find a rare telling cell, and take longer.
+_MARK_CELLS = 100_000
+# Rows that a column's kind is judged by, fewer in a wide table. More notice rarer cells, and take longer.
+_MOST_ROWS, _FEWEST_ROWS, _JUDGED_CELLS = 1000, 200, 200_000
+# With more different words a column may not be categories, and those that occur once are dropped.
+_FEW_CATEGORIES = 100
+# Higher keeps rarer categories, for a wider matrix.
+_MOST_CATEGORIES = 10_000
+# Different words that may be typing slips in a column of numbers. More would take codes for numbers.
+_MOST_SLIPS = 4
+# Fewer would take the names of categories for sentences.
+_WORDS_PER_SENTENCE = 4
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The named columns of a frame or a file."""
+
+    name: str
+    names: tuple[str, ...]
+    column: Callable[[str], pa.ChunkedArray]  # a function, so a large file is read a column at a time
+    rows: np.ndarray  # each row's number as the user sees it, for messages
+    _: KW_ONLY
+    decimal: str | None = "."  # None when the numbers can be read either way
+    single: Collection[str] = ()  # a file's columns whose type fits in float32
+    index: tuple[str, ...] = ()  # the columns that a file itself marks as its index
+    frame: pd.DataFrame | None = None  # None for a file
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, keep: np.ndarray) -> Self:
+        """Return the rows where `keep` is true."""
+        if keep.all():
+            return self
+        mask, frame = pa.array(keep), None if self.frame is None else self.frame[keep]
+        return replace(
+            self, column=lambda name: self.column(name).filter(mask), rows=self.rows[keep], frame=frame
+        )
+
+    def where(self, position: int, column: str) -> str:
+        """Name a cell for a message."""
+        return f"{self.name}, row {self.rows[position]}, column {column!r}"
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What a column is good for, and why if that is not evident. A doubtful one may mislead a model."""
+
+    use: Use
+    reason: str = ""
+    is_doubtful: bool = False
+    categories: tuple[str, ...] = ()
+
+
+OBJECTS = Kind("nothing", "holds lists or other objects", True)
+_DATE = Kind("identifier", "a date or time")
+_LIKE_THE_LABEL = "has one value for each class, like a copy of the label"
+
+
+# Cells as words
+
+
+def from_pandas(column: pd.Series) -> pa.ChunkedArray:
+    """Return a frame's column as a file would hold it. Objects that no file holds become empty bytes."""
+    if column.dtype.kind in "biufm":
+        column = column.dt.total_seconds() if column.dtype.kind == "m" else column
+        return pa.chunked_array([pa.array(column.to_numpy(np.float64, na_value=np.nan), from_pandas=True)])
+    if not isinstance(column.dtype, pd.CategoricalDtype | pd.PeriodDtype | pd.IntervalDtype):
+        with contextlib.suppress(pa.ArrowException, OverflowError):  # values of several types
+            return pa.table([column], ["cells"])[0]
+        if column.dtype.kind == "c" or not column.map(pd.api.types.is_scalar).all():
+            return pa.chunked_array([pa.nulls(len(column), pa.binary())])
+    return as_text(column)
+
+
+def is_text(column: pa.ChunkedArray) -> bool:
+    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+
+
+def is_number(column: pa.ChunkedArray) -> bool:
+    kind = column.type
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def whole_if_possible(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return floats that are all whole as integers, which are written without ".0" or an exponent."""
+    if not pa.types.is_floating(column.type):
+        return column
+    column = column.cast(pa.float64()) if column.type == pa.float16() else column
+    column = pc.if_else(pc.is_nan(column), None, column)
+    with contextlib.suppress(pa.ArrowInvalid):
+        return column.cast(pa.int64())
+    return column
+
+
+def as_text(column: pa.ChunkedArray | pd.Series) -> pa.ChunkedArray:
+    """Return cells as text, exactly as typed."""
+    if isinstance(column, pd.Series):
+        index, values = pd.factorize(column)
+        return pa.chunked_array([[*map(as_word, values)]], "string").take(pa.array(index, mask=index < 0))
+    column = whole_if_possible(column)
+    try:
+        return column.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return pa.chunked_array(
+            [[None if cell is None else str(cell) for cell in column.to_pylist()]], "string"
+        )
+
+
+def distinct_words(column: pa.ChunkedArray | pd.Series) -> tuple[list[str], np.ndarray]:
+    """Return a column's distinct cells, without stray spaces and "" if empty, and each row's index."""
+    encoded = as_text(column).fill_null("").combine_chunks().dictionary_encode()
+    words = [unicodedata.normalize("NFC", word.strip()) for word in encoded.dictionary.to_pylist()]
+    return words, encoded.indices.to_numpy()
+
+
+def words(column: pa.ChunkedArray, dtype: type = str) -> np.ndarray:
+    """Return each row's text, without stray spaces and "" if empty. Long texts are best as objects."""
+    distinct, index = distinct_words(column)
+    return np.array(distinct, dtype)[index]
+
+
+def matches(cells: pa.ChunkedArray, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(cells, pattern).fill_null(False).to_numpy()
+
+
+def holds_byte(column: pa.ChunkedArray, character: str) -> bool:
+    """Rule out, far faster than a search of each cell could, that a column of text holds a character."""
+    return any(
+        character.encode() in (chunk.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
+        for chunk in column.chunks
+    )
+
+
+# Missing values
+
+
+def is_missing(word: str) -> bool:
+    return bool(re.match(_MISSING, word))
+
+
+def tidy(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Prepare text to be numbers: plain digits, spaces and minus signs, and nulls where missing."""
+    cells = pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC"))
+    cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
+    return pc.if_else(pc.match_substring_regex(cells, _MISSING), None, cells)
+
+
+def ranges_of(X: np.ndarray, version: int = VERSION) -> np.ndarray:
+    """Return the lowest and the highest real value of each column.
+
+    A positive placeholder counts: where the source has 999 for "never", a model learns it as a value.
+    """
+    ranges, negative = _ends(X), [value for value in _PLACEHOLDERS[version] if value < 0]
+    for position in np.flatnonzero(_is_among(ranges[0], negative)):
+        ranges[:, position] = _ends(X[~_is_among(X[:, position], negative), position])
+    return ranges
+
+
+def placeholders(X: np.ndarray, ranges: np.ndarray, version: int = VERSION) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows and columns of values such as -999 that lie over a range's width outside that range."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        (lowest, highest), (low, high) = _ends(X), 2 * ranges - ranges[::-1]
+    columns = np.flatnonzero((lowest < low) | (highest > high))
+    part = X[:, columns]
+    rows, positions = np.nonzero((part < low[columns]) | (part > high[columns]))
+    found = _is_among(part[rows, positions], _PLACEHOLDERS[version])
+    return rows[found], columns[positions[found]]
+
+
+def _ends(X: np.ndarray) -> np.ndarray:
+    """The lowest and the highest value along the first axis, or NaN if there is none."""
+    return np.array([end.reduce(X, initial=np.nan) for end in (np.fmin, np.fmax)])
+
+
+def _is_among(values: np.ndarray, wanted: Sequence[float]) -> np.ndarray:
+    """Compare as float32, in which a value such as -99.9 may have been stored."""
+    return np.isin(values.clip(-1e30, 1e30).astype(np.float32), np.array(wanted, np.float32))
+
+
+# Cells as numbers
+
+
+def decimal_mark(columns: Iterable[pa.ChunkedArray], point_is_plain: bool = True) -> str | None:
+    """Return the decimal mark of a table's text cells: None if they show none or, like 1,234, fit both."""
+    texts = [as_text(column) for column in columns if is_text(column)]
+    size = max(_MARK_CELLS // max(len(texts), 1), 20)
+
+    def having(mark: str) -> list[pa.ChunkedArray]:
+        """Return cells with the mark from each column in which they are numbers."""
+        marked = (c.filter(matches(c, rf"\d\{mark}|\{mark}\d"))[:size] for c in texts if holds_byte(c, mark))
+        bare = (_without_unit(tidy(column))[0] for column in marked if len(column))
+        return [column for column in bare if matches(column, _ANY_FORM).mean() >= 0.9]
+
+    with_commas = having(",")
+    if point_is_plain and not with_commas:
+        return "." if any(holds_byte(column, ".") for column in texts) else None
+    cells = pa.chunked_array([chunk for c in with_commas + having(".") for chunk in c.chunks], pa.string())
+    point, comma = matches(cells, _FORMS["."]), matches(cells, _FORMS[","])
+    if point.sum() > comma.sum():
+        return "."
+    # A stray comma must not turn a whole column such as 1.234 into thousands.
+    as_thousands = np.sum(point & comma & matches(cells, r"\."))
+    return "," if comma.sum() - point.sum() > as_thousands / 10 else None
+
+
+def matrix_of(table: Cells, names: Sequence[str]) -> np.ndarray:
+    """Return columns as floats: float32 where that holds every value of their types. It may be a view."""
+    if table.frame is not None:
+        frame = table.frame if tuple(names) == table.names else table.frame[list(names)]
+        types = set(frame.dtypes)
+        if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in types):
+            return np.asarray(frame.to_numpy(np.result_type(np.float32, *types)))
+    X = np.empty((len(table), len(names)), np.float64 if set(names) - set(table.single) else np.float32, "F")
+
+    def read(position: int) -> None:
+        X[:, position] = numbers(table, names[position])
+
+    with ThreadPoolExecutor(min(pa.cpu_count(), 8)) as pool:
+        list((pool.map if len(table) > 20_000 and table.frame is None else map)(read, range(len(names))))
+    return X
+
+
+def numbers(table: Cells, name: str) -> np.ndarray:
+    """Return a column as floats, NaN where missing. A cell that is no number is an error that names it."""
+    column = table.column(name)
+    if is_number(column):
+        values, is_bad = column.cast(pa.float64(), safe=False).to_numpy(), np.False_
+    else:
+        values, is_bad = _parse(as_text(column), table.decimal)
+    if (is_bad := is_bad | np.isinf(values)).any():
+        raise ValueError(_why_no_number(table, name, int(is_bad.argmax()), values))
+    return values
+
+
+def _parse(typed: pa.ChunkedArray, mark: str | None) -> tuple[np.ndarray, Any]:
+    """Return the numbers in text with this decimal mark, and which cells are neither numbers nor missing."""
+    with contextlib.suppress(pa.ArrowInvalid):
+        if mark == "." or not holds_byte(typed, "."):
+            plain = pc.replace_substring(typed, ",", ".") if mark == "," else typed
+            return plain.cast(pa.float64()).to_numpy(), np.False_
+
+    cells, divisor = _without_unit(tidy(typed))
+    flags = pc.index_in(pc.utf8_lower(cells), pa.array(list(FLAGS)))
+    if flags.null_count == cells.null_count:
+        return pc.take(pa.array(FLAGS.values()).cast(pa.float64()), flags).to_numpy(), np.False_
+    readable = matches(cells, _FORMS[mark or "."]) & (bool(mark) or ~matches(cells, "[.,]"))
+    digits = pc.replace_substring_regex(
+        pc.if_else(readable, cells, None), "[. ']" if mark == "," else "[, ']", ""
+    )
+    values = pc.replace_substring(digits, ",", ".").cast(pa.float64()).to_numpy() / divisor
+    return values, cells.is_valid().to_numpy() & ~readable
+
+
+def _without_unit(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, float]:
+    """Undo a spreadsheet's percent or currency format, if every cell has it. Return what to divide by."""
+    for unit in "%$\N{EURO SIGN}\N{POUND SIGN}":
+        if pc.all(pc.match_substring(cells, unit)).as_py():
+            return pc.utf8_trim_whitespace(
+                pc.replace_substring(cells, unit, "")
+            ), 100.0 if unit == "%" else 1.0
+    return cells, 1.0
+
+
+def _why_no_number(table: Cells, name: str, row: int, values: np.ndarray) -> str:
+    typed = as_text(table.column(name)[row : row + 1])
+    cell, place, other = typed[0].as_py()[:60], table.where(row, name), "." if table.decimal == "," else ","
+    if table.frame is not None:
+        return (
+            f"{table.name} has {cell!r} at row {table.rows[row]}, column {name!r} (counting from 0), among "
+            "numbers. Correct it or, if these are codes, give the column a categorical type."
+        )
+    if np.isinf(values[row]):
+        advice = "Correct or empty the cell, or leave the column out with --ignore."
+        return f"{place}: the value is infinite. {advice}"
+    has_other_mark = matches(_without_unit(tidy(typed))[0], _ANY_FORM)[0] and re.search("[.,]", cell)
+    if has_other_mark and table.decimal is None:
+        return (
+            f"{place}: the mark in {cell!r} may be for decimals or for thousands. Give the decimal mark with "
+            "--decimal ',' or --decimal '.'."
+        )
+    return (
+        f"{place}: {cell!r} is not a number. "
+        + (f"If the file's decimal mark is {other!r}, pass --decimal {other!r}. " if has_other_mark else "")
+        + "Correct or empty the cell, or name the column with --ignore, --id or --categorical."
+    )
+
+
+# The kind of a column
+
+
+def kinds_of(
+    sources: Sequence[Cells],
+    targets: Sequence[Cells],
+    told: Mapping[str, Use],
+    features: Collection[str] = (),
+    labels: Sequence[np.ndarray] | None = None,
+) -> dict[str, Kind]:
+    """Return the kind of each column of the first source, but for those whose use the user has `told`.
+
+    `features` are to be learnt from, whatever they look like. `labels` has each source's classes.
+    """
+    found = []
+    for table, own in zip(sources, labels or [np.zeros(len(table)) for table in sources], strict=True):
+        names = [name for name in table.names if name not in told]
+        size = min(len(table), np.clip(_JUDGED_CELLS // max(len(names), 1), _FEWEST_ROWS, _MOST_ROWS))
+        keep, classes = np.zeros(len(table), dtype=bool), pd.factorize(own)[0]
+        keep[np.linspace(0, len(table) - 1, size).astype(int)] = True
+        kinds = _judge(table, table.take(keep), names, classes[keep], features)
+        if empty := [name for name in names if kinds[name].use == "nothing"]:  # other rows may have values
+            kinds |= _judge(table, table, empty, classes, features)
+        found.append(kinds)
+
+    def caution(kind: Kind) -> tuple[bool, bool, int]:
+        return kind.use != "identifier", not kind.is_doubtful, get_args(Use).index(kind.use)
+
+    kinds = {}
+    for name in sources[0].names:
+        kind = (
+            Kind(told[name])
+            if name in told
+            else min((own[name] for own in found if name in own), key=caution)
+        )
+        if kind.use == "category":
+            columns = (
+                [table.column(name) for table in side if name in table.names] for side in (sources, targets)
+            )
+            kind = _with_categories(kind, next(columns), next(columns), name in told or name in features)
+        kinds[name] = kind
+    return kinds
+
+
+def holds_sentences(column: pa.ChunkedArray) -> bool:
+    """Whether cells have four words or more on average, or are phrases that differ in more than a number."""
+    filled = as_text(column).drop_null()
+    sample = filled[:: max(len(filled) // _MOST_ROWS, 1)].to_pylist()
+    texts = set(sample) or {""}
+    length = np.mean([len(text.split()) for text in texts])
+    # Some scripts put no spaces between words.
+    are_phrases = length >= 2 or np.mean([text.isascii() for text in texts]) < 0.5
+    wordings = {re.sub(r"\d+", "", text) for text in texts}
+    return bool(length >= _WORDS_PER_SENTENCE or (are_phrases and _is_varied(len(wordings), len(sample))))
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(_name_in_words(name)))
+
+
+def may_identify(name: str) -> bool:
+    return is_id_name(name) or bool(
+        {"date", "time", "datetime", "timestamp"} & set(_name_in_words(name).split())
+    )
+
+
+@lru_cache(16)
+def _name_in_words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
+def _judge(
+    table: Cells, part: Cells, names: list[str], classes: np.ndarray, features: Collection[str]
+) -> dict[str, Kind]:
+    """Judge one source's columns by the rows in `part`, whose `classes` these are."""
+    part = replace(part, column=cache(part.column))
+    typed = (
+        set() if table.frame is None else {n for n, own in table.frame.dtypes.items() if own.kind in "biuf"}
+    )
+    kinds = {}
+    for name in names:
+        if name in table.index and name not in features:
+            kinds[name] = Kind("identifier", "the file's index")
+        elif name not in typed and (kind := _kind_of_words(table, part, name, classes, name in features)):
+            kinds[name] = kind
+    numeric = [name for name in names if name not in kinds]
+    for name, kind in zip(numeric, _kinds_of_numbers(table, part, numeric, classes), strict=True):
+        kinds[name] = Kind("number") if name in features and kind.use != "nothing" else kind
+    return kinds
+
+
+def _kind_of_words(
+    table: Cells, part: Cells, name: str, classes: np.ndarray, is_feature: bool
+) -> Kind | None:
+    """Return None for numbers, however they are written."""
+    # A frame cannot be asked about a late word among numbers, so all its rows count.
+    column = (part if table.frame is None else table).column(name)
+    if is_number(column):
+        return None
+    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+        return OBJECTS
+    text = as_text(column)
+    if not (filled := _examples(text)):
+        return None
+    if _mostly(filled, _TIME) or pa.types.is_timestamp(column.type):
+        return Kind("category") if is_feature else _DATE
+    if not _mostly(filled, rf"(?!.*\d[-/_]\d){NUMBER_LIKE}|(?i:[+-]?inf(inity)?|true|false)"):
+        return Kind("category") if is_feature else _kind_of_text(table, part, name, filled, classes)
+
+    values, is_bad = _parse(text, table.decimal)
+    if is_bad.any():
+        slips, values = pc.unique(text.filter(is_bad)), values[~np.isnan(values)]
+        n_codes = matches(pa.chunked_array([slips]), _LETTERED_CODE).sum()
+        are_bands = not len(values) and len(slips) <= 10 and not _mostly(filled, _ANY_FORM)  # as <5 and >5
+        if n_codes > _MOST_SLIPS or are_bands:
+            return Kind("category")
+        distinct = len(np.unique(values))
+        are_slips = not n_codes and len(slips) <= min(_MOST_SLIPS, distinct / 10)
+        if table.frame is None or (are_slips and (_is_varied(distinct, len(values)) or (values % 1).any())):
+            return None  # reading the numbers names the first slip
+        return Kind("category", f"has words among numbers, such as {slips[0].as_py()!r}", True)
+    if is_feature:
+        return None
+    if _mostly(filled, r"0\d+", 0.2):
+        return _like_an_identifier(table, name, "category")
+    # In a frame, text is a type that someone chose: whole numbers in it that repeat are codes.
+    is_code = table.frame is not None and not is_id_name(name) and not matches(text, r"[^-\d\s]").any()
+    return Kind("category") if is_code and not _is_varied(len(pc.unique(text)), len(text)) else None
+
+
+def _kind_of_text(table: Cells, part: Cells, name: str, filled: list[str], classes: np.ndarray) -> Kind:
+    column = table.column(name)
+    words, index = distinct_words(column)
+    distinct, n_filled = len(set(words) - {""}), int(np.array([*map(bool, words)])[index].sum())
+    varied = _is_varied(distinct, n_filled)
+    many = varied or distinct > _FEW_CATEGORIES
+    if is_id_name(name) and distinct > 1:
+        return _like_an_identifier(table, name, "category")
+    if many and _mostly(filled, _QUANTITY):
+        return Kind(
+            "text" if varied else "category", f"holds numbers with text attached, such as {filled[0]!r}", True
+        )
+    is_text = (many or distinct > n_filled / 2) and holds_sentences(column)
+    if distinct >= 0.9 * n_filled and (varied or is_text):
+        return Kind("text" if is_text else "identifier", "different on nearly every row")
+    if varied or is_text:
+        reason = f"has {distinct:,} different texts, which is many for categories"
+        return Kind("text" if is_text else "category", reason, True)
+    if _mirrors(distinct_words(part.column(name))[1], classes):
+        return Kind("category", _LIKE_THE_LABEL, True)
+    return Kind("category")
+
+
+def _kinds_of_numbers(table: Cells, part: Cells, names: list[str], classes: np.ndarray) -> Iterator[Kind]:
+    """Measure all columns at once, since there may be thousands, and then judge each."""
+    X, order, n_classes = matrix_of(part, names), np.argsort(classes, kind="stable"), len(set(classes))
+    ranked, counts = np.sort(X, axis=0), (~np.isnan(X)).sum(axis=0)
+    distinct = counts - (ranked[1:] == ranked[:-1]).sum(axis=0)
+    are_whole, (low, high) = ~(np.floor(X) < X).any(axis=0), _ends(X)
+    in_order = _one_way(X, slice(None), 10)
+    in_classes = _one_way(X[order], np.diff(classes[order]) == 0, 30) if n_classes > 1 else in_order
+    like_dates = np.any(
+        [(start <= low) & (low < high) & (high <= end) for start, end in _DATE_RANGES], axis=0
+    )
+    for j, name in enumerate(names):
+        whole, has_ten = are_whole[j], counts[j] >= 10
+        if not counts[j]:
+            yield Kind("nothing", "empty in the source")
+        elif _TIME_NAME.fullmatch(_name_in_words(name)):
+            yield _DATE
+        elif whole and distinct[j] > 1 and is_id_name(name) and not _counts_rows(table, name):
+            yield _like_an_identifier(table, name, "number")
+        elif (
+            whole
+            and has_ten
+            and (distinct[j] == counts[j] or in_order[j])
+            and (kind := _serial(table, name, in_order[j]))
+        ):
+            yield kind
+        elif in_order[j] and "time" in _name_in_words(name).split():
+            yield _DATE
+        elif in_order[j] or in_classes[j]:
+            where = "down the table" if in_order[j] else "within each class"
+            yield Kind("number", f"only rises or only falls {where}, like a row number or a time", True)
+        elif whole and has_ten and like_dates[j]:
+            yield Kind("number", f"may hold dates stored as numbers, such as {low[j]:.0f}", True)
+        elif whole and distinct[j] == n_classes and _mirrors(np.nan_to_num(X[:, j]), classes):
+            yield Kind("number", _LIKE_THE_LABEL, True)
+        else:
+            yield Kind("number")
+
+
+def _serial(table: Cells, name: str, in_order: bool) -> Kind | None:
+    """Tell whole numbers that count rows or items from those that measure."""
+    values = numbers(table, name)
+    steps = np.diff(np.sort(values[~np.isnan(values)]))
+    is_row_number = (in_order and np.median(steps) == 1) or (len(steps) >= 30 and steps.max() == 1)
+    if (steps.min() > 0 and is_row_number) or _counts_rows(table, name):
+        return Kind("identifier", "a row number")
+    if steps.min() > 0 and len(steps) > 30 * np.median(steps):  # measurements this dense would repeat
+        return Kind("number", "never repeats, like a serial number", True)
+    return None
+
+
+def _counts_rows(table: Cells, name: str) -> bool:
+    """The count may start again once, where a target is stacked below its source."""
+    return len(table) >= 40 and np.sum(np.diff(numbers(table, name)) != 1) <= 1
+
+
+def _like_an_identifier(table: Cells, name: str, use: Use) -> Kind:
+    column = table.column(name).drop_null()
+    if pc.count_distinct(column).as_py() >= 0.9 * len(column):
+        return Kind("identifier", "an identifier")
+    return Kind(use, "looks like an identifier, but its values repeat", True)
+
+
+def _with_categories(
+    kind: Kind, sources: list[pa.ChunkedArray], targets: list[pa.ChunkedArray], is_told: bool
+) -> Kind:
+    """Add the sorted categories, if they can teach anything. Among many, one that occurs once cannot."""
+    counts: Counter[str] = Counter()
+    for words, index in map(distinct_words, sources):
+        # Spellings stay apart if one source has both.
+        earlier = {word_key(word): word for word in counts.keys() - words}
+        for word, count in zip(words, np.bincount(index).tolist(), strict=True):
+            counts[earlier.get(word_key(word), word)] += count
+    fewest = 1 if len(counts) <= _FEW_CATEGORIES else 2
+    ranked = sorted((-count, word) for word, count in counts.items() if count >= fewest)[:_MOST_CATEGORIES]
+    categories = tuple(sorted((word for _, word in ranked), key=lambda word: (word.casefold(), word)))
+    reason = "the same on every source row" if len(counts) < 2 else "hardly a value occurs twice"
+    are_shared = True
+    for column, (words, index) in zip(targets, map(distinct_words, targets), strict=True):
+        is_known = (positions_among(words, categories, cell_key) >= 0)[index]
+        if not is_told and is_known.mean() < 0.5 and holds_sentences(column) and holds_sentences(sources[0]):
+            return Kind("text", "holds sentences, and the target has mostly others", True)
+        are_shared &= is_known.any()
+    if len(categories) > 1 and are_shared:
+        return replace(kind, categories=categories)
+    reason = "no value in common between source and target" if len(categories) > 1 else reason
+    return replace(kind, use="nothing", reason=kind.reason or reason)
+
+
+def _examples(text: pa.ChunkedArray) -> list[str]:
+    """Return a few dozen filled cells from all over a column."""
+    text = text.drop_null()
+    spread = text.take(np.arange(0, len(text), max(len(text) // 30, 1))).to_pylist()
+    examples = [cell.strip() for cell in spread if not is_missing(cell.strip())]
+    return examples or tidy(text).drop_null()[:30].to_pylist()
+
+
+def _mostly(examples: list[str], pattern: str, share: float = 0.5) -> bool:
+    return sum(map(bool, map(re.compile(pattern).fullmatch, examples))) >= share * len(examples)
+
+
+def _is_varied(n_distinct: int, n_filled: int) -> bool:
+    return n_distinct > max(n_filled / 2, 10)
+
+
+def _one_way(X: np.ndarray, steps: slice | np.ndarray, at_least: int) -> np.ndarray:
+    """Mark the columns in which those `steps` from row to row nearly all rise, or nearly all fall."""
+    X = pd.DataFrame(X).ffill().to_numpy() if np.isnan(X).any() else X
+    up, down = ((compare(X[1:], X[:-1])[steps]).sum(axis=0) for compare in (np.greater, np.less))
+    return np.asarray((up + down >= at_least) & (np.maximum(up, down) >= 0.97 * (up + down)))
+
+
+def _mirrors(values: np.ndarray, classes: np.ndarray) -> bool:
+    one_a_class = np.zeros(classes.max() + 1)
+    one_a_class[classes] = values
+    if len(values) < 20 or (one_a_class[classes] != values).any():
+        return False
+    return 1 < len(np.unique(values)) == len(np.unique(classes)) <= len(values) / 2
