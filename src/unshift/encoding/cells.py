@@ -352,15 +352,15 @@ def kinds_of(
     features: Collection[str] = (),
     labels: Sequence[np.ndarray] | None = None,
 ) -> dict[str, Kind]:
-    """Return the kind of each column of the first source, but for those whose use the user has `told`.
+    """Return the kind of each column of the first source. `told` has the uses that the user gave.
 
     `features` are to be learnt from, whatever they look like. `labels` has each source's classes.
     """
     found = []
-    for table, own in zip(sources, labels or [np.zeros(len(table)) for table in sources], strict=True):
+    for table, y in zip(sources, labels or [np.zeros(len(table)) for table in sources], strict=True):
         names = [name for name in table.names if name not in told]
         size = min(len(table), np.clip(_JUDGED_CELLS // max(len(names), 1), _FEWEST_ROWS, _MOST_ROWS))
-        keep, classes = np.zeros(len(table), dtype=bool), pd.factorize(own)[0]
+        keep, classes = np.zeros(len(table), dtype=bool), pd.factorize(y)[0]
         keep[np.linspace(0, len(table) - 1, size).astype(int)] = True
         kinds = _judge(table, table.take(keep), names, classes[keep], features)
         if empty := [name for name in names if kinds[name].use == "nothing"]:  # other rows may have values
@@ -368,20 +368,16 @@ def kinds_of(
         found.append(kinds)
 
     def caution(kind: Kind) -> tuple[bool, bool, int]:
+        """Where sources disagree, the most cautious reading comes first."""
         return kind.use != "identifier", not kind.is_doubtful, get_args(Use).index(kind.use)
 
     kinds = {}
     for name in sources[0].names:
-        kind = (
-            Kind(told[name])
-            if name in told
-            else min((own[name] for own in found if name in own), key=caution)
-        )
+        judged = (own[name] for own in found if name in own)
+        kind = Kind(told[name]) if name in told else min(judged, key=caution)
         if kind.use == "category":
-            columns = (
-                [table.column(name) for table in side if name in table.names] for side in (sources, targets)
-            )
-            kind = _with_categories(kind, next(columns), next(columns), name in told or name in features)
+            own, others = ([t.column(name) for t in side if name in t.names] for side in (sources, targets))
+            kind = _with_categories(kind, own, others, name in told or name in features)
         kinds[name] = kind
     return kinds
 
@@ -403,9 +399,8 @@ def is_id_name(name: str) -> bool:
 
 
 def may_identify(name: str) -> bool:
-    return is_id_name(name) or bool(
-        {"date", "time", "datetime", "timestamp"} & set(_name_in_words(name).split())
-    )
+    times = {"date", "time", "datetime", "timestamp"}
+    return is_id_name(name) or not times.isdisjoint(_name_in_words(name).split())
 
 
 @lru_cache(16)
@@ -418,9 +413,8 @@ def _judge(
 ) -> dict[str, Kind]:
     """Judge one source's columns by the rows in `part`, whose `classes` these are."""
     part = replace(part, column=cache(part.column))
-    typed = (
-        set() if table.frame is None else {n for n, own in table.frame.dtypes.items() if own.kind in "biuf"}
-    )
+    types = () if table.frame is None else table.frame.dtypes.items()
+    typed = {name for name, dtype in types if dtype.kind in "biuf"}  # numbers, which need no conversion
     kinds = {}
     for name in names:
         if name in table.index and name not in features:
@@ -481,15 +475,14 @@ def _kind_of_text(table: Cells, part: Cells, name: str, filled: list[str], class
     if is_id_name(name) and distinct > 1:
         return _like_an_identifier(table, name, "category")
     if many and _mostly(filled, _QUANTITY):
-        return Kind(
-            "text" if varied else "category", f"holds numbers with text attached, such as {filled[0]!r}", True
-        )
-    is_text = (many or distinct > n_filled / 2) and holds_sentences(column)
-    if distinct >= 0.9 * n_filled and (varied or is_text):
-        return Kind("text" if is_text else "identifier", "different on nearly every row")
-    if varied or is_text:
+        reason = f"holds numbers with text attached, such as {filled[0]!r}"
+        return Kind("text" if varied else "category", reason, True)
+    are_sentences = (many or distinct > n_filled / 2) and holds_sentences(column)
+    if distinct >= 0.9 * n_filled and (varied or are_sentences):
+        return Kind("text" if are_sentences else "identifier", "different on nearly every row")
+    if varied or are_sentences:
         reason = f"has {distinct:,} different texts, which is many for categories"
-        return Kind("text" if is_text else "category", reason, True)
+        return Kind("text" if are_sentences else "category", reason, True)
     if _mirrors(distinct_words(part.column(name))[1], classes):
         return Kind("category", _LIKE_THE_LABEL, True)
     return Kind("category")
@@ -503,30 +496,24 @@ def _kinds_of_numbers(table: Cells, part: Cells, names: list[str], classes: np.n
     are_whole, (low, high) = ~(np.floor(X) < X).any(axis=0), _ends(X)
     in_order = _one_way(X, slice(None), 10)
     in_classes = _one_way(X[order], np.diff(classes[order]) == 0, 30) if n_classes > 1 else in_order
-    like_dates = np.any(
-        [(start <= low) & (low < high) & (high <= end) for start, end in _DATE_RANGES], axis=0
-    )
+    like_dates = np.any([(start <= low) & (high <= end) for start, end in _DATE_RANGES], axis=0)
     for j, name in enumerate(names):
         whole, has_ten = are_whole[j], counts[j] >= 10
+        may_count = whole and has_ten and (distinct[j] == counts[j] or in_order[j])
         if not counts[j]:
             yield Kind("nothing", "empty in the source")
         elif _TIME_NAME.fullmatch(_name_in_words(name)):
             yield _DATE
         elif whole and distinct[j] > 1 and is_id_name(name) and not _counts_rows(table, name):
             yield _like_an_identifier(table, name, "number")
-        elif (
-            whole
-            and has_ten
-            and (distinct[j] == counts[j] or in_order[j])
-            and (kind := _serial(table, name, in_order[j]))
-        ):
+        elif may_count and (kind := _serial(table, name, in_order[j])):
             yield kind
         elif in_order[j] and "time" in _name_in_words(name).split():
             yield _DATE
         elif in_order[j] or in_classes[j]:
             where = "down the table" if in_order[j] else "within each class"
             yield Kind("number", f"only rises or only falls {where}, like a row number or a time", True)
-        elif whole and has_ten and like_dates[j]:
+        elif whole and has_ten and distinct[j] > 1 and like_dates[j]:
             yield Kind("number", f"may hold dates stored as numbers, such as {low[j]:.0f}", True)
         elif whole and distinct[j] == n_classes and _mirrors(np.nan_to_num(X[:, j]), classes):
             yield Kind("number", _LIKE_THE_LABEL, True)

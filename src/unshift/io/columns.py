@@ -78,7 +78,7 @@ class Columns:
         is_missing = np.isnan(numbers)
         counts = dict(zip(map(repr, encoder.numeric), is_missing.sum(axis=0).tolist(), strict=True))
         repairs["empty cells were filled with the column's median"].update(counts)
-        has_values = ~is_missing.all(axis=1) | (not n_numeric)
+        has_values = np.asarray(~is_missing.all(axis=1) | (not n_numeric))
         is_word = np.ones(self.width - n_numeric)
         is_word[: encoder.n_categories] = [bool(word) for _, words in self.categorical for word in words]
         has_values[~has_values] = abs(X[~has_values][:, n_numeric:]) @ is_word > 0

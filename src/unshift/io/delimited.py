@@ -239,7 +239,7 @@ def _blocks(layout: _Layout) -> Iterator[tuple[pa.Table, np.ndarray]]:
 
 def _refuse_swallowed_rows(layout: _Layout, block: pa.Table, rows: np.ndarray) -> None:
     """A stray quotation mark makes one cell of the rows up to the next, or to the end, without an error."""
-    n_gaps = len(layout.names) - 1
+    n_separators = len(layout.names) - 1
 
     def fits(piece: str, column: pa.ChunkedArray, row: int) -> bool:
         shapes = {re.sub(r"[-\d.]+", "0", text or "") for text in (piece, column[row].as_py())}
@@ -247,12 +247,12 @@ def _refuse_swallowed_rows(layout: _Layout, block: pa.Table, rows: np.ndarray) -
 
     def is_rows(row: int, position: int) -> bool:
         lines = [line.split(layout.delimiter) for line in block[position][row].as_py().splitlines() if line]
-        gaps = [len(line) - 1 for line in lines]
+        separators = [len(line) - 1 for line in lines]
         if (
-            len(gaps) < 2
-            or gaps[0] != n_gaps - position
-            or {*gaps[1:-1]} - {n_gaps}
-            or gaps[-1] not in (position, n_gaps)
+            len(separators) < 2
+            or separators[0] != n_separators - position
+            or {*separators[1:-1]} - {n_separators}
+            or separators[-1] not in (position, n_separators)
         ):
             return False
         others = [*lines[1][:position], "", *lines[0][1:]]

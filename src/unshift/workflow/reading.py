@@ -41,20 +41,7 @@ def read_task(
     sources, target_table = _read_domains(names, target, choices, options)
     notes = [note for table in (*sources, target_table) for note in table.notes]
 
-    label_columns = [_label_column(table, choices.label) for table in sources]
-    # The labels of images are the names of their folders.
-    regresses = is_quantity(label_columns, choices.task or ("classify" if sources[0].folder else None))
-    labels = []
-    for position, (table, own) in enumerate(zip(sources, label_columns, strict=True)):
-        words = quantities(own, own.names[0]) if regresses else cells.words(own.column(own.names[0]))
-        if not (labelled := ~np.isnan(words) if regresses else words != "").any():
-            raise ValueError(f"{table.name} has no labelled rows.")
-        if not labelled.all():
-            notes.append(f"{table.name}: left out {counted(int((~labelled).sum()), 'row')} without a label.")
-        if table.unreadable:
-            notes.append(f"{table.name}: left out unreadable images: {listing(table.unreadable)}.")
-        sources[position] = table.take(labelled)
-        labels.append(words[labelled])
+    sources, labels, regresses = _labelled(sources, choices, notes)
     label = sources[0].label or sources[0].find(choices.label or "")
     y_source = np.concatenate(labels)
     if not regresses:
@@ -74,10 +61,8 @@ def read_task(
         raise ValueError(f"{target_table.name} has no values in the source's columns.")
     notes += note_on_empty_rows(target_table.name, target_table.rows[~has_values].tolist())
     notes += repairs.notes(target_table.name)
-    labelled_rows, X_target = (
-        target_table.take(has_values),
-        X_target if has_values.all() else X_target[has_values],
-    )
+    labelled_rows = target_table.take(has_values)
+    X_target = X_target if has_values.all() else X_target[has_values]
     target_domain = _target_names(labelled_rows, choices.domain, notes)
     if target_table.numbered and X_source.size > 0.5 * np.prod(X_source.shape):
         X_source, X_target = dense(X_source), dense(X_target)  # a dense table that is stored as svmlight
@@ -154,6 +139,27 @@ def _read_domains(
     if target is None and first.variable == target_table.variable:
         raise ValueError(one_file)
     return sources, target_table
+
+
+def _labelled(
+    sources: Sequence[Table], choices: ColumnChoices, notes: list[str]
+) -> tuple[list[Table], list[np.ndarray], bool]:
+    """Return each source's labelled rows, their labels, and whether those are a quantity."""
+    columns = [_label_column(table, choices.label) for table in sources]
+    # The labels of images are the names of their folders.
+    regresses = is_quantity(columns, choices.task or ("classify" if sources[0].folder else None))
+    tables, labels = [], []
+    for table, own in zip(sources, columns, strict=True):
+        found = quantities(own, own.names[0]) if regresses else cells.words(own.column(own.names[0]))
+        if not (labelled := ~np.isnan(found) if regresses else found != "").any():
+            raise ValueError(f"{table.name} has no labelled rows.")
+        if not labelled.all():
+            notes.append(f"{table.name}: left out {counted(int((~labelled).sum()), 'row')} without a label.")
+        if table.unreadable:
+            notes.append(f"{table.name}: left out unreadable images: {listing(table.unreadable)}.")
+        tables.append(table.take(labelled))
+        labels.append(found[labelled])
+    return tables, labels, regresses
 
 
 def _label_column(table: Table, label: str | None) -> Table:
