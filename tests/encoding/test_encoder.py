@@ -65,6 +65,10 @@ def test_a_categorical_type_and_named_features_overrule_the_looks():
         Encoder.of(frame, features=["di"])
 
 
+def test_measurements_stay_numbers_in_a_categorical_type():
+    assert Encoder.of(pd.DataFrame({"x": pd.Categorical(np.sin(ROWS))})).numeric == ("x",)
+
+
 def test_an_encoder_that_was_saved_without_the_later_fields_reads_as_it_did():
     encoder = Encoder(("x", "code"), ("x",), (("code", ("01", "02")),))
     frame = pd.DataFrame({"x": [-999, 1, 2], "code": ["1", "02", "01"]})

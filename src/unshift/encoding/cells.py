@@ -118,6 +118,7 @@ _LIKE_THE_LABEL = "has one value for each class, like a copy of the label"
 
 def from_pandas(column: pd.Series) -> pa.ChunkedArray:
     """Return a frame's column as a file would hold it. Objects that no file holds become empty bytes."""
+    column = column.infer_objects()
     if column.dtype.kind in "biufm":
         column = column.dt.total_seconds() if column.dtype.kind == "m" else column
         return pa.chunked_array([pa.array(column.to_numpy(np.float64, na_value=np.nan), from_pandas=True)])

@@ -248,9 +248,13 @@ def _kinds_of_frame(
     assert source.frame is not None
     name, types = source.name, {n: dtype for n, dtype in source.frame.dtypes.items() if dtype.kind == "O"}
     source = replace(source, decimal=cells.decimal_mark(map(source.column, types)) or ".")
-    told: dict[str, Use] = {
-        n: "category" for n, dtype in types.items() if isinstance(dtype, pd.CategoricalDtype)
-    }
+    told: dict[str, Use] = {}
+    for column, dtype in types.items():
+        # Measurements that were made categorical along with the rest of a frame remain numbers.
+        if isinstance(dtype, pd.CategoricalDtype) and not (
+            dtype.categories.dtype.kind == "f" and len(dtype.categories) > max(len(source) / 2, 10)
+        ):
+            told[column] = "category"
     if embeds:
         told |= {n: "text" for n in types if n not in told and cells.holds_sentences(source.column(n))}
         if "text" not in told.values():
