@@ -216,7 +216,7 @@ class Candidates:
         problem, rows = self.landmarks.problem(
             self._rng, settings.budget is None, settings.scale is not None, settings.device
         )
-        if not (encoder and 0 < len(encoder.texts) < len(encoder.names)):
+        if not (encoder and 0 < len(encoder.texts) < len(encoder.used)):
             return problem, rows, settings.scale, False
         # Scaled term by term, a text would outweigh all the other columns. This way it counts as one.
         steps = beside(self.examples.standardiser(text_length=1.0)[:-1], problem.X)

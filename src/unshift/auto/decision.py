@@ -190,7 +190,7 @@ def _overfits(candidates: Candidates, found: Evidence, thresholds: Thresholds) -
     """Whether the columns could tell the classes apart better, given more rows to learn from."""
     encoder = candidates.training.source.encoder
     # Categories or notes beside numbers overfit any small table.
-    has_like_columns = encoder is None or len(encoder.names) in (len(encoder.numeric), len(encoder.texts))
+    has_like_columns = encoder is None or len(encoder.used) in (len(encoder.numeric), len(encoder.texts))
     can_learn = has_like_columns and found["kappa"] >= thresholds.learnable
     return can_learn and thresholds.are_clearly_fewer(found["training_errors"], found["held_out_errors"])
 

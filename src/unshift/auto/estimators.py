@@ -12,12 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from unshift.auto.candidates import Settings
 from unshift.auto.fit import fit_default
-from unshift.core.backend import Array, is_sparse, row_blocks, single, to_numpy
+from unshift.core.backend import Array, dense, is_sparse, row_blocks, single, to_numpy
 from unshift.core.sampling import fingerprints
-from unshift.encoding.encoder import Encoded, Encoder
-from unshift.encoding.frames import is_frame
-from unshift.encoding.labels import true_labels
-from unshift.encoding.words import distinct_words, positions_among
+from unshift.encoding.cells import distinct_words
+from unshift.encoding.encoder import Encoded, Encoder, is_frame
+from unshift.encoding.words import positions_among, true_labels
 from unshift.estimator.base import LANDMARKS, DomainEstimator, Fit
 from unshift.estimator.classifier import DomainClassifier
 from unshift.estimator.labels import encode_known, ordered_shares, with_unknown
@@ -349,6 +348,8 @@ def encoded_domains(*domains: Any) -> tuple[Rows, ...]:
 
 def encoded_rows(encoder: Encoder, X: Any, name: str) -> Rows:
     """Return a frame's rows, or those of a matrix that was encoded before. Values may be missing."""
+    if not is_frame(X) and getattr(X, "shape", ())[1:] == (len(encoder.names),) > (encoder.width,):
+        X = pd.DataFrame(dense(to_numpy(X)))  # an array that still has the columns that are not used
     rows = as_rows(
         encoder(X, name) if is_frame(X) else X.matrix if isinstance(X, Encoded) else to_numpy(X), name
     )

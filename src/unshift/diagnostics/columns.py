@@ -14,7 +14,7 @@ from unshift.core.sampling import evenly_spaced
 from unshift.diagnostics.diagnosis import ColumnShift
 from unshift.diagnostics.inspected_model import SAMPLE_ROWS
 from unshift.encoding import Encoder
-from unshift.encoding.frames import as_pandas, is_frame
+from unshift.encoding.encoder import as_pandas, is_frame
 from unshift.estimator.rows import Rows, column_labels
 from unshift.estimator.scaling import column_moments
 

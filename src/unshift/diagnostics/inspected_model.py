@@ -19,9 +19,8 @@ from unshift.auto.estimators import encoded_domains, ids_of_targets
 from unshift.core.backend import Array, double, is_sparse, row_blocks, to_numpy
 from unshift.core.rows import column_means
 from unshift.core.sampling import evenly_spaced
-from unshift.encoding.encoder import Encoded, Encoder
-from unshift.encoding.frames import is_frame
-from unshift.encoding.labels import true_labels
+from unshift.encoding.encoder import Encoded, Encoder, is_frame
+from unshift.encoding.words import true_labels
 from unshift.estimator.base import DomainEstimator
 from unshift.estimator.domains import as_sample_domain, as_source_ids
 from unshift.estimator.labels import as_labels, as_quantities
