@@ -16,7 +16,8 @@ from unshift.datasets import Task, data_folder
 
 # The decision was developed on the first families. The others are only reported on.
 DEVELOPMENT = {
-    "sensors": "activity-positions emg-myo-subjects bearing-cwru wifi-phones speech-digits-speakers gas-drift",
+    "sensors": "activity-positions emg-myo-subjects bearing-cwru wifi-phones speech-digits-speakers "
+    "gas-drift",
     "pictures": "digits coil20 surf pie-rebuilt",
     "word counts": "amazon-reviews reuters",
     "people": "heart-disease adult diabetes-readmission bank-marketing hotel-cancellation",
@@ -195,7 +196,7 @@ FOR_QUANTITIES = (whole, selection, offsets, unshifted_replicates, unshifted_nam
 
 
 def situations(families, names=(), most_tasks=6):
-    """Yield the family, suite, situation, task and `adapt`'s arguments. A task's specimens are always the same."""
+    """Yield the family, suite, situation, task and `adapt`'s arguments. A task keeps its specimens."""
     for family, suites in families.items():
         makers = [
             own

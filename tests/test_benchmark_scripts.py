@@ -12,7 +12,7 @@ import sklearn
 from PIL import Image
 
 FOLDER = Path(__file__).parents[1] / "benchmarks"
-SHARED = {"harness", "field_tasks", "made_inputs", "stress_tasks"}
+SHARED = {"harness", "situation_tasks", "field_tasks", "made_inputs", "stress_tasks"}
 SCRIPTS = sorted({path.stem for path in FOLDER.glob("*.py")} - SHARED)
 NEEDS = {
     "backbones": "transformers",

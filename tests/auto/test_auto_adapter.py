@@ -95,6 +95,7 @@ def test_several_sources_are_each_mapped_as_their_own():
 
 @pytest.mark.parametrize("noise", [1.0, 2.5, 4.0])
 @pytest.mark.parametrize("shift", [0, 1])
+@pytest.mark.slow(keep="^0-1\\.0$")
 def test_confidence_follows_accuracy_on_fitted_and_on_new_rows(noise, shift):
     Xs, ys, Xt, yt = blobs(n_rows=1200, n_classes=5, noise=noise, shift=shift)
     model = AutoAdapter().adapt(Xs, ys, Xt[:600])

@@ -40,6 +40,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.slow(keep="^polars$")
 def test_every_kind_of_frame_gives_one_result(form):
     source, target = FORMS[form](SOURCE), FORMS[form](TARGET)
     expected, model = AutoAdapter().adapt(SOURCE, YS, TARGET), AutoAdapter().adapt(source, YS, target)

@@ -71,6 +71,7 @@ def test_probabilities_of_a_rare_class_are_calibrated_and_rank_well():
     assert model.target_labels_.mean() < risk.mean() / 2
 
 
+@pytest.mark.slow
 def test_a_long_table_is_learnt_from_more_than_its_landmarks():
     X, y = make_classification(14_000, 10, n_informative=8, n_clusters_per_class=12, random_state=0)
     model = AutoAdapter(max_rows=300).adapt(X[:12_000], y[:12_000], X[12_000:])

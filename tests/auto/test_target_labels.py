@@ -38,6 +38,7 @@ def test_the_loss_has_its_gradient():
     assert_gradient(lambda x: pooling_loss(x, logs, y)[0], at, pooling_loss(at, logs, y)[1])
 
 
+@pytest.mark.slow
 def test_labels_tell_an_offset_from_other_shares(monkeypatch, tmp_path):
     Xt, yt = overlapping(1500, 0.5, offset=2, seed=1)
     model, accuracy = fitted(Xt, yt)
@@ -50,6 +51,7 @@ def test_labels_tell_an_offset_from_other_shares(monkeypatch, tmp_path):
     assert fitted(Xt, yt)[1] < accuracy - 0.03
 
 
+@pytest.mark.slow
 def test_labels_correct_the_shares_and_respect_a_stated_shift(monkeypatch):
     Xt, yt = overlapping(1500, 0.9, seed=1)
     model, accuracy = fitted(Xt, yt, shift="population")
@@ -60,6 +62,7 @@ def test_labels_correct_the_shares_and_respect_a_stated_shift(monkeypatch):
 
 
 @pytest.mark.parametrize("counts", [(30, 30), (28, 32), (0, 40)])
+@pytest.mark.slow(keep="^counts0$")
 def test_labels_that_were_picked_by_class_do_not_set_the_shares(counts):
     Xt, yt = overlapping(1500, 0.1, seed=1)
     rows = np.concatenate([np.flatnonzero(yt == label)[:count] for label, count in enumerate(counts)])
@@ -68,6 +71,7 @@ def test_labels_that_were_picked_by_class_do_not_set_the_shares(counts):
     assert not model.model_.model.offsets.any()
 
 
+@pytest.mark.slow
 def test_the_cross_validated_score_is_that_of_unseen_rows():
     Xt, yt = overlapping(1500, 0.5, seed=1)
     model, accuracy = fitted(Xt, yt, slice(400))

@@ -50,6 +50,7 @@ def test_the_default_method_and_its_summary():
     assert "unshift adapt source.csv target.csv --label gas" in Path("report.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_target_labels_only_score_unless_asked():
     command = "adapt source.csv target.csv --label gas -o out.csv --json"
     TARGET.drop(columns="gas").to_csv("target.csv", index=False)
@@ -138,6 +139,7 @@ def test_adapted_features_in_each_format():
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx", "npy", "svm"])
+@pytest.mark.slow(keep="^csv$")
 def test_predict_in_blocks_repeats_adapt(suffix, monkeypatch):
     target = readings(700, seed=1, shift=0.3)
     if suffix in ("npy", "svm"):
@@ -271,6 +273,7 @@ NO_TRACEBACK = pytest.mark.filterwarnings("error::pytest.PytestUnraisableExcepti
 @pytest.mark.parametrize(
     "suffix", ["csv", pytest.param("xlsx", marks=NO_TRACEBACK), "parquet", "npy", "npz", "mat"]
 )
+@pytest.mark.slow(keep="^csv$")
 def test_running_out_of_space_in_each_format(suffix, monkeypatch):
     resource = pytest.importorskip("resource")
     monkeypatch.setattr("sys.dont_write_bytecode", True)  # the limit would cut such files short

@@ -67,6 +67,7 @@ def test_mistakes_are_named_before_any_fit(folder, arguments, message):
     assert not (folder / "cells").exists()
 
 
+@pytest.mark.slow
 def test_a_family_of_field_suites_runs_with_the_plain_baselines(folder):
     for name in FAMILIES["texts"]:
         write_field(data_folder(), name)

@@ -128,6 +128,7 @@ def test_a_value_that_looks_like_a_placeholder_may_be_real():
 
 @pytest.mark.parametrize("source", [("TRUE", "FALSE"), ("Y", "N"), (1, 0)])
 @pytest.mark.parametrize("target", [("yes", "no"), ("True", "False"), (1, 0)])
+@pytest.mark.slow(keep="^target0-source0$")
 def test_every_spelling_of_a_flag_is_one_column(source, target):
     for name, (yes, no) in {"source": source, "target": target}.items():
         table = pd.read_csv(f"flag_{name}.csv", dtype=str)
@@ -196,6 +197,7 @@ def test_compressed_and_zipped_tables():
         read(target="two.zip:quotes_target.tsv")
 
 
+@pytest.mark.slow
 def test_standard_input_and_output():
     def piped(command, content):
         return subprocess.run(
@@ -238,6 +240,7 @@ def test_a_closed_terminal_leaves_no_draft(monkeypatch):
     assert sorted(Path().iterdir()) == before
 
 
+@pytest.mark.slow
 def test_ten_thousand_columns():
     wide = (
         pd.DataFrame(np.random.default_rng(0).random((12, 10_000)).round(3))

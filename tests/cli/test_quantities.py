@@ -67,6 +67,7 @@ def test_a_slip_among_the_numbers_is_named():
     assert "row 2, column 'price': '12o000' is not a number" in fails(ADAPT)
 
 
+@pytest.mark.slow
 def test_codes_stay_classes_and_doubtful_numbers_stop():
     TARGET.drop(columns="price").to_csv("target.csv", index=False)
     for classes, task in ((10, "classify"), (30, "classify")):

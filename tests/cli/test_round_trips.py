@@ -55,6 +55,7 @@ def table(rng, classes, make_id):
 
 @pytest.mark.parametrize("seed", range(len(IDS)))
 @pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.slow(keep="-0$|csv-")
 def test_order_identifiers_and_labels_survive(name, seed, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rng, suffix = np.random.default_rng([seed, len(name)]), list(READERS)[seed]

@@ -112,6 +112,7 @@ SAVED = {
 
 
 @pytest.mark.parametrize("name", SAVED)
+@pytest.mark.slow(keep="^reordered\\.csv$")
 def test_a_sheet_gives_one_result_however_it_is_saved(name):
     SAVED[name](labelled_sheet(), name)
     assert figures(f"audit p.csv {name}") == figures()
@@ -126,6 +127,7 @@ def test_a_sheet_gives_one_result_however_it_is_saved(name):
         ([f"={row}" for row in range(200)], lambda cell: cell.removeprefix("'")),
     ],
 )
+@pytest.mark.slow(keep="^ids0-<lambda>$")
 def test_identifiers_that_a_spreadsheet_rewrote(ids, rewritten):
     sheet = labelled_sheet(TARGET.assign(sample=ids))
     sheet.assign(sample=sheet["sample"].map(rewritten)).to_csv("excel.csv", index=False)
@@ -173,6 +175,7 @@ def test_sorted_predictions_are_matched_by_identifier_and_others_are_refused():
 
 
 @pytest.mark.parametrize("method", ["coral", "nn"])
+@pytest.mark.slow(keep="^coral$")
 def test_without_identifiers_the_order_must_hold(method):
     target = TARGET.drop(columns="sample").astype({"count": float})
     target.loc[[0, 3, 199], NUMBERS] = None

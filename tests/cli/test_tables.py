@@ -55,6 +55,7 @@ def test_probabilities_and_measured_figures_in_adapt_and_predict():
     assert "The two domains" in page and "After adaptation" not in page
 
 
+@pytest.mark.slow
 def test_the_summary_says_what_was_decided_and_shift_overrules_it():
     text = run(ADAPT)
     assert "Did not adapt (no clear sign of a measurement shift)" in text
@@ -91,6 +92,7 @@ def test_sentences_are_learnt_from_when_named(method):
 
 
 @pytest.mark.parametrize("method", ["auto", "coral"])
+@pytest.mark.slow(keep="^auto$")
 def test_hundreds_of_categories_and_a_column_that_the_target_lacks(method):
     rng = np.random.default_rng(0)
     codes = rng.integers(300, size=4000)
@@ -102,6 +104,7 @@ def test_hundreds_of_categories_and_a_column_that_the_target_lacks(method):
     assert run("predict model target.csv --output again.csv --json")["accuracy"] == summary["accuracy"]
 
 
+@pytest.mark.slow
 def test_each_value_of_the_domain_column_is_a_target():
     Xs, ys, Xt, yt = blobs(n_rows=450, n_columns=8, n_classes=5, shift=0, noise=0.5)
     site = np.arange(450) % 3

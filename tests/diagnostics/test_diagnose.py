@@ -124,6 +124,7 @@ def test_rows_to_label_are_mostly_mistakes():
     "model", [LogisticRegression(), RidgeClassifier(), NearestNeighbor(), CDDA()], ids=repr
 )
 @pytest.mark.parametrize("spread", [2, 8, 14])
+@pytest.mark.slow(keep="^2-LogisticRegression\\(\\)$")
 def test_the_estimate_follows_the_difficulty(model, spread):
     Xs, ys, Xt, yt = blobs(600, spread=spread)
     assert diagnosis_of(model, Xs, ys, Xt).accuracy == pytest.approx(model.score(Xt, yt), abs=0.15)
@@ -140,6 +141,7 @@ def test_labels_without_signal_are_never_trusted(model, width):
 
 
 @pytest.mark.parametrize("name", [name for name in METHODS if name not in ("dan", "jan")])
+@pytest.mark.slow(keep="^auto$")
 def test_every_method_gives_plain_json(name):
     Xs, ys, Xt, _ = blobs(60, shift=1)
     d = diagnosis_of(make_method(name), Xs, np.array(["ash", "elm", "fir", "oak"])[ys], Xt)
@@ -247,6 +249,7 @@ BOOSTING = HistGradientBoostingClassifier(max_iter=10, categorical_features=[0])
         (AcceptsSparseGaps(max_iter=10), scipy.sparse.csr_array, {"column 1", "gaps in column 2"}),
     ],
 )
+@pytest.mark.slow(keep="^model0-asarray-names0$")
 def test_gaps_and_categories_that_the_model_accepts_are_described(model, layout, names):
     Xs, ys, Xt, yt = blobs_with_gaps()
     d = diagnosis_of(model, layout(Xs), ys, layout(Xt))
@@ -279,6 +282,7 @@ def test_a_large_target_is_sampled_and_positions_refer_to_the_input():
     assert "3,000 of the target's 6,000" in str(d)
 
 
+@pytest.mark.slow
 def test_a_thousand_classes():
     Xs, ys, Xt, _ = blobs(4000, 32, n_classes=1000, spread=1)
     d = diagnosis_of(NearestNeighbor(), Xs, ys, Xt)

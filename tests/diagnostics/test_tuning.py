@@ -29,6 +29,7 @@ def task():
 @pytest.mark.parametrize(
     "cv", [TransductiveSplit(), StratifiedKFold(2, shuffle=True, random_state=0)], ids=repr
 )
+@pytest.mark.slow(keep="^TransductiveSplit\\(\\)-False-False$")
 def test_a_search_finds_the_setting_that_works(task, routing, piped, cv):
     X, y, domain = stack_domains(*task[:3])
     model = Pipeline([("scale", StandardScaler()), ("model", CORAL())]) if piped else CORAL()
@@ -58,6 +59,7 @@ def test_routed_target_labels_are_never_read(task, scorer):
 
 @pytest.mark.parametrize("labels", [[-1, 0, 1, 2], ["ash", "elm", "fir", "oak"], [0.0, 1.0, 2.0, 3.0]])
 @pytest.mark.parametrize("layout", [scipy.sparse.csr_array, lambda X: pd.DataFrame(X).add_prefix("x")])
+@pytest.mark.slow(keep="^csr_array-labels0$")
 def test_any_labels_and_layout_score_as_diagnose_estimates(task, labels, layout):
     Xs, ys, Xt = layout(task[0]), np.array(labels)[task[1]], layout(task[2])
     X, y, domain = stack_domains(Xs, ys, Xt)

@@ -26,6 +26,7 @@ def said(diagnosis, words):
 
 
 @pytest.mark.parametrize("model", [AutoAdapter(), CDDA(), LogisticRegression(max_iter=500)], ids=repr)
+@pytest.mark.slow(keep="^AutoAdapter\\(\\)$")
 def test_row_order_changes_nothing(model):
     task = load_demo()
     Xs, ys, Xt = task.X_source, task.y_source, task.X_target
@@ -106,6 +107,7 @@ def test_true_labels_overrule_the_estimate_but_do_not_change_it(n_labels):
     assert (told.accuracy, told.measured.accuracy, told.measured.rows) == (blind.accuracy, 0, n_labels)
 
 
+@pytest.mark.slow
 def test_true_labels_can_raise_the_verdict_and_one_cannot():
     task = load_demo()
     data = task.X_source, task.y_source, task.X_target
@@ -127,6 +129,7 @@ def test_labels_that_the_fit_used_count_only_by_cross_validation(order):
     assert diagnose(model, Xs, ys, Xt[order], y_target=coin[order]).measured.rows == 100
 
 
+@pytest.mark.slow
 def test_cross_validation_speaks_only_for_the_fitted_target():
     Xs, ys, Xt, yt = blobs(400, shift=0, noise=3)
     model = AutoAdapter().adapt(Xs, ys, Xt[:200], pd.Series(yt[:200]).where(np.arange(200) < 60))

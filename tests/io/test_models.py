@@ -46,6 +46,7 @@ def reloaded(model, tmp_path):
     return unshift.load(tmp_path / "model.unshift")
 
 
+@pytest.mark.slow
 def test_every_estimator_repeats_itself_exactly_in_a_new_process(tmp_path):
     names = [name for name in METHODS if name not in ("dan", "jan") or importlib.util.find_spec("torch")]
     models = {name: make_method(name) for name in names} | {"kernel": unshift.CDDA(kernel="rbf")}

@@ -83,6 +83,7 @@ def test_the_clean_file_gives_its_values(read, clean):
 
 
 @pytest.mark.parametrize("way", SAVED_AS)
+@pytest.mark.slow(keep="^semicolons$")
 def test_text_as_people_save_it(way, read, clean, tmp_path):
     path = write(tmp_path / "saved.csv", SAVED_AS[way])
     assert_same(read(path, clean), read(clean))

@@ -41,6 +41,7 @@ def choice(model, decision="adaptation"):
     + [AdaptedRegressor(method) for method in (LinearOT(), KMM(), JDOT())]
 )
 @pytest.mark.filterwarnings("ignore:.*got no target rows")
+@pytest.mark.slow(keep="check_fit_idempotent|check_regressors_train")
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -84,6 +85,7 @@ def test_fit_equals_adapt_and_never_reads_target_labels():
             model.score(X, y)
 
 
+@pytest.mark.slow
 def test_labels_correct_a_changed_relation_and_give_intervals_that_hold():
     (Xs, ys), (Xt, yt) = houses(), houses(1000, seed=1, boom=1.3)
     blind = AutoAdapterRegressor().adapt(Xs, ys, Xt)
