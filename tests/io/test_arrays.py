@@ -11,8 +11,8 @@ from click.testing import CliRunner
 from sklearn.datasets import dump_svmlight_file
 
 from unshift.cli import main
-from unshift.io import ColumnChoices, predict_file, read_task
 from unshift.encoding.encoder import Repairs
+from unshift.io import ColumnChoices, predict_file, read_task
 from unshift.io.readers import read_blocks
 from unshift.io.table import Request
 
