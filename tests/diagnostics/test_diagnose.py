@@ -342,3 +342,12 @@ def test_rows_to_label_cover_the_classes_when_none_is_in_doubt():
     Xs, ys, Xt, yt = blobs(n_classes=5, spread=0.1)
     rows = diagnosis_of(RidgeClassifier(), Xs, ys, Xt[np.argsort(yt)]).rows_to_label
     assert list(np.bincount(np.sort(yt)[rows])) == [4] * 5
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_column_that_unshift_would_leave_out_is_no_obstacle():
+    Xs, ys, Xt, _ = blobs(width=3, shift=np.eye(3)[1] * 20)
+    source, target = (pd.DataFrame(X).add_prefix("x").assign(id=range(300)) for X in (Xs, Xt))
+    source.iloc[0, 0] = np.nan
+    found = diagnosis_of(HistGradientBoostingClassifier(max_iter=5), source, ys, target, feature_names="abcd")
+    assert found.shifted_columns[0].name == "b"

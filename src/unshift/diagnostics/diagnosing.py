@@ -114,6 +114,10 @@ def diagnose(
         classes, y = encode_labels(labels, "y_source")
         training = inspected.training(seed, classes=classes, y=y)
     names = training.source.columns if feature_names is None else list(feature_names)
+    encoder = training.source.encoder
+    if feature_names is not None and encoder and len(feature_names) == len(encoder.names) > encoder.width:
+        own = dict(zip(encoder.names, feature_names, strict=True))  # some columns were left out
+        names = [own.get(name, name) for name in encoder.feature_names]
     if names is not None and len(names) != training.source.width:
         raise ValueError(f"feature_names has {len(names):,} names for {training.source.width:,} columns.")
 

@@ -1,6 +1,7 @@
 """One way to question any fitted model: bare, at the end of a pipeline, or the winner of a search."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -167,7 +168,8 @@ class InspectedModel:
                 source, target = paired_rows(source, target)
                 return replace(source, columns=names), target
             source, target = _for_encoding(source, target, names)
-        source, target = encoded_domains(source, target)
+        with warnings.catch_warnings(action="ignore"):  # they are about what unshift would learn from
+            source, target = encoded_domains(source, target)
         return source, target
 
     def _predict(self, rows: Array, ids: Array) -> Predictions:
