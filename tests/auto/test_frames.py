@@ -9,6 +9,7 @@ import pytest
 from hospitals import choice, patients, reviews
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.tree import DecisionTreeClassifier
 from synthetic import blobs
 
 import unshift
@@ -77,6 +78,22 @@ def test_sentences_are_learnt_from_even_in_other_spellings():
     assert AutoAdapter().adapt(source, ys, target).score(target, yt) > 0.95
 
 
+def test_a_few_sentences_teach_new_ones():
+    source, later = (
+        pd.DataFrame(
+            {"t": [f"the {thing} was really {how}" for thing in things for how in ("bad", "good")] * 20}
+        )
+        for things in (["film", "book", "show", "meal"], ["hotel", "trip"])
+    )
+    assert AutoAdapter().adapt(source, [0, 1] * 80, source).score(later, [0, 1] * 40) == 1
+
+
+@pytest.mark.parametrize("value", ["new", None])
+def test_the_fits_target_deletes_no_categories(value):
+    source, y = pd.DataFrame({"x": np.sin(range(90)), "k": ["a", "b", "c"] * 30}), [0, 1, 2] * 30
+    assert AutoAdapter().adapt(source, y, source[:1].assign(k=value)).score(source, y) == 1
+
+
 def test_hundreds_of_categories_are_learnt_and_never_dense():
     rng = np.random.default_rng(0)
     codes = rng.integers(400, size=(12_000, 5))
@@ -125,6 +142,19 @@ def test_diagnose_takes_the_frames_that_another_model_takes():
     source, target = (FORMS["categorical"](frame.drop(columns="note")) for frame in (SOURCE, TARGET))
     model = HistGradientBoostingClassifier(max_iter=20).fit(source, YS)
     assert diagnose(model, source, YS, target).shifted_columns[0].name == "age"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [(np.nan, np.sin(range(300))), (range(300), range(900, 1200)), (np.sin(range(300)), -999.0)],
+)
+def test_diagnose_sees_every_column_that_another_model_does(before, after):
+    frame = pd.DataFrame({"x": np.cos(range(300))})
+    source, target = frame.assign(id=before), frame.assign(id=after)
+    source.loc[0, "x"] = np.nan
+    model = DecisionTreeClassifier(max_depth=2).fit(source, YS)
+    assert diagnose(model, source, YS, target).shifted_columns[0].name.endswith("id")
 
 
 @pytest.mark.parametrize(

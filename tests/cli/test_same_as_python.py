@@ -65,6 +65,18 @@ TYPED = {
     "flags": (either(0, 1), either("no", "Yes"), ""),
     "booleans": same(either(False, True)),
     "long categories": same(either("income is < 50 k", "income is > 50 k")),
+    "a few sentences": (either("it was really bad", "it was really good"), either("so bad", "so good"), ""),
+    "times of day": same(either("08:00", "18:00")),
+    "a word among flags": (
+        either("false", "true"),
+        lambda v: np.where(v.index == 7, "unknown", either("false", "true")(v)),
+        "",
+    ),
+    "a word among a few numbers": (
+        either("1.5", "2.5"),
+        lambda v: np.where(v.index == 7, "other", either("1.5", "2.5")(v)),
+        "--categorical v",
+    ),
     "letter case": same(either("Aa", "aa")),
     "codes": (either("01", "02"), either(1, 2), "--categorical v"),
 }
@@ -90,11 +102,11 @@ def test_columns_that_are_left_out():
         )
         for side, frame in (("s", source), ("t", target))
     )
-    with pytest.warns(UserWarning, match="not used: 'n' .*'day' .*'lab' .*'unit' "):
+    with pytest.warns(UserWarning, match="not used: 'n' .*'day' .*'unit' "):
         model = AutoAdapter().adapt(source, y, target)
     assert_the_command_agrees(model, source, y, target, "csv")
     unshift.save(model, "model")
-    target[["v", "noise"]].to_csv("later.csv", index=False)
+    target[["v", "noise", "lab"]].to_csv("later.csv", index=False)
     run("predict model later.csv -o again.csv")
     assert read_output("again.csv").prediction.tolist() == model.target_labels_.tolist()
 

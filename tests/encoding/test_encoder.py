@@ -37,19 +37,63 @@ ROWS = range(60)
         (pd.to_timedelta(np.sin(ROWS), "h").tolist(), "number"),
         ([f"room {row}" for row in ROWS], "identifier"),
         ([f"room {chr(0x100 + row)}" for row in ROWS], "text"),
-        (["it was a fine day", "it was a poor day"] * 30, "category"),
+        (["it was a fine day", "it was a poor day", ""] * 20, "text"),
+        (["income is < 50 k", "income is > 50 k", "income is not known"] * 20, "category"),
+        (["it was a fine day"] * 60, "nothing"),
+        (["08:00", "12:00", "18:00"] * 20, "category"),
+        (["2020-01", "2020-02", "2020-03"] * 20, "category"),
+        (["1.2.10", "1.3.11", "2.0.12"] * 20, "category"),
+        ([f"2020-01-{row % 20 + 1:02d}" for row in ROWS], "identifier"),
+        ([f"2020-01-01T10:{row:02d}:00.5+01:00" for row in ROWS], "identifier"),
+        ([f"Jan 5, 2020, 1:{row:02d} PM EST" for row in ROWS], "identifier"),
+        ([f"2020-01-05 patient {row} reports fever" for row in ROWS], "text"),
+        (range(1980, 2020), "number"),
+        (np.random.default_rng(0).permutation(60), "number"),
+        (range(1, 61), "identifier"),
+        (range(5000, 5200), "identifier"),
         ([f"it was fine on day {row}" for row in ROWS], "text"),
         ([f"今天天气很好{chr(0x4E00 + row)}" for row in ROWS], "text"),
     ],
 )
 def test_the_kind_of_a_column(values, kind):
-    assert kinds_of([cells_of(pd.DataFrame({"x": values}), "X")], [], {})["x"].use == kind
+    frame = pd.DataFrame({"x": values, "other": np.sin(range(len(values)))})
+    assert kinds_of([cells_of(frame, "X")], [], {})["x"].use == kind
 
 
-def test_sentences_that_repeat_are_text_if_the_target_has_others():
-    source = pd.DataFrame({"x": ["it was a fine day", "it was a poor day"] * 30})
-    with pytest.warns(UserWarning, match="holds sentences"):
-        assert Encoder.of(source, source.x.str.replace("day", "night").to_frame()).texts
+@pytest.mark.parametrize("name", ["reaction_time", "timestamp_delta"])
+def test_a_name_and_an_order_do_not_drop_a_measurement(name):
+    with pytest.warns(UserWarning, match="may mislead"):
+        assert name in Encoder.of(pd.DataFrame({name: np.sqrt(ROWS), "x": np.sin(ROWS)})).numeric
+
+
+def test_a_named_feature_has_its_natural_kind():
+    notes = [f"it was fine on day {row}" for row in ROWS]
+    frame = pd.DataFrame({"id_notes": notes, "code": [f"{row:03d}" for row in ROWS], "empty": np.nan})
+    encoder = Encoder.of(frame, features=list(frame))
+    assert encoder.numeric == ("code", "empty") and encoder.texts[0].name == "id_notes"
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [(["1.5", "2.5"], ["1.5", "other"]), (["1.5", "2.5"], ["1.5", "V57"]), (["1,2", "2,3"], ["1,2", "1,3"])],
+)
+def test_a_few_values_that_only_look_like_numbers_are_categories(source, target):
+    source, target = pd.DataFrame({"x": source * 30}), pd.DataFrame({"x": target})
+    with pytest.warns(UserWarning, match="not plain numbers"):
+        assert_array_equal(Encoder.of(source, target)(target), [[1, 0], [0, 0]])
+
+
+def test_another_word_among_true_and_false_is_missing_and_among_numbers_is_named():
+    later = pd.DataFrame({"x": ["true", "false", "unknown"]})
+    assert_array_equal(Encoder.of(later[:2])(later), [[1], [0], [np.nan]])
+    with pytest.raises(ValueError, match="'unknown' at row 2"):
+        Encoder.of(pd.DataFrame({"x": [0, 1]}))(later)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "UInt64", object])
+def test_long_codes_keep_their_digits(dtype):
+    frame = pd.DataFrame({"x": [2**60 + 1, 2**60 + 2]})
+    assert_array_equal(Encoder.of(frame.astype("category"))(frame.astype(dtype)), np.eye(2))
 
 
 def test_a_frames_decimal_mark_is_kept_for_later_rows():

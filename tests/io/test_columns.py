@@ -13,7 +13,6 @@ TIMES = pd.Timestamp("2024-03-01") + pd.to_timedelta(ROWS * 7, "h")
 
 PLAIN = {
     "n": ROWS + 1,
-    "shuffled": RANDOM.permutation(60),
     "PatientID": RANDOM.choice(10**6, 60, replace=False),
     "code": [f"{row * 37 % 997:04d}" for row in ROWS],
     "file": [f"scan_{row}.png" for row in ROWS],
@@ -21,9 +20,12 @@ PLAIN = {
     "day": TIMES.strftime("%d.%m.%Y"),
     "when": TIMES.strftime("%d %b %Y"),
     "timestamp": 1.7e9 + RANDOM.random(60) * 1e6,
-    "time (s)": np.cumsum(RANDOM.random(60)),
 }
 DOUBTFUL = {
+    "shuffled": RANDOM.permutation(60),
+    "year": ROWS + 1960,
+    "reaction_time": np.cumsum(RANDOM.random(60)),
+    "timestamp_delta": RANDOM.random(60),
     "t": np.cumsum(RANDOM.random(60)),
     "trial": ROWS % 20,
     "subject_id": ROWS // 6,
@@ -58,6 +60,13 @@ def test_measurements_with_suspicious_names_are_features(read):
     names = ["refractive index", "reaction time", "ID", "humid", "no"]
     frame = FRAME.assign(**{name: RANDOM.random(60) for name in names}, age=RANDOM.integers(18, 90, 60))
     assert read(frame).columns.numeric == ("resistance", "slope", "count", *names, "age")
+
+
+def test_a_few_lists_are_not_taken_for_decimals(read):
+    frame = FRAME.assign(pair=["1,2", "2,3", "1,3"] * 20)
+    with pytest.raises(ValueError, match=r"column 'pair'.*--categorical"):
+        read(frame)
+    assert "pair=1,2" in read(frame, categorical=("pair",)).columns.feature_names
 
 
 def test_ranges_are_categories(read):

@@ -330,8 +330,11 @@ def _keys(rows: Rows, positions: Array) -> Array:
     return np.concatenate([np.zeros(0, np.uint64), *keys])
 
 
-def encoded_domains(*domains: Any) -> tuple[Rows, ...]:
-    """Return the source and the target as rows, or the one matrix that holds both. Frames are encoded."""
+def encoded_domains(*domains: Any, as_given: bool = False) -> tuple[Rows, ...]:
+    """Return the source and the target as rows, or the one matrix that holds both. Frames are encoded.
+
+    `as_given` keeps identifiers and placeholders, as a model that reads the frames for itself does.
+    """
     first, names = domains[0], ("X_source", "X_target") if len(domains) == 2 else ("X",)
     if not (is_frame(first) or isinstance(first, Encoded)):
         return paired_rows(*domains) if len(domains) == 2 else (as_rows(first, "X"),)
@@ -340,7 +343,12 @@ def encoded_domains(*domains: Any) -> tuple[Rows, ...]:
         check_paired_columns(
             frames[0], frames[1], (len(column_labels(frames[0])), len(column_labels(frames[1])))
         )
-    encoder = first.encoder if isinstance(first, Encoded) else Encoder.of(*frames, name=names[0])
+    if isinstance(first, Encoded):
+        encoder = first.encoder
+    elif as_given:
+        encoder = replace(Encoder.of(*frames, features=[*map(str, column_labels(first))]), ranges=None)
+    else:
+        encoder = Encoder.of(*frames, name=names[0])
     rows = tuple(encoded_rows(encoder, X, name) for X, name in zip(domains, names, strict=True))
     check_paired_columns(None, None, (rows[0].width, rows[-1].width))
     return rows

@@ -12,7 +12,6 @@ import click
 import unshift
 from unshift.catalog import METHODS, make_method, short_name
 
-INPUT_PATH = click.Path(exists=True, path_type=Path)
 OUTPUT_PATH = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 
 _WORDS = {"none": None, "null": None, "true": True, "false": False}

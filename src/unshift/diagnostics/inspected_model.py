@@ -169,7 +169,9 @@ class InspectedModel:
                 return replace(source, columns=names), target
             source, target = _for_encoding(source, target, names)
         with warnings.catch_warnings(action="ignore"):  # they are about what unshift would learn from
-            source, target = encoded_domains(source, target)
+            source, target = encoded_domains(
+                source, target, as_given=not getattr(self.last, "encoder_", None)
+            )
         return source, target
 
     def _predict(self, rows: Array, ids: Array) -> Predictions:

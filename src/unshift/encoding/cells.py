@@ -19,7 +19,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unshift.encoding.words import FLAGS, as_word, cell_key, positions_among, word_key
+from unshift.encoding.words import FLAGS, as_word, word_key
 
 Use = Literal["identifier", "number", "text", "category", "nothing"]
 
@@ -43,8 +43,10 @@ _LETTERED_CODE = r"^[A-Z]{1,2}\d[\d.]*$"
 _QUANTITY = r"\D{0,4}\d+[.,]\d+\D{0,8}|-?\d+ ?\D{1,6}"
 _TIME = (
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d{4}-[01]\d|\d\d?:\d\d(:[\d.]+)?"
-    r"|\d\d?\.?[ -][^\W\d]{3,9}\.?[ -]\d{2,4}|[^\W\d]{3,9}\.? \d\d?,? \d{4})([\sT].*)?"
+    r"|\d\d?\.?[ -][^\W\d]{3,9}\.?[ -]\d{2,4}|[^\W\d]{3,9}\.? \d\d?,? \d{4})"
+    r"([\sT,][\d\s:.,+-]*)?(?i:[ap]m)? ?(Z|UTC|[A-Z]{1,3}T)?([+-][\d:]+)?"
 )
+_WITH_DAY_AND_YEAR = r"(?=.*\d{4})(\w+\W+){2}\w.*"
 # Recent dates as spreadsheet days, as digits such as 20240131, and as Unix seconds and milliseconds.
 _DATE_RANGES = ((40_000, 50_000), (19_900_101, 20_501_231), (1.2e9, 2.2e9), (1.2e12, 2.2e12))
 _TIME_NAME = re.compile(r"date|date time|(.* )?(timestamp|time stamp|datetime)( .*)?")
@@ -57,6 +59,8 @@ _ID_NAME = re.compile(
 _MARK_CELLS = 100_000
 # Rows that a column's kind is judged by, fewer in a wide table. More notice rarer cells, and take longer.
 _MOST_ROWS, _FEWEST_ROWS, _JUDGED_CELLS = 1000, 200, 200_000
+# Up to this many values that repeat may be codes, though they look like dates or numbers.
+_FEW_CODES = 10
 # With more different words a column may not be categories, and those that occur once are dropped.
 _FEW_CATEGORIES = 100
 # Higher keeps rarer categories, for a wider matrix.
@@ -106,10 +110,11 @@ class Kind:
     reason: str = ""
     is_doubtful: bool = False
     categories: tuple[str, ...] = ()
+    natural: Use | None = None  # of a column that is left out: its use if it is named as a feature
+    is_flag: bool = False  # true or false, so any other word is a missing value
 
 
 OBJECTS = Kind("nothing", "holds lists or other objects", True)
-_DATE = Kind("identifier", "a date or time")
 _LIKE_THE_LABEL = "has one value for each class, like a copy of the label"
 
 
@@ -121,7 +126,8 @@ def from_pandas(column: pd.Series) -> pa.ChunkedArray:
     column = column.infer_objects()
     if column.dtype.kind in "biufm":
         column = column.dt.total_seconds() if column.dtype.kind == "m" else column
-        return pa.chunked_array([pa.array(column.to_numpy(np.float64, na_value=np.nan), from_pandas=True)])
+        dtype = {"i": "int64", "u": "uint64"}.get(column.dtype.kind, "float64")  # floats round long codes
+        return pa.chunked_array([pa.array(column.to_numpy(dtype, na_value=0), mask=column.isna().to_numpy())])
     if not isinstance(column.dtype, pd.CategoricalDtype | pd.PeriodDtype | pd.IntervalDtype):
         with contextlib.suppress(pa.ArrowException, OverflowError):  # values of several types
             return pa.table([column], ["cells"])[0]
@@ -254,6 +260,9 @@ def decimal_mark(columns: Iterable[pa.ChunkedArray], point_is_plain: bool = True
         return "." if any(holds_byte(column, ".") for column in texts) else None
     cells = pa.chunked_array([chunk for c in with_commas + having(".") for chunk in c.chunks], pa.string())
     point, comma = matches(cells, _FORMS["."]), matches(cells, _FORMS[","])
+    # A few values that repeat, such as 1,2 and 1,3, may as well be lists.
+    if point_is_plain and all(len(pc.unique(c)) <= min(_FEW_CODES, len(c) / 3) for c in with_commas):
+        return "." if (point & ~comma).any() else None
     if point.sum() > comma.sum():
         return "."
     # A stray comma must not turn a whole column such as 1.234 into thousands.
@@ -261,7 +270,7 @@ def decimal_mark(columns: Iterable[pa.ChunkedArray], point_is_plain: bool = True
     return "," if comma.sum() - point.sum() > as_thousands / 10 else None
 
 
-def matrix_of(table: Cells, names: Sequence[str]) -> np.ndarray:
+def matrix_of(table: Cells, names: Sequence[str], flags: Collection[str] = ()) -> np.ndarray:
     """Return columns as floats: float32 where that holds every value of their types. It may be a view."""
     if table.frame is not None:
         frame = table.frame if tuple(names) == table.names else table.frame[list(names)]
@@ -271,21 +280,21 @@ def matrix_of(table: Cells, names: Sequence[str]) -> np.ndarray:
     X = np.empty((len(table), len(names)), np.float64 if set(names) - set(table.single) else np.float32, "F")
 
     def read(position: int) -> None:
-        X[:, position] = numbers(table, names[position])
+        X[:, position] = numbers(table, names[position], names[position] in flags)
 
     with ThreadPoolExecutor(min(pa.cpu_count(), 8)) as pool:
         list((pool.map if len(table) > 20_000 and table.frame is None else map)(read, range(len(names))))
     return X
 
 
-def numbers(table: Cells, name: str) -> np.ndarray:
+def numbers(table: Cells, name: str, is_flag: bool = False) -> np.ndarray:
     """Return a column as floats, NaN where missing. A cell that is no number is an error that names it."""
     column = table.column(name)
     if is_number(column):
         values, is_bad = column.cast(pa.float64(), safe=False).to_numpy(), np.False_
     else:
         values, is_bad = _parse(as_text(column), table.decimal)
-    if (is_bad := is_bad | np.isinf(values)).any():
+    if (is_bad := (is_bad & (not is_flag)) | np.isinf(values)).any():
         raise ValueError(_why_no_number(table, name, int(is_bad.argmax()), values))
     return values
 
@@ -299,9 +308,9 @@ def _parse(typed: pa.ChunkedArray, mark: str | None) -> tuple[np.ndarray, Any]:
 
     cells, divisor = _without_unit(tidy(typed))
     flags = pc.index_in(pc.utf8_lower(cells), pa.array(list(FLAGS)))
-    if flags.null_count == cells.null_count:
-        return pc.take(pa.array(FLAGS.values()).cast(pa.float64()), flags).to_numpy(), np.False_
     readable = matches(cells, _FORMS[mark or "."]) & (bool(mark) or ~matches(cells, "[.,]"))
+    if not (readable & (is_other := cells.is_valid().to_numpy() & flags.is_null().to_numpy())).any():
+        return pc.take(pa.array(FLAGS.values()).cast(pa.float64()), flags).to_numpy(), is_other
     digits = pc.replace_substring_regex(
         pc.if_else(readable, cells, None), "[. ']" if mark == "," else "[, ']", ""
     )
@@ -334,7 +343,7 @@ def _why_no_number(table: Cells, name: str, row: int, values: np.ndarray) -> str
     if has_other_mark and table.decimal is None:
         return (
             f"{place}: the mark in {cell!r} may be for decimals or for thousands. Give the decimal mark with "
-            "--decimal ',' or --decimal '.'."
+            "--decimal ',' or --decimal '.', or name a column of codes with --categorical."
         )
     return (
         f"{place}: {cell!r} is not a number. "
@@ -363,9 +372,13 @@ def kinds_of(
         size = min(len(table), np.clip(_JUDGED_CELLS // max(len(names), 1), _FEWEST_ROWS, _MOST_ROWS))
         keep, classes = np.zeros(len(table), dtype=bool), pd.factorize(y)[0]
         keep[np.linspace(0, len(table) - 1, size).astype(int)] = True
-        kinds = _judge(table, table.take(keep), names, classes[keep], features)
+        kinds = _judge(table, table.take(keep), targets, names, classes[keep])
         if empty := [name for name in names if kinds[name].use == "nothing"]:  # other rows may have values
-            kinds |= _judge(table, table, empty, classes, features)
+            kinds |= _judge(table, table, targets, empty, classes)
+        for name in set(table.index).intersection(names):
+            kinds[name] = Kind(
+                "identifier", "the file's index", natural=kinds[name].natural or kinds[name].use
+            )
         found.append(kinds)
 
     def caution(kind: Kind) -> tuple[bool, bool, int]:
@@ -376,23 +389,21 @@ def kinds_of(
     for name in sources[0].names:
         judged = (own[name] for own in found if name in own)
         kind = Kind(told[name]) if name in told else min(judged, key=caution)
+        if name in features and kind != OBJECTS:
+            kind = Kind(kind.natural or kind.use, is_flag=kind.is_flag)
         if kind.use == "category":
-            own, others = ([t.column(name) for t in side if name in t.names] for side in (sources, targets))
-            kind = _with_categories(kind, own, others, name in told or name in features)
+            kind = _with_categories(
+                kind, [t.column(name) for t in sources if name in t.names], name in features
+            )
         kinds[name] = kind
+    if all(kind.use in ("identifier", "nothing") and kind.natural != "text" for kind in kinds.values()):
+        # Numbers that only count, as in a toy example, are then all that the user can have meant.
+        kinds |= {
+            name: Kind("number", f"looks like {kind.reason}", True)
+            for name, kind in kinds.items()
+            if (kind.use, kind.natural) == ("identifier", "number")
+        }
     return kinds
-
-
-def holds_sentences(column: pa.ChunkedArray) -> bool:
-    """Whether cells have four words or more on average, or are phrases that differ in more than a number."""
-    filled = as_text(column).drop_null()
-    sample = filled[:: max(len(filled) // _MOST_ROWS, 1)].to_pylist()
-    texts = set(sample) or {""}
-    length = np.mean([len(text.split()) for text in texts])
-    # Some scripts put no spaces between words.
-    are_phrases = length >= 2 or np.mean([text.isascii() for text in texts]) < 0.5
-    wordings = {re.sub(r"\d+", "", text) for text in texts}
-    return bool(length >= _WORDS_PER_SENTENCE or (are_phrases and _is_varied(len(wordings), len(sample))))
 
 
 def is_id_name(name: str) -> bool:
@@ -410,83 +421,116 @@ def _name_in_words(name: str) -> str:
 
 
 def _judge(
-    table: Cells, part: Cells, names: list[str], classes: np.ndarray, features: Collection[str]
+    table: Cells, part: Cells, targets: Sequence[Cells], names: list[str], classes: np.ndarray
 ) -> dict[str, Kind]:
     """Judge one source's columns by the rows in `part`, whose `classes` these are."""
     part = replace(part, column=cache(part.column))
-    types = () if table.frame is None else table.frame.dtypes.items()
-    typed = {name for name, dtype in types if dtype.kind in "biuf"}  # numbers, which need no conversion
+    types = {} if table.frame is None else dict(table.frame.dtypes)
     kinds = {}
     for name in names:
-        if name in table.index and name not in features:
-            kinds[name] = Kind("identifier", "the file's index")
-        elif name not in typed and (kind := _kind_of_words(table, part, name, classes, name in features)):
+        if isinstance(dtype := types.get(name), pd.CategoricalDtype):
+            # Measurements that were made categorical along with the rest of a frame remain numbers.
+            if dtype.categories.dtype.kind != "f" or not _is_varied(len(dtype.categories), len(table)):
+                kinds[name] = Kind("category")
+        elif (dtype is None or dtype.kind not in "biuf") and (
+            kind := _kind_of_words(table, part, targets, name, classes)
+        ):
             kinds[name] = kind
     numeric = [name for name in names if name not in kinds]
-    for name, kind in zip(numeric, _kinds_of_numbers(table, part, numeric, classes), strict=True):
-        kinds[name] = Kind("number") if name in features and kind.use != "nothing" else kind
-    return kinds
+    return kinds | dict(zip(numeric, _kinds_of_numbers(table, part, numeric, classes), strict=True))
 
 
 def _kind_of_words(
-    table: Cells, part: Cells, name: str, classes: np.ndarray, is_feature: bool
+    table: Cells, part: Cells, targets: Sequence[Cells], name: str, classes: np.ndarray
 ) -> Kind | None:
     """Return None for numbers, however they are written."""
-    # A frame cannot be asked about a late word among numbers, so all its rows count.
-    column = (part if table.frame is None else table).column(name)
+    # Reading a file asks about any word among its numbers. A frame cannot ask, so all its rows count here.
+    asks = table.frame is None
+    column = (part if asks else table).column(name)
     if is_number(column):
         return None
     if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
         return OBJECTS
     text = as_text(column)
     if not (filled := _examples(text)):
-        return None
-    if _mostly(filled, _TIME) or pa.types.is_timestamp(column.type):
-        return Kind("category") if is_feature else _DATE
-    if not _mostly(filled, rf"(?!.*\d[-/_]\d){NUMBER_LIKE}|(?i:[+-]?inf(inity)?|true|false)"):
-        return Kind("category") if is_feature else _kind_of_text(table, part, name, filled, classes)
+        return Kind("nothing", "empty in the source", natural="category")
+    number = rf"(?!.*\d[-/_]\d){NUMBER_LIKE}|(?i:[+-]?inf(inity)?|true|false)"
+    if _mostly(filled, _TIME) or not _mostly(filled, number):
+        return _kind_of_text(table, part, name, filled, classes)
 
     values, is_bad = _parse(text, table.decimal)
-    if is_bad.any():
-        slips, values = pc.unique(text.filter(is_bad)), values[~np.isnan(values)]
-        n_codes = matches(pa.chunked_array([slips]), _LETTERED_CODE).sum()
-        are_bands = not len(values) and len(slips) <= 10 and not _mostly(filled, _ANY_FORM)  # as <5 and >5
-        if n_codes > _MOST_SLIPS or are_bands:
+    if not is_bad.any():
+        if _mostly(filled, "(?i)true|false"):
+            return replace(_kind_of_text(table, part, name, filled, classes), use="number", is_flag=True)
+        if _mostly(filled, r"0\d+", 0.2):
+            return _like_an_identifier(table, name, "category", "number")
+        if asks or is_id_name(name) or _is_varied(distinct := len(pc.unique(text)), len(text)):
+            return None
+        # In a frame, text is a type that someone chose: whole numbers in it that repeat are codes.
+        if not matches(text, r"[^-\d\s]").any():
             return Kind("category")
-        distinct = len(np.unique(values))
-        are_slips = not n_codes and len(slips) <= min(_MOST_SLIPS, distinct / 10)
-        if table.frame is None or (are_slips and (_is_varied(distinct, len(values)) or (values % 1).any())):
-            return None  # reading the numbers names the first slip
-        return Kind("category", f"has words among numbers, such as {slips[0].as_py()!r}", True)
-    if is_feature:
-        return None
-    if _mostly(filled, r"0\d+", 0.2):
-        return _like_an_identifier(table, name, "category")
-    # In a frame, text is a type that someone chose: whole numbers in it that repeat are codes.
-    is_code = table.frame is not None and not is_id_name(name) and not matches(text, r"[^-\d\s]").any()
-    return Kind("category") if is_code and not _is_varied(len(pc.unique(text)), len(text)) else None
+        if distinct <= _FEW_CODES:  # so are a few other numbers, if the target has words among them
+            text = pa.chunked_array([c for t in (table, *targets) for c in as_text(t.column(name)).chunks])
+            is_bad = _parse(text, table.decimal)[1]
+        if not is_bad.any():
+            return None
+    slips, values = pc.unique(text.filter(is_bad)), values[~np.isnan(values)]
+    n_codes = matches(pa.chunked_array([slips]), _LETTERED_CODE).sum()
+    are_bands = not len(values) and len(slips) <= _FEW_CODES and not _mostly(filled, _ANY_FORM)  # as <5, >5
+    if n_codes > _MOST_SLIPS or are_bands:
+        return Kind("category")
+    distinct = len(np.unique(values))
+    are_slips = not n_codes and len(slips) <= min(_MOST_SLIPS, distinct / 10)
+    if asks or (are_slips and (_is_varied(distinct, len(values)) or (values % 1).any())):
+        return Kind("number")  # reading the numbers names the first slip
+    return Kind("category", f"has cells that are not plain numbers, such as {slips[0].as_py()!r}", True)
 
 
 def _kind_of_text(table: Cells, part: Cells, name: str, filled: list[str], classes: np.ndarray) -> Kind:
-    column = table.column(name)
-    words, index = distinct_words(column)
-    distinct, n_filled = len(set(words) - {""}), int(np.array([*map(bool, words)])[index].sum())
+    words, index = distinct_words(column := table.column(name))
+    index = index[np.array([*map(bool, words)])[index]]
+    distinct, n_filled = len(set(words) - {""}), len(index)
     varied = _is_varied(distinct, n_filled)
     many = varied or distinct > _FEW_CATEGORIES
+    use: Use = "category"
+    if _mostly(filled, _TIME):  # those that repeat may be shifts, months or versions
+        most = _FEW_CODES if _mostly(filled, _WITH_DAY_AND_YEAR) else _FEW_CATEGORIES
+        if pa.types.is_timestamp(column.type) or not 1 < distinct <= min(n_filled / 2, most):
+            return Kind("identifier", "a date or time", natural=use)
+    elif _are_sentences([words[i] for i in index[:: max(n_filled // _MOST_ROWS, 1)]]):
+        use = "text" if many or not _need_categories(words, n_filled) else use
     if is_id_name(name) and distinct > 1:
-        return _like_an_identifier(table, name, "category")
+        return _like_an_identifier(table, name, use, use)
     if many and _mostly(filled, _QUANTITY):
         reason = f"holds numbers with text attached, such as {filled[0]!r}"
         return Kind("text" if varied else "category", reason, True)
-    are_sentences = (many or distinct > n_filled / 2) and holds_sentences(column)
-    if distinct >= 0.9 * n_filled and (varied or are_sentences):
-        return Kind("text" if are_sentences else "identifier", "different on nearly every row")
-    if varied or are_sentences:
-        reason = f"has {distinct:,} different texts, which is many for categories"
-        return Kind("text" if are_sentences else "category", reason, True)
+    if distinct >= 0.9 * n_filled and use == "text":
+        # Exports are full of remarks and addresses, so a file's are learnt from only when named.
+        reason = "different on nearly every row; --text learns from sentences"
+        return Kind("identifier", reason, natural=use) if table.frame is None else Kind(use)
+    if distinct >= 0.9 * n_filled and varied:
+        return Kind("identifier", "different on nearly every row", natural=use)
+    if varied or (many and use == "text"):
+        return Kind(use, f"has {distinct:,} different texts, which is many for categories", True)
     if _mirrors(distinct_words(part.column(name))[1], classes):
-        return Kind("category", _LIKE_THE_LABEL, True)
-    return Kind("category")
+        return Kind(use, _LIKE_THE_LABEL, True)
+    return Kind(use)
+
+
+def _are_sentences(sample: list[str]) -> bool:
+    """Whether cells have four words or more on average, or are phrases that differ in more than a number."""
+    texts = set(sample)
+    length = np.mean([len(text.split()) for text in texts])
+    # Some scripts put no spaces between words.
+    are_phrases = length >= 2 or np.mean([text.isascii() for text in texts]) < 0.5
+    wordings = {re.sub(r"\d+", "", text) for text in texts}
+    return bool(length >= _WORDS_PER_SENTENCE or (are_phrases and _is_varied(len(wordings), len(sample))))
+
+
+def _need_categories(texts: list[str], n_filled: int) -> bool:
+    """Whether one text repeats, or two differ only in a sign, such as < and >, which TF-IDF skips."""
+    plain, signed = ({tuple(re.findall(term, t)) for t in texts if t} for term in (r"\w+", r"\w+|[<>=+-]"))
+    return len(plain) < len(signed) or len(plain) == 1 < n_filled
 
 
 def _kinds_of_numbers(table: Cells, part: Cells, names: list[str], classes: np.ndarray) -> Iterator[Kind]:
@@ -501,16 +545,17 @@ def _kinds_of_numbers(table: Cells, part: Cells, names: list[str], classes: np.n
     for j, name in enumerate(names):
         whole, has_ten = are_whole[j], counts[j] >= 10
         may_count = whole and has_ten and (distinct[j] == counts[j] or in_order[j])
+        is_named_time = bool(_TIME_NAME.fullmatch(_name_in_words(name)))
         if not counts[j]:
-            yield Kind("nothing", "empty in the source")
-        elif _TIME_NAME.fullmatch(_name_in_words(name)):
-            yield _DATE
-        elif whole and distinct[j] > 1 and is_id_name(name) and not _counts_rows(table, name):
-            yield _like_an_identifier(table, name, "number")
+            yield Kind("nothing", "empty in the source", natural="number")
+        elif is_named_time and (like_dates[j] or low[j] > 1e9):
+            yield Kind("identifier", "a date or time", natural="number")
+        elif whole and distinct[j] > 1 and is_id_name(name):
+            yield _like_an_identifier(table, name, "number", "number")
         elif may_count and (kind := _serial(table, name, in_order[j])):
             yield kind
-        elif in_order[j] and "time" in _name_in_words(name).split():
-            yield _DATE
+        elif is_named_time:
+            yield Kind("number", "is named like a date or time", True)
         elif in_order[j] or in_classes[j]:
             where = "down the table" if in_order[j] else "within each class"
             yield Kind("number", f"only rises or only falls {where}, like a row number or a time", True)
@@ -526,29 +571,30 @@ def _serial(table: Cells, name: str, in_order: bool) -> Kind | None:
     """Tell whole numbers that count rows or items from those that measure."""
     values = numbers(table, name)
     steps = np.diff(np.sort(values[~np.isnan(values)]))
-    is_row_number = (in_order and np.median(steps) == 1) or (len(steps) >= 30 and steps.max() == 1)
-    if (steps.min() > 0 and is_row_number) or _counts_rows(table, name):
-        return Kind("identifier", "a row number")
+    counts = (in_order and steps.min() > 0 and np.median(steps) == 1) or _counts_rows(values)
+    # A short run from elsewhere may be ages, and one of any length may be years.
+    low, high = _ends(values)
+    if counts and low >= 0 and (low <= 1 or (len(values) >= 100 and not 1600 < low < high < 2100)):
+        return Kind("identifier", "a row number", natural="number")
     if steps.min() > 0 and len(steps) > 30 * np.median(steps):  # measurements this dense would repeat
         return Kind("number", "never repeats, like a serial number", True)
     return None
 
 
-def _counts_rows(table: Cells, name: str) -> bool:
+def _counts_rows(values: np.ndarray) -> bool:
     """The count may start again once, where a target is stacked below its source."""
-    return len(table) >= 40 and np.sum(np.diff(numbers(table, name)) != 1) <= 1
+    return len(values) >= 40 and np.sum(np.diff(values) != 1) <= 1
 
 
-def _like_an_identifier(table: Cells, name: str, use: Use) -> Kind:
+def _like_an_identifier(table: Cells, name: str, use: Use, natural: Use) -> Kind:
     column = table.column(name).drop_null()
-    if pc.count_distinct(column).as_py() >= 0.9 * len(column):
-        return Kind("identifier", "an identifier")
+    are_distinct = pc.count_distinct(column).as_py() >= 0.9 * len(column)
+    if are_distinct or (use == "number" and _counts_rows(numbers(table, name))):
+        return Kind("identifier", "an identifier", natural=natural)
     return Kind(use, "looks like an identifier, but its values repeat", True)
 
 
-def _with_categories(
-    kind: Kind, sources: list[pa.ChunkedArray], targets: list[pa.ChunkedArray], is_told: bool
-) -> Kind:
+def _with_categories(kind: Kind, sources: list[pa.ChunkedArray], is_feature: bool) -> Kind:
     """Add the sorted categories, if they can teach anything. Among many, one that occurs once cannot."""
     counts: Counter[str] = Counter()
     for words, index in map(distinct_words, sources):
@@ -559,16 +605,9 @@ def _with_categories(
     fewest = 1 if len(counts) <= _FEW_CATEGORIES else 2
     ranked = sorted((-count, word) for word, count in counts.items() if count >= fewest)[:_MOST_CATEGORIES]
     categories = tuple(sorted((word for _, word in ranked), key=lambda word: (word.casefold(), word)))
-    reason = "the same on every source row" if len(counts) < 2 else "hardly a value occurs twice"
-    are_shared = True
-    for column, (words, index) in zip(targets, map(distinct_words, targets), strict=True):
-        is_known = (positions_among(words, categories, cell_key) >= 0)[index]
-        if not is_told and is_known.mean() < 0.5 and holds_sentences(column) and holds_sentences(sources[0]):
-            return Kind("text", "holds sentences, and the target has mostly others", True)
-        are_shared &= is_known.any()
-    if len(categories) > 1 and are_shared:
+    if len(categories) > 1 or (is_feature and categories):
         return replace(kind, categories=categories)
-    reason = "no value in common between source and target" if len(categories) > 1 else reason
+    reason = "the same on every source row" if len(counts) < 2 else "hardly a value occurs twice"
     return replace(kind, use="nothing", reason=kind.reason or reason)
 
 

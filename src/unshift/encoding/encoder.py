@@ -13,7 +13,7 @@ import scipy.sparse
 
 from unshift.core.backend import Array, dense
 from unshift.encoding import cells
-from unshift.encoding.cells import Cells, Kind, Use
+from unshift.encoding.cells import Cells, Kind
 from unshift.encoding.embedding import Embedding, Runtime
 from unshift.encoding.text import Vocabulary
 from unshift.encoding.words import cell_key, positions_among, word_key
@@ -60,6 +60,7 @@ class Encoder:
     ranges: Array | None = field(default=None, compare=False)  # of the numeric columns in the source
     decimal: str = "."  # of a frame's numbers that are text. Each file shows its own.
     version: int = 1  # 1 knows fewer placeholders, and takes 01 and 1 for two categories
+    flags: tuple[str, ...] = ()  # the numeric columns of true and false, in which another word is missing
 
     @classmethod
     def of(
@@ -79,7 +80,18 @@ class Encoder:
         if absent := [column for column in features if column not in first.names]:
             raise ValueError(f"{name} has no column {absent[0]!r}. Its columns are {list(first.names)}.")
         targets = [cells_of(other, "X_target", first.names) for other in others]
-        first, kinds = _kinds_of_frame(first, targets, features, bool(backbone))
+        assert first.frame is not None
+        worded = (first.column(n) for n, dtype in first.frame.dtypes.items() if dtype.kind == "O")
+        first = replace(first, decimal=cells.decimal_mark(worded) or ".")
+        kinds = cells.kinds_of([first], targets, {}, set(features))
+        if unfit := [column for column, kind in kinds.items() if kind == cells.OBJECTS]:
+            raise ValueError(
+                f"{name} has columns that are not numbers, categories or text: {unfit}. Encode or drop them."
+            )
+        if backbone and all(kind.use != "text" for kind in kinds.values()):
+            raise ValueError(
+                f"A backbone embeds sentences, and no column of {name} holds any: {list(kinds)}."
+            )
         encoder = cls.of_kinds(kinds, [first, *targets], backbone)
         if not encoder.width:
             raise ValueError(f"{name} has nothing to learn from: {_reasons(kinds)}.")
@@ -106,6 +118,7 @@ class Encoder:
                 if kind.use == "text"
             ),
             version=cells.VERSION,
+            flags=tuple(name for name, kind in kinds.items() if kind.is_flag),
         )
 
     @property
@@ -159,7 +172,7 @@ class Encoder:
         return np.hstack([numbers, *map(dense, parts)], dtype=numbers.dtype)
 
     def _numbers(self, table: Cells, repairs: Repairs) -> Array:
-        X, ranges = cells.matrix_of(table, self.numeric), self.ranges
+        X, ranges = cells.matrix_of(table, self.numeric, self.flags), self.ranges
         if ranges is None and table.frame is None:  # a source file, whose own values set the ranges
             ranges = cells.ranges_of(X, self.version)
         if ranges is None or not len((found := cells.placeholders(X, ranges, self.version))[0]):
@@ -239,41 +252,6 @@ def cells_of(X: Any, name: str, names: Sequence[str] | None = None) -> Cells:
     frame = named_frame(X, name, names)
     column = cache(lambda label: cells.from_pandas(frame[label]))
     return Cells(name, tuple(frame.columns), column, np.arange(len(frame)), frame=frame)
-
-
-def _kinds_of_frame(
-    source: Cells, targets: list[Cells], features: Sequence[str], embeds: bool
-) -> tuple[Cells, dict[str, Kind]]:
-    """Return the source with its decimal mark, and its kinds. Its types say what options say of a file."""
-    assert source.frame is not None
-    name, types = source.name, {n: dtype for n, dtype in source.frame.dtypes.items() if dtype.kind == "O"}
-    source = replace(source, decimal=cells.decimal_mark(map(source.column, types)) or ".")
-    told: dict[str, Use] = {}
-    for column, dtype in types.items():
-        # Measurements that were made categorical along with the rest of a frame remain numbers.
-        if isinstance(dtype, pd.CategoricalDtype) and not (
-            dtype.categories.dtype.kind == "f" and len(dtype.categories) > max(len(source) / 2, 10)
-        ):
-            told[column] = "category"
-    if embeds:
-        told |= {n: "text" for n in types if n not in told and cells.holds_sentences(source.column(n))}
-        if "text" not in told.values():
-            raise ValueError(
-                f"A backbone embeds sentences, and no column of {name} holds any: {list(source.names)}."
-            )
-    kinds = cells.kinds_of([source], targets, told, features)
-    if unfit := [n for n, kind in kinds.items() if kind == cells.OBJECTS]:
-        raise ValueError(
-            f"{name} has columns that are not numbers, categories or text: {unfit}. Encode or drop them."
-        )
-    if all(kind.use in ("identifier", "nothing") for kind in kinds.values()):
-        # Numbers that only count, as in a toy example, are then all that the caller can have meant.
-        kinds |= {
-            n: Kind("number", f"looks like {kind.reason}", True)
-            for n, kind in kinds.items()
-            if kind.use == "identifier" and cells.is_number(source.column(n))
-        }
-    return source, kinds
 
 
 def _warn_of(kinds: Mapping[str, Kind], name: str) -> None:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from unshift.core.backend import Array
 from unshift.encoding import cells
 from unshift.encoding.embedding import DEFAULT_SENTENCE_BACKBONE, Embedding, Runtime
-from unshift.encoding.encoder import is_frame, named_frame
+from unshift.encoding.encoder import cells_of, is_frame, named_frame
 
 
 class SentenceEncoder(TransformerMixin, BaseEstimator):
@@ -96,15 +96,14 @@ class SentenceEncoder(TransformerMixin, BaseEstimator):
         return tags
 
     def _text_columns(self, frame: pd.DataFrame) -> list[str]:
-        if self.columns is None:
-            texts = {name: cells.from_pandas(frame[name]) for name in frame if frame[name].dtype.kind == "O"}
-            names = [
-                name
-                for name, column in texts.items()
-                if cells.is_text(column) and (frame.shape[1] == 1 or cells.holds_sentences(column))
-            ]
-        else:
+        worded = frame.loc[:, [dtype.kind == "O" for dtype in frame.dtypes]].astype(object)
+        if self.columns is not None:
             names = [self.columns] if isinstance(self.columns, str) else [*map(str, self.columns)]
+        elif frame.shape[1] == 1 or worded.empty:
+            names = [name for name in worded if cells.is_text(cells.from_pandas(frame[name]))]
+        else:
+            kinds = cells.kinds_of([cells_of(worded, "X")], [], {})
+            names = [name for name, kind in kinds.items() if kind.use == "text"]
         if absent := [name for name in names if name not in frame]:
             raise ValueError(f"X has no column {absent[0]!r}. Its columns are {list(frame)}.")
         if not names:

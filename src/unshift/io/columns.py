@@ -17,7 +17,7 @@ from unshift.io.svmlight import SvmlightTable
 from unshift.io.table import BLOCK_CELLS, Table, counted, listing
 from unshift.model.steps import FillGaps
 
-_ENCODERS_FIELDS = ("numeric", "categorical", "texts", "ranges", "version")
+_ENCODERS_FIELDS = ("numeric", "categorical", "texts", "ranges", "version", "flags")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,7 @@ class Columns:
     ranges: np.ndarray | None = None  # the lowest and the highest of each numeric column in the source
     mentions: np.ndarray | None = None  # svmlight files x features: how often each file had each
     version: int = 1  # the encoder's
+    flags: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, encoder: Encoder, **fields: Any) -> "Columns":

@@ -143,12 +143,7 @@ def _settled_kinds(
             + f"For each, pass --id {example} to copy it to the output, --ignore {example} to leave it out, "
             f"or --feature {example}, --categorical {example} or --text {example} to learn from it."
         )
-    # Exports are full of remarks and addresses, so a file's sentences are learnt from only when named.
-    return kinds | {
-        name: Kind("identifier", f"{kind.reason}; --text learns from sentences")
-        for name, kind in kinds.items()
-        if kind.use == "text" and name not in told
-    }
+    return kinds
 
 
 def _is_unnamed(name: str) -> bool:
