@@ -25,7 +25,6 @@ DOUBTFUL = {
     "shuffled": RANDOM.permutation(60),
     "year": ROWS + 1960,
     "reaction_time": np.cumsum(RANDOM.random(60)),
-    "timestamp_delta": RANDOM.random(60),
     "t": np.cumsum(RANDOM.random(60)),
     "trial": ROWS % 20,
     "subject_id": ROWS // 6,
@@ -57,7 +56,7 @@ def test_doubtful_columns_stop_the_run_until_settled(name, read):
 
 
 def test_measurements_with_suspicious_names_are_features(read):
-    names = ["refractive index", "reaction time", "ID", "humid", "no"]
+    names = ["refractive index", "reaction time", "timestamp_delta", "ID", "humid", "no"]
     frame = FRAME.assign(**{name: RANDOM.random(60) for name in names}, age=RANDOM.integers(18, 90, 60))
     assert read(frame).columns.numeric == ("resistance", "slope", "count", *names, "age")
 

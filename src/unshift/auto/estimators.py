@@ -343,12 +343,9 @@ def encoded_domains(*domains: Any, as_given: bool = False) -> tuple[Rows, ...]:
         check_paired_columns(
             frames[0], frames[1], (len(column_labels(frames[0])), len(column_labels(frames[1])))
         )
-    if isinstance(first, Encoded):
-        encoder = first.encoder
-    elif as_given:
-        encoder = replace(Encoder.of(*frames, features=[*map(str, column_labels(first))]), ranges=None)
-    else:
-        encoder = Encoder.of(*frames, name=names[0])
+    kept = [*map(str, column_labels(first))] if as_given and is_frame(first) else []
+    encoder = Encoder.of(*frames, name=names[0], features=kept) if is_frame(first) else first.encoder
+    encoder = replace(encoder, ranges=None) if kept else encoder
     rows = tuple(encoded_rows(encoder, X, name) for X, name in zip(domains, names, strict=True))
     check_paired_columns(None, None, (rows[0].width, rows[-1].width))
     return rows

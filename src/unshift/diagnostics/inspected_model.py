@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
-from unshift.auto.estimators import encoded_domains, ids_of_targets
+from unshift.auto.estimators import Automatic, encoded_domains, ids_of_targets
 from unshift.core.backend import Array, double, is_sparse, row_blocks, to_numpy
 from unshift.core.rows import column_means
 from unshift.core.sampling import evenly_spaced
@@ -169,9 +169,7 @@ class InspectedModel:
                 return replace(source, columns=names), target
             source, target = _for_encoding(source, target, names)
         with warnings.catch_warnings(action="ignore"):  # they are about what unshift would learn from
-            source, target = encoded_domains(
-                source, target, as_given=not getattr(self.last, "encoder_", None)
-            )
+            source, target = encoded_domains(source, target, as_given=not isinstance(self.last, Automatic))
         return source, target
 
     def _predict(self, rows: Array, ids: Array) -> Predictions:

@@ -22,6 +22,7 @@ import pyarrow.compute as pc
 from unshift.encoding.words import FLAGS, as_word, word_key
 
 Use = Literal["identifier", "number", "text", "category", "nothing"]
+LEFT_OUT = ("identifier", "nothing")
 
 # In a column of numbers only. A category, a label or an identifier "NA" stays as it is.
 _MISSING = "(?i)^(|n/?a|n[.]a[.]|nan|null|none|missing|<na>|[-\u2013\u2014]+|[?.]|#n/a|#[a-z/0]+[!?])$"
@@ -110,7 +111,7 @@ class Kind:
     reason: str = ""
     is_doubtful: bool = False
     categories: tuple[str, ...] = ()
-    natural: Use | None = None  # of a column that is left out: its use if it is named as a feature
+    natural: Use = "number"  # of a column that is left out: its use if it is named as a feature
     is_flag: bool = False  # true or false, so any other word is a missing value
 
 
@@ -283,7 +284,7 @@ def matrix_of(table: Cells, names: Sequence[str], flags: Collection[str] = ()) -
         X[:, position] = numbers(table, names[position], names[position] in flags)
 
     with ThreadPoolExecutor(min(pa.cpu_count(), 8)) as pool:
-        list((pool.map if len(table) > 20_000 and table.frame is None else map)(read, range(len(names))))
+        list((pool.map if len(table) > 20_000 else map)(read, range(len(names))))
     return X
 
 
@@ -375,10 +376,6 @@ def kinds_of(
         kinds = _judge(table, table.take(keep), targets, names, classes[keep])
         if empty := [name for name in names if kinds[name].use == "nothing"]:  # other rows may have values
             kinds |= _judge(table, table, targets, empty, classes)
-        for name in set(table.index).intersection(names):
-            kinds[name] = Kind(
-                "identifier", "the file's index", natural=kinds[name].natural or kinds[name].use
-            )
         found.append(kinds)
 
     def caution(kind: Kind) -> tuple[bool, bool, int]:
@@ -389,20 +386,17 @@ def kinds_of(
     for name in sources[0].names:
         judged = (own[name] for own in found if name in own)
         kind = Kind(told[name]) if name in told else min(judged, key=caution)
+        natural = kind.natural if kind.use in LEFT_OUT else kind.use
         if name in features and kind != OBJECTS:
-            kind = Kind(kind.natural or kind.use, is_flag=kind.is_flag)
-        if kind.use == "category":
-            kind = _with_categories(
-                kind, [t.column(name) for t in sources if name in t.names], name in features
-            )
-        kinds[name] = kind
-    if all(kind.use in ("identifier", "nothing") and kind.natural != "text" for kind in kinds.values()):
+            kind = Kind(natural, is_flag=kind.is_flag)
+        elif name not in told and any(name in table.index for table in sources):
+            kind = Kind("identifier", "the file's index", natural=natural)
+        kinds[name] = _with_categories(kind, sources, name, features) if kind.use == "category" else kind
+    if all(kind.use in LEFT_OUT and kind.natural != "text" for kind in kinds.values()):
         # Numbers that only count, as in a toy example, are then all that the user can have meant.
-        kinds |= {
-            name: Kind("number", f"looks like {kind.reason}", True)
-            for name, kind in kinds.items()
-            if (kind.use, kind.natural) == ("identifier", "number")
-        }
+        for name, kind in kinds.items():
+            if (kind.use, kind.natural) == ("identifier", "number"):
+                kinds[name] = Kind("number", f"looks like {kind.reason}", True)
     return kinds
 
 
@@ -425,16 +419,14 @@ def _judge(
 ) -> dict[str, Kind]:
     """Judge one source's columns by the rows in `part`, whose `classes` these are."""
     part = replace(part, column=cache(part.column))
-    types = {} if table.frame is None else dict(table.frame.dtypes)
-    kinds = {}
+    types, kinds = {} if table.frame is None else dict(table.frame.dtypes), {}
     for name in names:
-        if isinstance(dtype := types.get(name), pd.CategoricalDtype):
+        dtype = types.get(name, np.dtype(object))
+        if isinstance(dtype, pd.CategoricalDtype):
             # Measurements that were made categorical along with the rest of a frame remain numbers.
             if dtype.categories.dtype.kind != "f" or not _is_varied(len(dtype.categories), len(table)):
                 kinds[name] = Kind("category")
-        elif (dtype is None or dtype.kind not in "biuf") and (
-            kind := _kind_of_words(table, part, targets, name, classes)
-        ):
+        elif dtype.kind not in "biuf" and (kind := _kind_of_words(table, part, targets, name, classes)):
             kinds[name] = kind
     numeric = [name for name in names if name not in kinds]
     return kinds | dict(zip(numeric, _kinds_of_numbers(table, part, numeric, classes), strict=True))
@@ -463,7 +455,7 @@ def _kind_of_words(
         if _mostly(filled, "(?i)true|false"):
             return replace(_kind_of_text(table, part, name, filled, classes), use="number", is_flag=True)
         if _mostly(filled, r"0\d+", 0.2):
-            return _like_an_identifier(table, name, "category", "number")
+            return replace(_like_an_identifier(table, name, "category"), natural="number")
         if asks or is_id_name(name) or _is_varied(distinct := len(pc.unique(text)), len(text)):
             return None
         # In a frame, text is a type that someone chose: whole numbers in it that repeat are codes.
@@ -497,19 +489,17 @@ def _kind_of_text(table: Cells, part: Cells, name: str, filled: list[str], class
         most = _FEW_CODES if _mostly(filled, _WITH_DAY_AND_YEAR) else _FEW_CATEGORIES
         if pa.types.is_timestamp(column.type) or not 1 < distinct <= min(n_filled / 2, most):
             return Kind("identifier", "a date or time", natural=use)
-    elif _are_sentences([words[i] for i in index[:: max(n_filled // _MOST_ROWS, 1)]]):
-        use = "text" if many or not _need_categories(words, n_filled) else use
+    elif _are_sentences([words[i] for i in index[:: max(n_filled // _MOST_ROWS, 1)]], many):
+        use = "text"
     if is_id_name(name) and distinct > 1:
-        return _like_an_identifier(table, name, use, use)
+        return _like_an_identifier(table, name, use)
     if many and _mostly(filled, _QUANTITY):
         reason = f"holds numbers with text attached, such as {filled[0]!r}"
         return Kind("text" if varied else "category", reason, True)
-    if distinct >= 0.9 * n_filled and use == "text":
-        # Exports are full of remarks and addresses, so a file's are learnt from only when named.
-        reason = "different on nearly every row; --text learns from sentences"
-        return Kind("identifier", reason, natural=use) if table.frame is None else Kind(use)
-    if distinct >= 0.9 * n_filled and varied:
-        return Kind("identifier", "different on nearly every row", natural=use)
+    if distinct >= 0.9 * n_filled and (varied or use == "text"):
+        # Exports are full of remarks and addresses, so a file's sentences are learnt from only when named.
+        reason = "different on nearly every row" + "; --text learns from sentences" * (use == "text")
+        return Kind(use if use == "text" and table.frame is not None else "identifier", reason, natural=use)
     if varied or (many and use == "text"):
         return Kind(use, f"has {distinct:,} different texts, which is many for categories", True)
     if _mirrors(distinct_words(part.column(name))[1], classes):
@@ -517,20 +507,17 @@ def _kind_of_text(table: Cells, part: Cells, name: str, filled: list[str], class
     return Kind(use)
 
 
-def _are_sentences(sample: list[str]) -> bool:
+def _are_sentences(sample: list[str], are_many: bool) -> bool:
     """Whether cells have four words or more on average, or are phrases that differ in more than a number."""
     texts = set(sample)
+    plain, signed = ({tuple(re.findall(term, t)) for t in texts} for term in (r"\w+", r"\w+|[<>=+-]"))
+    if len(texts) == 1 < len(sample) or (len(plain) < len(signed) and not are_many):
+        return False  # TF-IDF skips signs, so only categories tell "is < 50" from "is > 50"
     length = np.mean([len(text.split()) for text in texts])
     # Some scripts put no spaces between words.
     are_phrases = length >= 2 or np.mean([text.isascii() for text in texts]) < 0.5
     wordings = {re.sub(r"\d+", "", text) for text in texts}
     return bool(length >= _WORDS_PER_SENTENCE or (are_phrases and _is_varied(len(wordings), len(sample))))
-
-
-def _need_categories(texts: list[str], n_filled: int) -> bool:
-    """Whether one text repeats, or two differ only in a sign, such as < and >, which TF-IDF skips."""
-    plain, signed = ({tuple(re.findall(term, t)) for t in texts if t} for term in (r"\w+", r"\w+|[<>=+-]"))
-    return len(plain) < len(signed) or len(plain) == 1 < n_filled
 
 
 def _kinds_of_numbers(table: Cells, part: Cells, names: list[str], classes: np.ndarray) -> Iterator[Kind]:
@@ -545,17 +532,14 @@ def _kinds_of_numbers(table: Cells, part: Cells, names: list[str], classes: np.n
     for j, name in enumerate(names):
         whole, has_ten = are_whole[j], counts[j] >= 10
         may_count = whole and has_ten and (distinct[j] == counts[j] or in_order[j])
-        is_named_time = bool(_TIME_NAME.fullmatch(_name_in_words(name)))
         if not counts[j]:
-            yield Kind("nothing", "empty in the source", natural="number")
-        elif is_named_time and (like_dates[j] or low[j] > 1e9):
-            yield Kind("identifier", "a date or time", natural="number")
-        elif whole and distinct[j] > 1 and is_id_name(name):
-            yield _like_an_identifier(table, name, "number", "number")
+            yield Kind("nothing", "empty in the source")
+        elif (like_dates[j] or low[j] > 1e9) and _TIME_NAME.fullmatch(_name_in_words(name)):
+            yield Kind("identifier", "a date or time")
         elif may_count and (kind := _serial(table, name, in_order[j])):
             yield kind
-        elif is_named_time:
-            yield Kind("number", "is named like a date or time", True)
+        elif whole and distinct[j] > 1 and is_id_name(name):
+            yield _like_an_identifier(table, name, "number")
         elif in_order[j] or in_classes[j]:
             where = "down the table" if in_order[j] else "within each class"
             yield Kind("number", f"only rises or only falls {where}, like a row number or a time", True)
@@ -569,35 +553,30 @@ def _kinds_of_numbers(table: Cells, part: Cells, names: list[str], classes: np.n
 
 def _serial(table: Cells, name: str, in_order: bool) -> Kind | None:
     """Tell whole numbers that count rows or items from those that measure."""
-    values = numbers(table, name)
-    steps = np.diff(np.sort(values[~np.isnan(values)]))
-    counts = (in_order and steps.min() > 0 and np.median(steps) == 1) or _counts_rows(values)
-    # A short run from elsewhere may be ages, and one of any length may be years.
-    low, high = _ends(values)
-    if counts and low >= 0 and (low <= 1 or (len(values) >= 100 and not 1600 < low < high < 2100)):
-        return Kind("identifier", "a row number", natural="number")
-    if steps.min() > 0 and len(steps) > 30 * np.median(steps):  # measurements this dense would repeat
+    values, is_named = numbers(table, name), is_id_name(name)
+    steps, (low, high) = np.diff(np.sort(values[~np.isnan(values)])), _ends(values)
+    # The count may start again once, where a target is stacked below its source.
+    counts = in_order and ((steps.min() > 0 and np.median(steps) == 1) or np.sum(np.diff(values) != 1) <= 1)
+    # A short count that starts elsewhere may be ages, and a long one years.
+    is_long = len(values) >= 100 and low > 0 and not 1600 < low < high < 2100
+    if counts and (is_named or low in (0, 1) or is_long):
+        return Kind("identifier", "a row number")
+    if not is_named and steps.min() > 0 and len(steps) > 30 * np.median(steps):  # measurements would repeat
         return Kind("number", "never repeats, like a serial number", True)
     return None
 
 
-def _counts_rows(values: np.ndarray) -> bool:
-    """The count may start again once, where a target is stacked below its source."""
-    return len(values) >= 40 and np.sum(np.diff(values) != 1) <= 1
-
-
-def _like_an_identifier(table: Cells, name: str, use: Use, natural: Use) -> Kind:
+def _like_an_identifier(table: Cells, name: str, use: Use) -> Kind:
     column = table.column(name).drop_null()
-    are_distinct = pc.count_distinct(column).as_py() >= 0.9 * len(column)
-    if are_distinct or (use == "number" and _counts_rows(numbers(table, name))):
-        return Kind("identifier", "an identifier", natural=natural)
+    if pc.count_distinct(column).as_py() >= 0.9 * len(column):
+        return Kind("identifier", "an identifier", natural=use)
     return Kind(use, "looks like an identifier, but its values repeat", True)
 
 
-def _with_categories(kind: Kind, sources: list[pa.ChunkedArray], is_feature: bool) -> Kind:
+def _with_categories(kind: Kind, sources: Sequence[Cells], name: str, features: Collection[str]) -> Kind:
     """Add the sorted categories, if they can teach anything. Among many, one that occurs once cannot."""
     counts: Counter[str] = Counter()
-    for words, index in map(distinct_words, sources):
+    for words, index in (distinct_words(table.column(name)) for table in sources if name in table.names):
         # Spellings stay apart if one source has both.
         earlier = {word_key(word): word for word in counts.keys() - words}
         for word, count in zip(words, np.bincount(index).tolist(), strict=True):
@@ -605,7 +584,7 @@ def _with_categories(kind: Kind, sources: list[pa.ChunkedArray], is_feature: boo
     fewest = 1 if len(counts) <= _FEW_CATEGORIES else 2
     ranked = sorted((-count, word) for word, count in counts.items() if count >= fewest)[:_MOST_CATEGORIES]
     categories = tuple(sorted((word for _, word in ranked), key=lambda word: (word.casefold(), word)))
-    if len(categories) > 1 or (is_feature and categories):
+    if len(categories) > 1 or (categories and name in features):
         return replace(kind, categories=categories)
     reason = "the same on every source row" if len(counts) < 2 else "hardly a value occurs twice"
     return replace(kind, use="nothing", reason=kind.reason or reason)

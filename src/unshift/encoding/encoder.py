@@ -89,9 +89,7 @@ class Encoder:
                 f"{name} has columns that are not numbers, categories or text: {unfit}. Encode or drop them."
             )
         if backbone and all(kind.use != "text" for kind in kinds.values()):
-            raise ValueError(
-                f"A backbone embeds sentences, and no column of {name} holds any: {list(kinds)}."
-            )
+            raise ValueError(f"A backbone embeds sentences, and no column of {name} holds any: {[*kinds]}.")
         encoder = cls.of_kinds(kinds, [first, *targets], backbone)
         if not encoder.width:
             raise ValueError(f"{name} has nothing to learn from: {_reasons(kinds)}.")
@@ -255,7 +253,7 @@ def cells_of(X: Any, name: str, names: Sequence[str] | None = None) -> Cells:
 
 
 def _warn_of(kinds: Mapping[str, Kind], name: str) -> None:
-    unused = {column: kind for column, kind in kinds.items() if kind.use in ("identifier", "nothing")}
+    unused = {column: kind for column, kind in kinds.items() if kind.use in cells.LEFT_OUT}
     doubtful = {column: kind for column, kind in kinds.items() if kind.is_doubtful and column not in unused}
     for found, what, advice in (
         (unused, "are not used", "To learn from an identifier, name it in Encoder.of(features=...)."),

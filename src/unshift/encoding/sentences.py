@@ -102,8 +102,7 @@ class SentenceEncoder(TransformerMixin, BaseEstimator):
         elif frame.shape[1] == 1 or worded.empty:
             names = [name for name in worded if cells.is_text(cells.from_pandas(frame[name]))]
         else:
-            kinds = cells.kinds_of([cells_of(worded, "X")], [], {})
-            names = [name for name, kind in kinds.items() if kind.use == "text"]
+            names = [n for n, k in cells.kinds_of([cells_of(worded, "X")], [], {}).items() if k.use == "text"]
         if absent := [name for name in names if name not in frame]:
             raise ValueError(f"X has no column {absent[0]!r}. Its columns are {list(frame)}.")
         if not names:
