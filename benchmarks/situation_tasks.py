@@ -172,6 +172,19 @@ def offsets(task, rng):
     return None if target is None else (replace(task, X_target=target), {})
 
 
+def offset_controls(task, rng):
+    return (made := offsets(task, rng)) and controls(made[0], rng)
+
+
+def in_other_unit(task):
+    """Return both domains with their first measurement times 1,000, or None if they have none."""
+    domains = [
+        _changed(X, lambda X: X * np.where(np.arange(X.shape[1]), 1, 1000))
+        for X in (task.X_source, task.X_target)
+    ]
+    return None if any(X is None for X in domains) else domains
+
+
 def unshifted_replicates(task, rng):
     return replicates(no_shift(task, rng)[0], rng)
 
@@ -191,6 +204,7 @@ FOR_CLASSES = (
     controls,
     selection,
     offsets,
+    offset_controls,
 )
 FOR_QUANTITIES = (whole, selection, offsets, unshifted_replicates, unshifted_named_replicates)
 

@@ -1,7 +1,7 @@
 """The models that the default chooses between for one target. Each is fitted once, when it is called for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, wraps
 from typing import Any, TypeVar
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from unshift.auto.examples import Examples
 from unshift.auto.metric import Metric
-from unshift.auto.recalibration import reading_columns, recalibration
+from unshift.auto.recalibration import are_controls, offset_of_controls, reading_columns, recalibration
 from unshift.auto.self_training import SelfTrained, represent, self_train
 from unshift.auto.source_only import SourceOnly
 from unshift.auto.trees import tree_width, trees_a_round
@@ -45,6 +45,7 @@ class Settings:
 
     budget: int | None
     seed: int
+    _: KW_ONLY
     shift: str = "auto"
     learner: Any = None
     shares: Array | None = None
@@ -83,6 +84,13 @@ class Candidates:
         )
         self.landmarks = landmarks = self.training.sample_source(settings.budget)
         self.target, self.given = double(to_numpy(landmarks.target.matrix)), landmarks.known
+        self.controls: Array | None = None
+        if not training.is_quantity and are_controls(self.given[self.given >= 0], training.y):
+            # Learnt from, they would teach that the target's offset means their class.
+            self.controls = np.flatnonzero(self.given >= 0)
+            self.training, self.landmarks = (
+                replace(own, known=np.full_like(own.known, -1)) for own in (self.training, landmarks)
+            )
         hiding = source.fill if isinstance(source.fill, HideValues) else None
         self.hidden = hiding.names if hiding else ()
         self.source_fill: tuple[Step, ...] = (FillGaps(hiding.missing_row),) if hiding else ()
@@ -90,7 +98,7 @@ class Candidates:
         values = np.zeros(0) if training.values is None else training.values
         self.mistyped = values[gross_values(values)] if len(values) else values  # and so not learnt from
 
-        is_learnt = (self.given >= 0) & (not training.is_quantity)
+        is_learnt = (self.landmarks.known >= 0) & (not training.is_quantity)
         labelled = (landmarks.source_keys, landmarks.y, landmarks.values, len(training.y))
         self._source_digest = _digest(*labelled, landmarks.target_keys[is_learnt], self.given[is_learnt])
         self.digest = _digest(
@@ -133,9 +141,14 @@ class Candidates:
 
     def recalibration(self, shares: Array | None = None) -> tuple[Step, ...]:
         """Return the steps that give the target's columns the source's means and spreads, at these shares."""
-        return *self.target_fill, *recalibration(
-            self.nearest_source(), self.target_after(self.target_fill), shares
-        )
+        moves = recalibration(self.nearest_source(), self.target_after(self.target_fill), shares)
+        return self.with_controls((*self.target_fill, *moves))
+
+    def with_controls(self, steps: tuple[Step, ...]) -> tuple[Step, ...]:
+        """Return those steps, and after them the removal of any offset that controls still show."""
+        if (rows := self.controls) is None:
+            return steps
+        return *steps, offset_of_controls(self.examples, self.target_after(steps)[rows], self.given[rows])
 
     @once
     def fit_metric(self) -> tuple[Metric, list[dict[str, str]]]:

@@ -1,231 +1,311 @@
-"""Whether to adapt, as docs/decision.md tells it. The source-only model stands unless evidence is against it.
+"""How far to adapt, as docs/decision.md tells it. The source-only model keeps what weight no evidence takes.
 
 Each measurement costs time, so it is taken only where the decision reaches it. `benchmarks/decision.py`
-varies the thresholds, and checks them with whole families of data left out.
+varies the ramps.
 """
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from math import prod
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
 
 from unshift.auto.candidates import Candidates
 from unshift.auto.evidence import (
     Evidence,
-    boundaries,
+    controls_moved,
     displacement,
     domains_differ,
     effect_on_quantity,
-    recalibration_undoes_shift,
     try_self_training,
     units_changed,
     without_adapting,
 )
 from unshift.core.parallel import own_threads
-from unshift.core.shares import class_shares
 
-Action = Literal["source-only", "self-train", "recalibrate"]
+Action = Literal["source-only", "self-train", "recalibrate", "controls"]
+Shift = Literal["measurement", "population", "unclear", "none"]
 
 # With fewer, a domain's means and clusters are mostly noise.
 FEWEST_ROWS = 10
-# In deviations of the source's labels. A population hardly moves this far, so an instrument did.
-_IMPLAUSIBLE_MOVE = 10.0
+# Self-training's weight where nothing but a lack of labels speaks for it. More gains more, and risks more.
+_FOR_FEW_LABELS = 2 / 3
+# A candidate that weighs less is not worth its time on every row to come.
+LEAST_WEIGHT = 0.05
 
 
-@dataclass(frozen=True)
-class Thresholds:
-    """Lower ones adapt more often: they gain on more sensors, and erase real change in more populations."""
+class Ramps(NamedTuple):
+    """For each measurement, where its sign begins to count and where it counts in full."""
 
-    # Cohen's kappa on the source: customarily "almost perfect" from the first, "moderate" from the second.
-    separated: float = 0.8
-    learnable: float = 0.4
-    # One quantity is clearly less than another when it is less by this share, and far less by this factor.
-    margin: float = 0.2
-    factor: float = 2.0
-    # A count is beyond chance at this many standard errors.
-    deviations: float = 2.0
-
-    def is_clearly_less(self, value: float, other: float) -> bool:
-        return value < (1 - self.margin) * other
-
-    def is_far_less(self, value: float, other: float) -> bool:
-        return self.factor * value < other
-
-    def are_fewer(self, count: float, other: float) -> bool:
-        return other - count > self.deviations * other**0.5
-
-    def are_clearly_fewer(self, count: float, other: float) -> bool:
-        return self.are_fewer(count, other) and self.is_clearly_less(count, other)
+    kappa: tuple[float, float] = 0.7, 0.9  # around the customary start of "almost perfect" agreement
+    error_ratio: tuple[float, float] = 0.9, 0.7
+    cut_ratio: tuple[float, float] = 1.5, 1.1
+    shares_moved: tuple[float, float] = 0.3, 0.1
+    harm: tuple[float, float] = 1.5, 2.5
+    variance_ratio: tuple[float, float] = 0.4, 0.6  # around half, which a class of two would keep at most
+    cluster_ratio: tuple[float, float] = 0.2, 0.4
+    overlap: tuple[float, float] = 0.3, 0.1
+    overlap_recalibrated: tuple[float, float] = 0.7, 0.9
+    gap_anomaly: tuple[float, float] = 1.0, 3.0  # 1 is what choosing other rows gives
+    controls_moved: tuple[float, float] = 0.25, 0.75
+    spread_change: tuple[float, float] = 1.35, 1.15
+    level_moved: tuple[float, float] = 5.0, 15.0  # in deviations of the labels: no population moves so far
 
 
-THRESHOLDS = Thresholds()
+RAMPS = Ramps()
 
 
 @dataclass(frozen=True)
 class Decision:
-    action: Action
-    shift: Literal["measurement", "population", "unclear", "none"]
+    """The candidates' `weights`, which sum to 1. The first leads: it says whether the fit adapts.
+
+    It `is_sure` where the user, the labels or the evidence leave no room for another reading of the target.
+    """
+
+    weights: dict[Action, float]
+    shift: Shift
     reason: str
+    is_sure: bool = True
+
+    @classmethod
+    def of(cls, weights: dict[Action, float], shift: Shift, reason: str, is_sure: bool = True) -> Self:
+        kept = [(action, float(weight)) for action, weight in weights.items() if weight >= LEAST_WEIGHT]
+        # Half the weight keeps the source-only model first, and less does not.
+        kept.sort(key=lambda own: own[1] >= 0.5 if own[0] == "source-only" else own[1], reverse=True)
+        total = sum(weight for _, weight in kept)
+        return cls({action: weight / total for action, weight in kept}, shift, reason, is_sure)
+
+    @property
+    def action(self) -> Action:
+        return next(iter(self.weights))
+
+    @property
+    def adapts(self) -> bool:
+        return self.action != "source-only"
+
+    def overruled_by_labels(self, weights: dict[Action, float]) -> "Decision":
+        """Return the decision that these weights stand for, where they turn this one around."""
+        other = Decision.of(weights, "measurement", "the given labels favour adapting")
+        if other.adapts == self.adapts:
+            return self
+        reason = "the given labels favour the source-only model"
+        return other if other.adapts else Decision(other.weights, "population", reason)
+
+
+class Sign(NamedTuple):
+    """How far a condition holds, from 0 to 1, and the test in words for either outcome."""
+
+    strength: float
+    holds: str
+    fails: str
 
 
 @own_threads()
-def decide(candidates: Candidates, thresholds: Thresholds = THRESHOLDS) -> tuple[Decision, Evidence]:
+def decide(candidates: Candidates, ramps: Ramps = RAMPS) -> tuple[Decision, Evidence]:
     """Return the decision, and the measurements that were taken on the way to it."""
-    landmarks, found = candidates.landmarks, Evidence()
-    compared = (landmarks.source, landmarks.target) if landmarks.is_quantity else (landmarks.target,)
+    signs = _Signs(candidates, ramps)
     if candidates.settings.shift == "population":
-        decision = Decision("source-only", "population", "you said so")
-    elif not landmarks.has_target:
-        decision = Decision("source-only", "none", "there are no target rows")
-    elif (distinct := min(int((~rows.repeats).sum()) for rows in compared)) < FEWEST_ROWS:
-        decision = Decision(
-            "source-only", "unclear", f"{distinct} distinct rows are too few to compare the domains"
-        )
+        decision = Decision({"source-only": 1.0}, "population", "you said so")
+    elif not candidates.landmarks.has_target:
+        decision = Decision({"source-only": 1.0}, "none", "there are no target rows")
+    elif (distinct := distinct_rows(candidates)) < FEWEST_ROWS:
+        reason = f"{distinct} distinct rows are too few to compare the domains"
+        decision = Decision({"source-only": 1.0}, "unclear", reason)
+    elif candidates.landmarks.is_quantity:
+        decision = _for_quantity(signs)
     else:
-        decision = (_for_quantity if landmarks.is_quantity else _for_classes)(candidates, found, thresholds)
-    return decision, found
+        decision = _as_stated(signs) if candidates.settings.shift == "measurement" else _for_classes(signs)
+        decision = decision if candidates.controls is None else _with_controls(decision, signs)
+    return decision, signs.found
 
 
-def _for_classes(candidates: Candidates, found: Evidence, thresholds: Thresholds) -> Decision:
-    found |= without_adapting(candidates)[0]
-    is_separated, lacks_labels = (
-        found["kappa"] >= thresholds.separated,
-        _overfits(candidates, found, thresholds),
-    )
-    if is_separated or lacks_labels:
-        found |= boundaries(candidates)
-        if _are_ranges(found, thresholds):
-            is_separated = lacks_labels = False
+def distinct_rows(candidates: Candidates) -> int:
+    """Count the target's rows without their copies, or for a quantity those of the smaller domain."""
+    landmarks = candidates.landmarks
+    compared = (landmarks.source, landmarks.target) if landmarks.is_quantity else (landmarks.target,)
+    return min(int((~rows.repeats).sum()) for rows in compared)
 
-    if candidates.settings.shift == "measurement":
-        has_clusters = is_separated or (lacks_labels and not _offset(candidates, found, thresholds))
-        return Decision("self-train" if has_clusters else "recalibrate", "measurement", "you said so")
-    if not (is_separated or lacks_labels):
-        reason = (
-            f"the classes do not form separate clusters (the source-only model labels "
-            f"{found['accuracy']:.0%} of held-out source rows rightly), so a changed measurement cannot be "
-            "told from real change"
+
+def _for_classes(signs: "_Signs") -> Decision:
+    clusters = _all(signs.can_self_train, signs.differ, signs.is_whole, signs.keeps_neighbours, signs.is_safe)
+    if clusters.strength == 1:
+        return Decision({"self-train": 1.0}, "measurement", clusters.holds)
+    if signs.found.get("domains_differ") == 0:
+        return Decision({"source-only": 1.0}, "none", clusters.fails)
+    offset = _all(signs.is_outside, signs.breaks_correlations, signs.is_whole)
+    weights = _in_turn(clusters.strength, offset.strength)
+    if weights["source-only"] >= 0.5:
+        shift: Shift = "population" if weights["source-only"] > 1 - LEAST_WEIGHT else "unclear"
+        return Decision.of(weights, shift, clusters.fails, is_sure=False)
+    reason = (clusters if weights["self-train"] >= weights["recalibrate"] else offset).holds
+    is_clear = weights["source-only"] <= 1 - _FOR_FEW_LABELS - LEAST_WEIGHT
+    return Decision.of(weights, "measurement" if is_clear else "unclear", reason, is_sure=False)
+
+
+def _as_stated(signs: "_Signs") -> Decision:
+    """Choose the correction. Only a target of too few classes has none, as its offset cannot be found."""
+    if (clusters := signs.is_separated().strength) < 1 and (overfits := signs.overfits().strength):
+        clusters = max(clusters, overfits * (1 - _all(signs.is_outside, signs.breaks_correlations).strength))
+    whole = signs.is_whole() if clusters else Sign(1.0, "", "")
+    weights = {action: weight * whole.strength for action, weight in _in_turn(clusters, 1.0).items()}
+    reason = "you said so" if whole.strength > 0.5 else f"you said so, but {whole.fails}"
+    return Decision.of(weights | {"source-only": 1 - whole.strength}, "measurement", reason)
+
+
+def _with_controls(decision: Decision, signs: "_Signs") -> Decision:
+    """Hand the source-only model's weight to the controls, as far as they show an offset."""
+    signs.found["controls_moved"] = moved = controls_moved(signs.candidates)
+    rest, strength = decision.weights.get("source-only", 0.0), signs.ramp("controls_moved")
+    weights = dict(decision.weights)
+    weights["source-only"], weights["controls"] = rest * (1 - strength), rest * strength
+    reason = f"the controls lie up to {moved:.1f} standard deviations from their class in the source"
+    pinned = Decision.of(weights, "measurement", reason, is_sure=strength == 1)
+    return pinned if pinned.action == "controls" else replace(decision, weights=pinned.weights)
+
+
+def _for_quantity(signs: "_Signs") -> Decision:
+    if signs.candidates.settings.shift == "measurement":
+        return Decision({"recalibrate": 1.0}, "measurement", "you said so")
+    outside, found = signs.is_outside(), signs.found
+    found |= effect_on_quantity(signs.candidates)
+    if outside.strength > 0.5 and units_changed(signs.candidates):
+        return Decision({"recalibrate": 1.0}, "measurement", "a few columns seem to be in other units")
+    offset = _all(signs.is_outside, signs.breaks_correlations)
+    same = _all(lambda: offset, signs.is_same_population)
+    weights = _in_turn(0.0, same.strength)
+    if same.strength > 0.5:
+        return Decision.of(weights, "measurement", same.holds, signs.ramp("level_moved") > 0.5)
+    return Decision.of(weights, "unclear" if offset.strength > 0.5 else "population", same.fails, False)
+
+
+def _in_turn(self_train: float, recalibrate: float) -> dict[Action, float]:
+    """Each candidate takes its share of the weight that the ones before it leave."""
+    rest = 1 - self_train
+    return {
+        "self-train": self_train,
+        "recalibrate": rest * recalibrate,
+        "source-only": rest * (1 - recalibrate),
+    }
+
+
+def _all(*conditions: Callable[[], Sign]) -> Sign:
+    """Multiply the signs' strengths. Those after one of 0 are not measured."""
+    signs: list[Sign] = []
+    for condition in conditions:
+        if all(sign.strength for sign in signs):
+            signs.append(condition())
+    holds = "; ".join(sign.holds for sign in signs if sign.holds)
+    return Sign(prod(sign.strength for sign in signs), holds, min(signs, key=lambda own: own.strength).fails)
+
+
+@dataclass
+class _Signs:
+    """The conditions. Each adds its measurements to `found`."""
+
+    candidates: Candidates
+    ramps: Ramps
+    found: Evidence = field(default_factory=dict)
+
+    def ramp(self, name: str, value: float | None = None) -> float:
+        start, full = getattr(self.ramps, name)
+        return float(np.clip(((self.found[name] if value is None else value) - start) / (full - start), 0, 1))
+
+    def is_separated(self) -> Sign:
+        self.found |= without_adapting(self.candidates)[0]
+        test = f"the source-only model labels {self.found['accuracy']:.0%} of held-out source rows rightly"
+        return Sign(
+            self.ramp("kappa"),
+            f"the classes are well separated ({test})",
+            f"the classes do not form separate clusters ({test}), so a changed measurement cannot be told "
+            "from real change",
         )
-        return _offset(candidates, found, thresholds) or Decision("source-only", "population", reason)
-    if not domains_differ(candidates):
-        return Decision(
-            "source-only", "none", "the domains differ no more than chance and class shares explain"
+
+    def overfits(self) -> Sign:
+        """Whether the columns could tell the classes apart better, given more rows to learn from."""
+        encoder = self.candidates.training.source.encoder
+        # Categories or notes beside numbers overfit any small table.
+        has_like_columns = encoder is None or len(encoder.used) in (len(encoder.numeric), len(encoder.texts))
+        seen, unseen = self.found["training_errors"], self.found["held_out_errors"]
+        holds = (
+            f"the source has few labels for its many columns (a linear model errs on {seen:,} rows that it "
+            f"has seen, and on {unseen:,} when they are held out), so the target's own rows help to learn"
+        )
+        # The added errors keep a handful from deciding.
+        return Sign(has_like_columns * self.ramp("error_ratio", (seen + 2) / (unseen + 2)), holds, "")
+
+    def can_self_train(self) -> Sign:
+        separated, overfits = self.is_separated(), self.overfits()
+        if (strength := _FOR_FEW_LABELS * overfits.strength) > separated.strength:
+            return Sign(strength, overfits.holds, separated.fails)
+        return separated
+
+    def differ(self) -> Sign:
+        self.found["domains_differ"] = differ = float(domains_differ(self.candidates))
+        return Sign(differ, "", "the domains differ no more than chance and class shares explain")
+
+    def is_whole(self) -> Sign:
+        """A lower gain narrows the target too, but then its clusters remain. Given shares settle it."""
+        self.found |= try_self_training(self.candidates)
+        is_known = self.candidates.settings.shares is not None
+        return Sign(
+            max(self.ramp("variance_ratio"), self.ramp("cluster_ratio"), is_known),
+            "",
+            f"the target has only {self.found['variance_ratio']:.0%} of the source's variance and no "
+            "clusters like the source's, so it seems to hold few classes, which adapting would split",
         )
 
-    def is_unreliable() -> bool:
-        """Whether the source-only model is far more uncertain, or its confidence there means nothing."""
-        is_uncertain = thresholds.is_far_less(found["source_uncertainty"], found["target_uncertainty"])
-        return is_uncertain or (is_separated and _lies_outside(candidates, found, thresholds))
+    def keeps_neighbours(self) -> Sign:
+        """Labels with other shares can lower the relative cuts alone, so the raw ones count too."""
+        before, after = self.found["source_only_raw_cuts"], self.found["adapted_raw_cuts"]
+        raw = (after + 0.005) / (before + 0.005)  # half a per cent of neighbours is noise
+        relative = self.found["adapted_cuts"] / self.found["source_only_cuts"]
+        if raw < relative:
+            before, after = self.found["source_only_cuts"], self.found["adapted_cuts"]
+            test = f"{after:.0%} as often as random rows, against {before:.0%} without it"
+        else:
+            test = f"in {after:.1%} of cases, against {before:.1%} without it"
+        words = f"with adapting, neighbouring target rows get different labels {test}"
+        return Sign(self.ramp("cut_ratio", max(raw, relative)), words, words)
 
-    found |= try_self_training(candidates)
-    keeps_shares = found["shares_moved"] < thresholds.margin
-    cut_counts = found["adapted_cuts"] * found["n_rows"], found["source_only_cuts"] * found["n_rows"]
-    raw_cuts, cuts_less = (
-        (found["adapted_raw_cuts"], found["source_only_raw_cuts"]),
-        thresholds.are_clearly_fewer(*cut_counts),
-    )
-    cuts = f"adapting gives different labels to {raw_cuts[0]:.1%} of neighbouring target rows, "
-    cuts += f"against {raw_cuts[1]:.1%} without it"
-
-    # 1. Clusters. Labels with other shares can lower the relative cuts alone. Only real gaps lower both.
-    cuts_far_less = thresholds.is_far_less(*cut_counts) and thresholds.is_far_less(*raw_cuts)
-    is_hurt = thresholds.is_clearly_less(found["source_uncertainty"], found["target_uncertainty"])
-    if is_separated and cuts_less and (cuts_far_less or (is_hurt and keeps_shares) or is_unreliable()):
-        return Decision("self-train", "measurement", f"the classes are well separated, and {cuts}")
-
-    cuts_more = thresholds.is_clearly_less(found["source_only_cuts"], found["adapted_cuts"])
-    helps_to_learn = lacks_labels and not cuts_more and (keeps_shares or is_unreliable())
-    if not (is_separated and helps_to_learn):
-        # 2a. Recalibration removes the shift.
-        if is_separated and keeps_shares and _may_recalibrate(candidates, thresholds):
-            reason = (
-                "the classes are well separated, and once each column is recalibrated no difference is left"
-            )
-            return Decision("recalibrate", "measurement", reason)
-        # 2b. An offset.
-        if offset := _offset(candidates, found, thresholds):
-            return offset
-    # 3. Few labels.
-    if helps_to_learn:
-        reason = "the source has few labels for its many columns, so the target's own rows help to learn"
-        return Decision("self-train", "unclear", reason)
-
-    if not keeps_shares:
-        reason = f"adapting would move the class shares by {found['shares_moved']:.0%}, "
-        reason += "and so might erase real change"
-    elif cuts_less:
-        reason = (
-            "the shift does not clearly hurt the source-only model: it expects "
-            f"{found['target_uncertainty']:.1%} errors on the target and "
-            f"{found['source_uncertainty']:.1%} on the source"
+    def is_safe(self) -> Sign:
+        """Other class shares may be real, unless the model that finds them is plainly out of its depth."""
+        found = self.found
+        moved = f"adapting moves the class shares by {found['shares_moved']:.0%}"
+        doubt = found["target_uncertainty"] / found["source_uncertainty"]
+        cuts = found["source_only_cuts"] / found["adapted_cuts"]
+        harm = (
+            f"the source-only model expects {doubt:.1f} times as many errors on the target as on the source"
+            if doubt > cuts
+            else f"the source-only model cuts through the target's clusters {cuts:.1f} times as much"
         )
-    else:
-        reason = f"any gain from adapting is too small to be sure of: {cuts}"
-    return Decision("source-only", "population", reason)
+        keeps, is_hurt = self.ramp("shares_moved"), self.ramp("harm", max(doubt, cuts))
+        fails = f"{moved}, which might erase real change, and the shift does not clearly hurt without it"
+        return Sign(max(keeps, is_hurt), harm if is_hurt > keeps else f"{moved} only", fails)
 
-
-def _for_quantity(candidates: Candidates, found: Evidence, thresholds: Thresholds) -> Decision:
-    if candidates.settings.shift == "measurement":
-        return Decision("recalibrate", "measurement", "you said so")
-    is_outside = _lies_outside(candidates, found, thresholds)
-    found |= effect_on_quantity(candidates)
-    if is_outside and units_changed(candidates):
-        return Decision("recalibrate", "measurement", "a few columns seem to be in other units")
-    if not (offset := _offset(candidates, found, thresholds)):
-        reason = (
-            f"{found['overlap']:.0%} of the target lies among the source's rows; nothing marks the shift as "
-            "an instrument's, and undoing it might erase real change"
+    def is_outside(self) -> Sign:
+        self.found |= displacement(self.candidates)
+        test = (
+            f"{self.found['overlap']:.0%} of the target lies among the source's rows, and "
+            f"{self.found['overlap_recalibrated']:.0%} once each column is recalibrated"
         )
-        return Decision("source-only", "population", reason)
-    # Recalibrating gives the target the source's mean label. That is right only for the same population.
-    keeps_spread = not thresholds.is_clearly_less(*sorted([found["spread_ratio"], 1.0]))
-    if keeps_spread or found["level_moved"] >= _IMPLAUSIBLE_MOVE:
-        return offset
-    reason = (
-        "the measurement seems to have changed, but so has the spread of the quantity, and recalibrating "
-        "might erase real change. A few true labels would settle it"
-    )
-    return Decision("source-only", "unclear", reason)
+        fails = f"{test}; nothing marks the shift as an instrument's, and undoing it might erase real change"
+        return Sign(self.ramp("overlap") * self.ramp("overlap_recalibrated"), test, fails)
 
+    def breaks_correlations(self) -> Sign:
+        return Sign(
+            self.ramp("gap_anomaly"),
+            "the columns moved against their usual correlations",
+            "the columns moved along their usual correlations, as other rows would move them, and undoing "
+            "that might erase real change",
+        )
 
-def _overfits(candidates: Candidates, found: Evidence, thresholds: Thresholds) -> bool:
-    """Whether the columns could tell the classes apart better, given more rows to learn from."""
-    encoder = candidates.training.source.encoder
-    # Categories or notes beside numbers overfit any small table.
-    has_like_columns = encoder is None or len(encoder.used) in (len(encoder.numeric), len(encoder.texts))
-    can_learn = has_like_columns and found["kappa"] >= thresholds.learnable
-    return can_learn and thresholds.are_clearly_fewer(found["training_errors"], found["held_out_errors"])
-
-
-def _are_ranges(found: Evidence, thresholds: Thresholds) -> bool:
-    """Whether the classes are ranges of one quantity. Only a linear model that does well can tell."""
-    errors = (1 - found["accuracy"]) * found["n_checked"], found["held_out_errors"]
-    is_linear = not (thresholds.is_far_less(*errors) and thresholds.are_fewer(*errors))
-    return is_linear and thresholds.are_clearly_fewer(found["discriminant_errors"], found["gaussian_errors"])
-
-
-def _may_recalibrate(candidates: Candidates, thresholds: Thresholds) -> bool:
-    if (n_classes := len(candidates.training.classes)) == 2:  # two halves of one cloud can be made to mix too
-        return False
-    source, target = (
-        class_shares(y, n_classes) for y in (candidates.on_metric_axes()[2], candidates.self_train().labels)
-    )
-    # Moving the columns would undo other class shares as well.
-    return abs(source - target).sum() / 2 < thresholds.margin and recalibration_undoes_shift(candidates)
-
-
-def _lies_outside(candidates: Candidates, found: Evidence, thresholds: Thresholds) -> bool:
-    found |= displacement(candidates)
-    return found["overlap"] < thresholds.margin and found["overlap_recalibrated"] > 1 - thresholds.margin
-
-
-def _offset(candidates: Candidates, found: Evidence, thresholds: Thresholds) -> Decision | None:
-    """Return the decision to recalibrate, if the target lies outside and moved against the correlations."""
-    if not (
-        _lies_outside(candidates, found, thresholds) and thresholds.is_far_less(1.0, found["gap_anomaly"])
-    ):
-        return None
-    reason = (
-        f"only {found['overlap']:.0%} of the target lies among the source's rows, but "
-        f"{found['overlap_recalibrated']:.0%} once each column is recalibrated, and the columns moved "
-        "against their usual correlations"
-    )
-    return Decision("recalibrate", "measurement", reason)
+    def is_same_population(self) -> Sign:
+        """Recalibrating gives the target the source's mean label, which is right only then."""
+        ratio = max(self.found["spread_ratio"], 1e-9)
+        return Sign(
+            max(self.ramp("spread_change", max(ratio, 1 / ratio)), self.ramp("level_moved")),
+            "",
+            "the measurement seems to have changed, but so has the spread of the quantity, and recalibrating "
+            "might erase real change. A few true labels would settle it",
+        )

@@ -1,7 +1,6 @@
 """The two estimators that need no tuning. They also take frames, target labels and several targets."""
 
 import warnings
-from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
@@ -119,10 +118,6 @@ class Automatic(DomainEstimator):
             )
         return rows
 
-    @abstractmethod
-    def _settings(self) -> Settings:
-        """Return the sample sizes, seed and scaling that the parameters ask for."""
-
     def _fit_with(self, training: Training, settings: Settings) -> Fit:
         fit = fit_default(training, settings)
         self._last_settings = settings
@@ -209,21 +204,17 @@ class AutoAdapter(Automatic, DomainClassifier):
         classes = with_unknown(training.classes, self.unknown_label)
         return {"known": encode_known(true_labels(labels, len(labels), classes, self.unknown_label), classes)}
 
-    def _settings(self) -> Settings:
-        return Settings(*self._budget_and_seed(len(self.classes_)), scale=self.scale)
-
     def _learn(self, training: Training, budget: int | None, seed: int) -> Fit:
-        shares, finds_unknown = ordered_shares(self.class_shares, training.classes), self._unknown is not None
         settings = Settings(
             budget,
             seed,
-            self.shift,
-            self.classifier,
-            shares,
-            self.scale,
-            self.device,
-            finds_unknown,
-            bool(self.verbose),
+            shift=self.shift,
+            learner=self.classifier,
+            shares=ordered_shares(self.class_shares, training.classes),
+            scale=self.scale,
+            device=self.device,
+            finds_unknown=self._unknown is not None,
+            verbose=bool(self.verbose),
         )
         return self._fit_with(training, settings)
 
@@ -292,22 +283,21 @@ class AutoAdapterRegressor(Automatic, DomainRegressor):
         """
         return super().predict_interval(X, coverage, self._ids(sample_domain, target_domain))
 
-    def _settings(self) -> Settings:
-        budget = LANDMARKS if self.max_rows == "auto" else self.max_rows
-        return Settings(budget, draw_seed(self.random_state), self.shift, self.regressor, scale=self.scale)
-
     def _learn(self, training: Training) -> Fit:
-        return self._fit_with(training, self._settings())
+        budget, seed = LANDMARKS if self.max_rows == "auto" else self.max_rows, draw_seed(self.random_state)
+        settings = Settings(budget, seed, shift=self.shift, learner=self.regressor, scale=self.scale)
+        return self._fit_with(training, settings)
 
 
 def reference_settings(model: Any, otherwise: Settings) -> Settings:
     """Return the settings with which a diagnosis finds what the default's fit has kept, and fits the rest.
 
-    What the user said of the shift plays no part, as that is under examination too.
+    What the user said of the shift plays no part, as that is under examination too. A fit on a smaller
+    sample than the diagnosis asks for would be a poor judge.
     """
-    if not isinstance(model, Automatic):
+    own = getattr(model, "_last_settings", None)
+    if own is None or (own.budget or np.inf) < (otherwise.budget or np.inf):
         return otherwise
-    own = getattr(model, "_last_settings", None) or model._settings()
     same: dict[str, Any] = {name: getattr(own, name) for name in ("budget", "seed", "scale", "device")}
     return replace(otherwise, **same, kept=dict(own.kept))
 

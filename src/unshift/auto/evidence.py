@@ -6,14 +6,13 @@ from unshift.auto.candidates import Candidates, once
 from unshift.auto.recalibration import reading_columns
 from unshift.auto.self_training import chance_agreement
 from unshift.auto.shift import gap_anomaly, has_new_unit, mixing, overlap
-from unshift.core.backend import Array, dense, double, single, to_numpy
-from unshift.core.discriminant import discriminant
+from unshift.core.backend import Array, dense, double, to_numpy
 from unshift.core.parallel import own_threads
-from unshift.core.rows import softmax, squared_distances
+from unshift.core.rows import class_means
 from unshift.core.sampling import evenly_spaced
 from unshift.core.shares import class_shares
 from unshift.estimator.scaling import NARROW_UP_TO
-from unshift.model.steps import TARGET, Steps, apply_steps
+from unshift.model.steps import TARGET, apply_steps
 
 Evidence = dict[str, float]
 
@@ -62,31 +61,7 @@ def without_adapting(candidates: Candidates) -> tuple[Evidence, Array]:
         "target_uncertainty": uncertainty[1],
         "held_out_errors": int(np.sum(linear.argmax(axis=1) != y)),
         "training_errors": training_errors,
-        "n_checked": len(y),
     }, labels
-
-
-@once
-def boundaries(candidates: Candidates) -> Evidence:
-    """Return the errors of Gaussian classes with the source's means and spread, and the true number.
-
-    Classes that are ranges of one quantity meet at sharp boundaries in the thick of the rows. They give
-    far fewer errors than that, while clusters give as many or more.
-    """
-    (_, rows, y, _), n_classes = candidates.on_metric_axes(), len(candidates.training.classes)
-    whiten, means, _ = discriminant(rows, y, n_classes)
-    centres = double(means @ whiten)
-    span = np.linalg.svd(centres - centres.mean(axis=0), full_matrices=False)[2][: n_classes - 1].T
-    Z, centres = double(rows @ whiten) @ span, centres @ span
-    # The first whitening was shrunk, which would overstate the overlap.
-    variances, axes = np.linalg.eigh((Z - centres[y]).T @ (Z - centres[y]) / len(y))
-    exact = axes / (variances.clip(min=0) + 1e-9) ** 0.5
-    log_counts = np.log(np.bincount(y, minlength=n_classes) + 1e-9)
-    probabilities = softmax(log_counts - squared_distances(Z @ exact, centres @ exact) / 2)
-    return {
-        "gaussian_errors": float((1 - probabilities.max(axis=1)).sum()),
-        "discriminant_errors": int((probabilities.argmax(axis=1) != y).sum()),
-    }
 
 
 @once
@@ -106,6 +81,7 @@ def try_self_training(candidates: Candidates) -> Evidence:
 
     Raw cuts are the share of neighbouring rows with different labels; cuts are that over the share among
     rows drawn at random. `shares_moved` is the net share of rows that changed class, beyond chance.
+    The two ratios set the target's variance, and how much of it lies between classes, against the source's.
     """
     adapted, before = candidates.self_train(), without_adapting(candidates)[1]
     before, after = before if candidates.is_wide else before[adapted.target_rows], adapted.labels
@@ -117,21 +93,23 @@ def try_self_training(candidates: Candidates) -> Evidence:
     left, joined = (np.bincount(labels[before != after], minlength=n_classes) for labels in (before, after))
     by_chance = np.sqrt(2 / np.pi * (left + joined))
     moved = max(float((abs(joined - left) - by_chance).sum()) / (2 * len(before)), 0.0)
-    return found | {"shares_moved": moved, "n_rows": len(adapted.neighborhoods.of_target)}
-
-
-@once
-def recalibration_undoes_shift(candidates: Candidates) -> bool:
-    """Whether the domains' rows lie apart, and mix as in a random split once the columns are moved."""
     steps, source, y, _ = candidates.on_metric_axes()
-    distinct = np.flatnonzero(~candidates.landmarks.target.repeats)
-    some = distinct[evenly_spaced(len(distinct), _COMPARED_ROWS)]
+    ratios = np.divide(
+        _variances(candidates.target_after(steps)[adapted.target_rows], after), _variances(source, y)
+    )
+    return found | {
+        "shares_moved": moved,
+        "variance_ratio": float(ratios[0]),
+        "cluster_ratio": float(ratios[1]),
+    }
 
-    def mixing_after(moves: Steps) -> str:
-        target = single(candidates.target_after((*moves, *steps))[some])
-        return mixing(np.concatenate([source, target]), y, len(candidates.training.classes))
 
-    return mixing_after(candidates.recalibration()) == "even" and mixing_after(()) == "apart"
+def _variances(rows: Array, labels: Array) -> tuple[float, float]:
+    """Return the total variance, and the part between the classes over the part within them."""
+    rows = double(rows) - rows.mean(axis=0)
+    means, counts = class_means(rows, labels, labels.max() + 1)
+    total, between = float((rows**2).sum()) + 1e-12, float(counts @ (means**2).sum(axis=1)) + 1e-12
+    return total / len(rows), between / max(total - between, 1e-9 * total)
 
 
 @once
@@ -153,6 +131,13 @@ def displacement(candidates: Candidates) -> Evidence:
         "overlap_recalibrated": overlap(rows, after),
         "gap_anomaly": gap_anomaly(rows, before),
     }
+
+
+def controls_moved(candidates: Candidates) -> float:
+    """Return the controls' largest offset beyond chance, in deviations of the source's column."""
+    steps, row = candidates.examples.standardiser()[:-1], candidates.target_after(candidates.target_fill)[:1]
+    moved = candidates.with_controls(candidates.target_fill)[-1](row)
+    return float(abs(apply_steps(steps, moved, TARGET) - apply_steps(steps, row, TARGET)).max())
 
 
 def effect_on_quantity(candidates: Candidates) -> Evidence:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from unshift.auto.candidates import Candidates, Settings
-from unshift.auto.decision import THRESHOLDS, Action, Decision, decide
+from unshift.auto.decision import Action, Decision, decide
 from unshift.auto.regression import answer_quantity
 from unshift.auto.target_labels import FEWEST_LABELS, distinct_labels, pool_by_labels
 from unshift.auto.unknown import find_new_classes
@@ -25,21 +25,21 @@ from unshift.model.predictors import (
 )
 from unshift.model.steps import TARGET
 
-# The source-only model's weight in an unclear case. More loses less where adapting is wrong, and gains less.
-_HEDGE = 1 / 3
 _NAMES: dict[Action, str] = {
     "source-only": "the source-only model",
     "recalibrate": "recalibrated columns",
     "self-train": "self-training",
+    "controls": "the controls' offset removed",
 }
 _ALLOWED: dict[str, list[Action]] = {
-    "auto": list(_NAMES),
+    "auto": ["source-only", "recalibrate", "self-train"],
     "measurement": ["recalibrate", "self-train"],
     "population": ["source-only"],
 }
 _ADAPTATIONS: dict[Action, tuple[str, str]] = {
     "source-only": ("none", "the source-only model keeps real change, and can lose least"),
     "recalibrate": ("adapt", "each numeric column is moved to the source's mean and spread"),
+    "controls": ("adapt", "each numeric column is moved until the controls match their class in the source"),
     "self-train": ("adapt", "the target is moved onto the source, and its own rows help to learn"),
 }
 
@@ -90,10 +90,10 @@ def fit_target(candidates: Candidates) -> Fit:
 def _fit(candidates: Candidates) -> Fit:
     decision, evidence = decide(candidates)
     if candidates.training.is_quantity:
-        fit, decision = answer_quantity(candidates, decision, evidence)
+        fit, decision = answer_quantity(candidates, decision)
     else:
         fit = answer(candidates, decision)
-        if decision.action != "self-train":
+        if decision.action != "self-train":  # that has recorded its own rounds
             fit.rounds.record(fit.model.class_indices(candidates.target, TARGET))
         if distinct_labels(candidates) >= FEWEST_LABELS:
             fit, decision = _settled_by_labels(candidates, fit, decision)
@@ -105,30 +105,47 @@ def _fit(candidates: Candidates) -> Fit:
         choice("shift", decision.shift, decision.reason),
         choice("adaptation", *_ADAPTATIONS[decision.action]),
     ]
+    if candidates.controls is not None:
+        reason = "they are no random sample, but their gap to the same classes in the source shows the offset"
+        choices.append(choice("target labels", "their use as controls", reason))
     if hidden := ", ".join(map(repr, candidates.hidden)):
         reason = "the target lacks them far more often, so the model should not lean on them"
         choices.insert(0, choice("gaps", f"hide some source values in {hidden}", reason))
-    is_adapted = decision.action != "source-only"
     return replace(
-        fit, is_adapted=is_adapted, choices=(*choices, *fit.choices), evidence=evidence | fit.evidence
+        fit, is_adapted=decision.adapts, choices=(*choices, *fit.choices), evidence=evidence | fit.evidence
     )
 
 
 def answer(candidates: Candidates, decision: Decision) -> Fit:
-    """Return the classifier that a decision stands for."""
+    """Return the average of the candidates. The leading one gives the features."""
+    (action, total), *others = decision.weights.items()
+    fit = fit_candidate(candidates, action)
+    for action, weight in others:
+        total += weight
+        model = Averaged(fit.model, fit_candidate(candidates, action).model, weight / total)
+        note = choice(
+            "average with", f"{_NAMES[action]} ({weight:.0%})", "the evidence leaves it that weight"
+        )
+        fit = replace(fit, model=model, choices=(*fit.choices, note))
+    return fit
+
+
+def fit_candidate(candidates: Candidates, action: Action) -> Fit:
     rows = candidates.landmarks.target.origin
-    if decision.action == "source-only":
-        model, description = candidates.source_only_after(candidates.source_fill)
-        labeler = choice("labeler", f"source only: {description}", "it learns from the labelled rows alone")
-        return Fit(model, target_rows=rows, choices=(labeler,))
-    if decision.action == "recalibrate":
+    if action != "self-train":
         model, description = candidates.source_only_after(
-            candidates.recalibration(candidates.settings.shares)
+            candidates.source_fill
+            if action == "source-only"
+            else candidates.with_controls(candidates.target_fill)
+            if action == "controls"
+            else candidates.recalibration(candidates.settings.shares)
         )
-        labeler = choice(
-            "labeler", f"{description}, on recalibrated columns", "it needs no clusters in the target"
+        labeler = (
+            (f"source only: {description}", "it learns from the labelled rows alone")
+            if action == "source-only"
+            else (f"{description}, on recalibrated columns", "it needs no clusters in the target")
         )
-        return Fit(model, target_rows=rows, choices=(labeler,))
+        return Fit(model, target_rows=rows, choices=(choice("labeler", *labeler),))
 
     adapted = candidates.self_train()
     fit = Fit(
@@ -138,15 +155,10 @@ def answer(candidates: Candidates, decision: Decision) -> Fit:
         choices=adapted.choices,
         evidence=adapted.evidence,
     )
-    if stronger := _stronger_classifier(candidates):
-        (model, description, reason), weight = stronger, 0.5
-    elif decision.shift == "unclear":
-        (model, description), weight = candidates.source_only_after(candidates.source_fill), _HEDGE
-        reason = "nothing shows a changed measurement, so this limits the loss"
-    else:
+    if not (stronger := _stronger_classifier(candidates)):
         return fit
-    choices = *fit.choices, choice("average with", description, reason)
-    return replace(fit, model=Averaged(fit.model, model, weight), choices=choices)
+    choices = *fit.choices, choice("average with", *stronger[1:])
+    return replace(fit, model=Averaged(fit.model, stronger[0], 0.5), choices=choices)
 
 
 def _stronger_classifier(candidates: Candidates) -> tuple[Model, str, str] | None:
@@ -156,7 +168,7 @@ def _stronger_classifier(candidates: Candidates) -> tuple[Model, str, str] | Non
         return None
     fitted = candidates.fit_on_landmarks(settings.learner)
     error, n_checked = fitted.error_rate(weights := fitted.partner_weights()), len(fitted.labels)
-    if not THRESHOLDS.are_fewer(error * n_checked, own_error * n_checked):
+    if own_error - error <= 2 * (own_error / n_checked) ** 0.5:  # within two standard errors
         return None
     fitted = fitted if settings.learner is None else candidates.fit_source_only()
     moves = candidates.recalibration(to_numpy(candidates.fit_metric()[0].mean_gap(settings.shares).shares))
@@ -169,8 +181,9 @@ def _stronger_classifier(candidates: Candidates) -> tuple[Model, str, str] | Non
 
 def _settled_by_labels(candidates: Candidates, fit: Fit, decision: Decision) -> tuple[Fit, Decision]:
     """Let the given labels weigh the decision against the others that the user's `shift` allows."""
-    others = [Decision(action, "measurement", "") for action in _ALLOWED[candidates.settings.shift]]
-    decisions = [decision, *(other for other in others if other.action != decision.action)]
+    allowed = _ALLOWED[candidates.settings.shift]
+    others = [replace(decision, weights={own: 1.0}) for own in allowed if own != decision.action]
+    decisions = [decision, *others]
 
     def model_of(own: Decision, among: Candidates) -> Predictor:
         return fit.model if own is decision and among is candidates else answer(among, own).model
@@ -178,15 +191,17 @@ def _settled_by_labels(candidates: Candidates, fit: Fit, decision: Decision) -> 
     model, weights, reason, evidence = pool_by_labels(
         candidates, [partial(model_of, own) for own in decisions]
     )
-    shares = {own.action: weight / weights.sum() for own, weight in zip(decisions, weights, strict=True)}
+    shares = {
+        action: sum(
+            weight * own.weights.get(action, 0.0) for own, weight in zip(decisions, weights, strict=True)
+        )
+        / weights.sum()
+        for action in _NAMES
+    }
     mix = ", ".join(f"{_NAMES[action]} ({share:.0%})" for action, share in shares.items() if share)
-    is_adapted = shares.get("source-only", 0.0) < 0.5
-    if is_adapted != (decision.action != "source-only"):
-        action = max(_ALLOWED["measurement"], key=shares.__getitem__) if is_adapted else "source-only"
-        why = f"the given labels favour {'adapting' if is_adapted else 'the source-only model'}"
-        decision = Decision(action, "measurement" if is_adapted else "population", why)
     choices = *fit.choices, choice("target labels", mix, reason)
-    return replace(fit, model=model, choices=choices, evidence=fit.evidence | evidence), decision
+    fit = replace(fit, model=model, choices=choices, evidence=fit.evidence | evidence)
+    return fit, decision.overruled_by_labels(shares)
 
 
 def _fit_without_new_classes(candidates: Candidates) -> Fit:

@@ -1,10 +1,11 @@
-"""Moving each numeric column of the target to the source's mean and spread."""
+"""Moving each numeric column of the target to the source's mean and spread, or by what controls show."""
 
 import numpy as np
+from scipy.special import comb
 
 from unshift.auto.examples import Examples, usual_range
 from unshift.core.backend import Array, dense
-from unshift.core.rows import reciprocal
+from unshift.core.rows import class_means, reciprocal
 from unshift.estimator.scaling import DENSE_FROM
 from unshift.model.steps import Recentre, Rescale, Step
 
@@ -12,6 +13,8 @@ from unshift.model.steps import Recentre, Rescale, Step
 _VARIANCE_FLOOR = 0.02
 # Trimming more resists more wild values, and hides more of a real change in the tails.
 _EXTREME_SHARE = 0.005
+# The chance that random labels are taken for controls.
+_FALSE_ALARMS = 0.01
 
 
 def reading_columns(source: Examples) -> Array:
@@ -37,6 +40,32 @@ def recalibration(source: Examples, target: Array, shares: Array | None) -> tupl
     gains[columns] = ((variance + floor) / (own_variance + floor)) ** 0.5
     offsets[columns] = gains[columns] * own_mean - mean
     return Rescale(None, gains), Recentre(offsets)
+
+
+def are_controls(given: Array, y: Array) -> bool:
+    """Whether the given labels are of one class, or of fewer classes than a random sample would be."""
+    shares, present = np.bincount(y) / len(y), np.unique(given)
+    if not 0 < len(present) < len(shares) or present[-1] >= len(shares):
+        return False
+    chance = np.log(comb(len(shares), len(present))) + len(given) * np.log(shares[present].sum() + 1e-300)
+    return len(present) == 1 or bool(chance < np.log(_FALSE_ALARMS))
+
+
+def offset_of_controls(source: Examples, controls: Array, labels: Array) -> Step:
+    """Return the step that moves the controls onto the source's rows of their classes, beyond chance."""
+    columns, offsets = reading_columns(source), np.zeros(controls.shape[1])
+    rows = dense(source.X[:, columns]).astype(np.float64)
+    means, counts = class_means(rows, source.y, source.n_classes)
+    gaps = _moments(dense(controls[:, columns]) - means[labels])[0]
+    within = _moments((rows - means[source.y])[np.isin(source.y, labels)])[1]
+    noise = (within + _VARIANCE_FLOOR * _moments(rows)[1]) * (
+        1 / len(labels) + 1 / counts[np.unique(labels)].sum()
+    )
+    # Each gap shrinks by the share that noise explains: of all the gaps, or of its own if that stands out.
+    scores = gaps**2 * reciprocal(noise)
+    beyond = np.maximum(scores.sum() / max(len(scores), 1), scores / (2 * np.log(len(scores) + 1) + 1))
+    offsets[columns] = gaps * (1 - 1 / beyond.clip(min=1))
+    return Recentre(offsets)
 
 
 def _moments(X: Array, weights: Array | None = None) -> tuple[Array, Array]:

@@ -8,8 +8,7 @@ from scipy.optimize import nnls
 from sklearn.linear_model import RidgeCV
 
 from unshift.auto.candidates import Candidates
-from unshift.auto.decision import THRESHOLDS, Decision
-from unshift.auto.evidence import Evidence
+from unshift.auto.decision import Decision
 from unshift.auto.examples import copy_groups
 from unshift.auto.source_only import SourceOnly
 from unshift.core.backend import Array, single
@@ -56,7 +55,7 @@ class Reading:
         return Chain((*self.steps, *fitted.steps, fitted.mixture(weights)))
 
 
-def answer_quantity(candidates: Candidates, decision: Decision, evidence: Evidence) -> tuple[Fit, Decision]:
+def answer_quantity(candidates: Candidates, decision: Decision) -> tuple[Fit, Decision]:
     """Return the fit, and the decision, which the given labels may have overruled."""
     fitted, settings, mistyped = candidates.fit_source_only(), candidates.settings, candidates.mistyped
     as_given, moved = (
@@ -71,23 +70,19 @@ def answer_quantity(candidates: Candidates, decision: Decision, evidence: Eviden
         for each in (reading.members, held_out)
     )
     variance = max(float(on_target - on_source), 0.0)
-    if settings.shift != "measurement" and candidates.training.has_target:
-        # The other reading may be right. By Markov's inequality, other rows seldom fake an offset.
-        chance = 1.0 if reading is as_given else 1 / max(evidence["gap_anomaly"], 1.0)
-        variance += chance * np.mean((as_given.values - moved.values) ** 2)
+    if not decision.is_sure:  # the other reading may be right
+        variance += np.mean((as_given.values - moved.values) ** 2)
     sizes = abs(held_out @ fitted.weights() - fitted.labels)
     errors = Errors(_summary(sizes), _summary(np.hypot(sizes, variance**0.5)))
-    step, notes = reading.step(fitted, reading.weights), []
+    steps = tuple(own.step(fitted, own.weights) for own in readings[: len(decision.weights)])
+    step: Step = Mixture(steps, tuple(decision.weights.values())) if len(steps) > 1 else steps[0]
+    notes = []
 
     if (candidates.given >= 0).any():
         allowed = readings if settings.shift == "auto" else readings[:1]
         reading, step, sizes, also_mistyped = _corrected(candidates, allowed, errors.source)
         errors, mistyped = replace(errors, target=_summary(sizes)), np.append(mistyped, also_mistyped)
-        if reading is not readings[0]:
-            reason, is_moved = "it errs far less on the given labels", reading is moved
-            decision = Decision(
-                *(("recalibrate", "measurement") if is_moved else ("source-only", "population")), reason
-            )
+        decision = decision.overruled_by_labels({"recalibrate" if reading is moved else "source-only": 1.0})
         reason = f"each held out in turn, their RMSE is {np.mean(errors.target**2) ** 0.5:.3g}"
         notes.append(choice("target labels", "a correction of the predictions", reason))
     if len(mistyped):
@@ -110,7 +105,7 @@ def _summary(errors: Array) -> Array:
 def _corrected(
     candidates: Candidates, readings: list[Reading], source_errors: Array
 ) -> tuple[Reading, Step, Array, Array]:
-    """Correct the first reading by the given labels, unless another then errs far less.
+    """Correct the first reading by the given labels, unless another then has under half its squared error.
 
     Return the reading, the step that predicts, the sizes of its held-out errors, and the labels that look
     mistyped. Those count among the errors, but are not learnt from.
@@ -125,9 +120,7 @@ def _corrected(
         _linear_correction(candidates.target, values, fitted, start, readings, noise) for start in readings
     ]
     squares = [float(errors @ errors) for _, errors in fits]
-    chosen = (
-        -1 if len(given) >= _FEWEST_TO_OVERRULE and THRESHOLDS.is_far_less(squares[-1], squares[0]) else 0
-    )
+    chosen = -1 if len(given) >= _FEWEST_TO_OVERRULE and 2 * squares[-1] < squares[0] else 0
     step, errors = fits[chosen]
     if len(given) >= _FEWEST_FOR_TREES:
         step, errors = _with_trees(step, errors, candidates, given)

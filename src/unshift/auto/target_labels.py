@@ -12,6 +12,7 @@ from scipy.special import log_softmax
 from scipy.stats import norm
 
 from unshift.auto.candidates import Candidates
+from unshift.auto.decision import LEAST_WEIGHT
 from unshift.auto.evidence import Evidence
 from unshift.core.backend import Array, one_hot
 from unshift.core.rows import softmax
@@ -25,8 +26,6 @@ FEWEST_LABELS = 4
 _TRIAL_LANDMARKS, _COMPARED_ROWS, _MOST_SCORED = 3000, 1000, 3000
 # Standard deviations of the priors. Wider ones follow the labels sooner, and their noise too.
 _WEIGHT_SPREAD, _OFFSET_SPREAD = 0.3, 0.5
-# A candidate that weighs less is not worth its time on every row to come.
-_LEAST_WEIGHT = 0.05
 # The chance that a random sample of labelled rows is taken for a picked one.
 _FALSE_ALARMS = 0.01
 _POOLING_FOLDS = 5
@@ -35,8 +34,8 @@ Answer = Callable[[Candidates], Predictor]
 
 
 def distinct_labels(candidates: Candidates) -> int:
-    """Count the labelled target rows, without their copies."""
-    return len(set((~candidates.landmarks.target.repeats).cumsum()[candidates.given >= 0]))
+    """Count the labelled target rows that are learnt from, without their copies."""
+    return len(set((~candidates.landmarks.target.repeats).cumsum()[candidates.landmarks.known >= 0]))
 
 
 def pool_by_labels(candidates: Candidates, answers: list[Answer]) -> tuple[Pooled, Array, str, Evidence]:
@@ -47,7 +46,7 @@ def pool_by_labels(candidates: Candidates, answers: list[Answer]) -> tuple[Poole
     y, held_out, others = _trials(candidates, answers)
     is_random = _looks_random(y, softmax(held_out[0]), softmax(others[0]))
     weights, offsets = pooling(held_out, y, is_random)
-    weights *= (weights >= _LEAST_WEIGHT) | (weights == weights.max())
+    weights *= (weights >= LEAST_WEIGHT) | (weights == weights.max())
     models = {k: answers[k](candidates) for k in {0, *np.flatnonzero(weights).tolist()}}
     members = tuple(models[k] for k in np.flatnonzero(weights).tolist())
 

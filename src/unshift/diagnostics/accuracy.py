@@ -14,9 +14,10 @@ from scipy.special import xlog1py, xlogy
 from scipy.stats import norm, t
 
 from unshift.auto.candidates import Candidates, Settings
-from unshift.auto.decision import THRESHOLDS, decide
+from unshift.auto.decision import FEWEST_ROWS, decide, distinct_rows
 from unshift.auto.estimators import reference_settings
 from unshift.auto.evidence import domains_differ
+from unshift.auto.fit import answer
 from unshift.auto.self_training import FEW_CLASSES
 from unshift.auto.unknown import find_new_classes
 from unshift.core.backend import Array, one_hot, single
@@ -34,6 +35,8 @@ COVERAGE = 0.8
 WIDTHS = (0.2, 0.3)
 # From this share of rows on, it matters whether the gap is an offset.
 SHARES_IN_DOUBT = 0.1
+# A decision that is not sure is a close call if the labels of this share of rows depend on it.
+CLOSE_CALL = 0.15
 # The estimate is now and then far off. With such heavy tails, a few labels can overrule it.
 _DEGREES_OF_FREEDOM = 3
 _GRID = np.linspace(0.0005, 0.9995, 1000)
@@ -49,7 +52,7 @@ class References:
 
     `rival` is the source-only model's on recalibrated columns. It differs from `source_only` only where
     nothing tells which of the two is right. `newness` is the chance that a row is of a new class, and
-    `strangeness` marks other rows that may be.
+    `strangeness` marks other rows that may be. `is_disputed` marks those whose label depends on a close call.
     """
 
     rows: Array
@@ -57,6 +60,7 @@ class References:
     source_only: Array
     adapted: Array
     rival: Array
+    is_disputed: Array
     newness: Array
     strangeness: Array
 
@@ -102,8 +106,11 @@ class Estimate:
         )
         doubted = reference.strangeness * (labels < reference.consensus.shape[1])
         ends = [accuracy - half, accuracy + half, accuracy * (1 - doubted.mean())]
-        if reference.shares_in_doubt >= SHARES_IN_DOUBT:
-            ends += [reference.accuracy(labels, side) for side in (reference.source_only, reference.rival)]
+        sides = [reference.source_only, reference.rival] * (reference.shares_in_doubt >= SHARES_IN_DOUBT)
+        sides += [reference.source_only, reference.rival, reference.adapted] * bool(
+            reference.is_disputed.any()
+        )
+        ends += [reference.accuracy(labels, side) for side in sides]
         return cls(accuracy, max(float(min(ends)), 0.0), min(float(max(ends)), 1.0))
 
     def given(self, n_right: float, n_scored: float, n_rows: float = np.inf) -> Self:
@@ -151,21 +158,17 @@ def _some(rows: Array, count: int) -> Array:
 
 def _opinions(candidates: Candidates, among: Array) -> tuple[Array, ...]:
     """Return the other fields of `References`, for those of one target's landmarks."""
-    target, action, shift = (
-        candidates.target[among],
-        (decision := decide(candidates)[0]).action,
-        decision.shift,
-    )
+    target, decision, nowhere = candidates.target[among], decide(candidates)[0], np.zeros(len(among), bool)
     source_only = candidates.source_only_after(candidates.source_fill)[0].outputs(target, TARGET)
-    if action == "source-only" and shift == "unclear":  # there are too few rows
-        return *[source_only] * 4, *np.zeros((2, len(among)))
-    new = find_new_classes(candidates, candidates.given[among], among)[1:]
-    if action == "source-only" and not domains_differ(candidates):
-        return *[source_only] * 4, *new
+    if distinct_rows(candidates) < FEWEST_ROWS:
+        return *[source_only] * 4, nowhere, *np.zeros((2, len(among)))
+    new, action = find_new_classes(candidates, candidates.given[among], among)[1:], decision.action
+    if not (decision.adapts or domains_differ(candidates)):
+        return *[source_only] * 4, nowhere, *new
 
     rival, n_classes = source_only, source_only.shape[1]
     # With more classes, many class means move together, which other shares cannot imitate.
-    if shift != "measurement" or n_classes <= FEW_CLASSES or action == "recalibrate":
+    if not decision.is_sure or n_classes <= FEW_CLASSES:
         rival = candidates.source_only_after(candidates.recalibration())[0].outputs(target, TARGET)
     self_trained, fitted = candidates.self_train(), candidates.fit_source_only()
     adapted, error = self_trained.model.outputs(target, TARGET), fitted.error_rate(fitted.weights())
@@ -174,10 +177,15 @@ def _opinions(candidates: Candidates, among: Array) -> tuple[Array, ...]:
         not candidates.fit_metric()[0].keeps_length,
     )
     moved = single(apply_steps(steps, target, TARGET)) - (action != "source-only") * offset
-    chosen = {"source-only": source_only, "recalibrate": rival, "self-train": adapted}[action]
-    if action != "self-train" and THRESHOLDS.is_far_less(error, self_trained.source_error):
-        # A linear view of the rows is no judge of classes that only trees can separate.
-        return chosen, source_only, chosen, rival, *new
+    chosen = adapted if action == "self-train" else answer(candidates, decision).model.outputs(target, TARGET)
+    is_linear = action == "self-train" or 2 * error >= self_trained.source_error
+    # A linear view of the rows is no judge of classes that only trees can separate.
+    adapted = adapted if is_linear else chosen
+    other = rival if action == "recalibrate" or not is_linear else adapted
+    is_disputed = other.argmax(axis=1) != source_only.argmax(axis=1)
+    is_disputed &= not decision.is_sure and is_disputed.mean() >= CLOSE_CALL
+    if not is_linear:
+        return chosen, source_only, adapted, rival, is_disputed, *new
     votes, on_source = nearest_votes(source, y, moved, chosen, by_angle)
     each = [chosen, adapted, votes]
     if action == "self-train":
@@ -187,7 +195,7 @@ def _opinions(candidates: Candidates, among: Array) -> tuple[Array, ...]:
             on_source - chance, (best - chance) / 2, 1e-9
         )
         each = [max(adapted, source_only, key=lambda scores: scores.max(axis=1).mean()), votes]
-    return np.mean(each, axis=0), source_only, adapted, rival, *new
+    return np.mean(each, axis=0), source_only, adapted, rival, is_disputed, *new
 
 
 def nearest_votes(

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from unshift.auto.candidates import Candidates
+from unshift.auto.decision import FEWEST_ROWS, distinct_rows
 from unshift.auto.estimators import AutoAdapter
-from unshift.core.backend import Array, to_numpy
-from unshift.core.rows import rank_within_class
+from unshift.core.backend import Array, double, single, to_numpy
+from unshift.core.rows import squared_distances
 from unshift.core.sampling import evenly_spaced
-from unshift.diagnostics.accuracy import Estimate, reference_candidates, references
+from unshift.diagnostics.accuracy import Estimate, References, reference_candidates, references
 from unshift.diagnostics.columns import shifted_columns, with_missing_shares
 from unshift.diagnostics.comparison import Comparison
 from unshift.diagnostics.diagnosis import Diagnosis
@@ -36,15 +36,15 @@ from unshift.estimator.parameters import draw_seed
 from unshift.estimator.predictions import Predictions
 from unshift.estimator.rows import Rows
 from unshift.estimator.training import Training
-from unshift.model.steps import TARGET
+from unshift.model.steps import TARGET, apply_steps
 
 # A smaller lead of the source-only model is within the estimate's error.
 _CLEAR_LEAD = 0.05
 # The estimated class shares count as much as this many true labels.
 _PRIOR_LABELS = 10
 _TO_LABEL = 20
-# A larger pool spreads the rows to label over more classes, but admits less doubtful ones.
-_CANDIDATES = 3 * _TO_LABEL
+# The rows to label are chosen among this many. The time grows with its square.
+_POOL = 800
 
 # What the verdict is judged by: the accuracy, the class shares, the source-only lead, any measurement.
 Standing = tuple[Estimate, Array, float, Measured | None]
@@ -107,7 +107,7 @@ def diagnose(
         raise ValueError(f"max_rows must be a positive integer or None, not {max_rows!r}.")
     inspected = InspectedModel(model, X_source, X_target, source_domain, target_domain)
     labels = as_labels(y_source, "y_source", inspected.source.shape[0])
-    seed = draw_seed(None) if random_state is None else random_state
+    seed = draw_seed(random_state)
     if inspected.is_regressor:
         training = inspected.training(seed, values=as_quantities(labels, "y_source"))
     else:
@@ -225,9 +225,9 @@ def _diagnose_classes(
         target_shares=totals / totals.sum(),
         changed=float(np.mean(labels != unadapted)),
         unfamiliar_rows=np.concatenate([far, new[~np.isin(new, far)]]),
-        rows_to_label=reference.rows[
-            _rows_to_label(labels, of_judged.confidence, reference.support(labels), len(classes))
-        ],
+        rows_to_label=reference.rows[_rows_to_label(targets[0][1], training.target, reference, labels)],
+        n_disputed=round(reference.is_disputed.mean() * np.sum(~is_given))
+        * (inspected.is_unsettled and not measured),
         **shared,
     )
 
@@ -267,9 +267,25 @@ def _indices(predictions: Predictions, classes: Array) -> Array:
     return indices
 
 
-def _rows_to_label(labels: Array, confidence: Array, support: Array, n_classes: int) -> Array:
-    """Return the most doubtful rows, taking each predicted class in turn so that they are not all alike."""
-    trust = rankdata(confidence.round(3)) / len(labels) + support.round(1)
-    turns = rank_within_class(trust, labels, n_classes)[0]
-    doubtful = np.lexsort((turns, trust))[: min(_CANDIDATES, max(len(labels) // 5, _TO_LABEL))]
-    return doubtful[np.argsort(turns[doubtful], kind="stable")[:_TO_LABEL]]
+def _rows_to_label(candidates: Candidates, target: Rows, reference: References, labels: Array) -> Array:
+    """Return typical rows, each of the cluster that holds most of the doubt that the earlier ones leave.
+
+    The most doubtful rows are odd ones, whose labels say little about any other.
+    """
+    doubt, pool = 1 - reference.support(labels), evenly_spaced(len(labels), _POOL)
+    if distinct_rows(candidates) < FEWEST_ROWS:
+        return np.argsort(-doubt, kind="stable")[:_TO_LABEL]
+    rows = double(to_numpy(target.unfilled(reference.rows[pool])))
+    places = single(apply_steps(candidates.on_metric_axes()[0], rows, TARGET))
+    places -= places.mean(axis=0)
+    weights, gaps = (
+        single(doubt[pool] + doubt.mean() + 1e-6),
+        squared_distances(places, places).clip(0) ** 0.5,
+    )
+    nearest, chosen = gaps.max(axis=0), list[int]()
+    for _ in range(min(_TO_LABEL, len(pool))):
+        left = np.minimum(gaps, nearest) @ weights
+        left[chosen] = np.inf
+        chosen.append(int(left.argmin()))
+        nearest = np.minimum(nearest, gaps[chosen[-1]])
+    return pool[chosen]

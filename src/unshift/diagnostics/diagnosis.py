@@ -7,7 +7,7 @@ import numpy as np
 
 from unshift.core.backend import Array
 from unshift.diagnostics.measured import Measured
-from unshift.diagnostics.verdict import HEADLINES, Verdict
+from unshift.diagnostics.verdict import HEADLINES, Verdict, close_call
 
 _SHOWN = 5
 
@@ -82,6 +82,9 @@ class Diagnosis:
         The positions of target rows that resemble no source class, the most unfamiliar first.
     rows_to_label : ndarray of int
         The positions of at most twenty target rows worth labelling by hand, the best first.
+    n_disputed : int
+        In a close call, about how many predictions depend on it. It is 0 if you stated the shift, gave ten
+        labels, or the evidence is clear.
     n_source, n_target : int
         The number of rows in each domain.
     n_checked : int
@@ -110,6 +113,7 @@ class Diagnosis:
     changed: float
     unfamiliar_rows: Array
     rows_to_label: Array
+    n_disputed: int
     n_source: int
     n_target: int
     n_checked: int
@@ -123,7 +127,7 @@ class Diagnosis:
 
     @property
     def headline(self) -> str:
-        return HEADLINES[self.verdict]
+        return HEADLINES[self.verdict] + close_call(self.n_disputed, self.n_target)
 
     @property
     def accuracy_text(self) -> str:

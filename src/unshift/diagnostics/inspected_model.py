@@ -34,6 +34,7 @@ from unshift.model.steps import ANY_TARGET
 SAMPLE_ROWS = 2000
 # Rows predicted again to recognise the fitted target. More cost time, and notice smaller edits to it.
 _PROBED_ROWS = 64
+_LABELS_TO_SETTLE = 10
 
 
 class InspectedModel:
@@ -64,6 +65,13 @@ class InspectedModel:
     @property
     def is_source_only(self) -> bool:
         return not getattr(self.last, "adapted_", True)
+
+    @property
+    def is_unsettled(self) -> bool:
+        """Whether the default had to judge the shift itself, with neither the user's word nor ten labels."""
+        if not isinstance(self.last, Automatic) or self.last.get_params()["shift"] != "auto":
+            return False
+        return len(self.last.given_rows_) < _LABELS_TO_SETTLE
 
     @property
     def unknown_label(self) -> Any:

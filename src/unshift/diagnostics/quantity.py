@@ -7,16 +7,18 @@ import numpy as np
 
 from unshift.auto import AutoAdapterRegressor
 from unshift.auto.candidates import Candidates
+from unshift.auto.decision import decide
 from unshift.auto.fit import fit_target
+from unshift.auto.regression import Reading
 from unshift.core.backend import Array, to_numpy
 from unshift.core.outliers import gross_values
 from unshift.core.sampling import evenly_spaced
-from unshift.diagnostics.accuracy import reference_candidates
+from unshift.diagnostics.accuracy import CLOSE_CALL, reference_candidates
 from unshift.diagnostics.diagnosis import ColumnShift, Picture, listed_shifts, summary, without_pictures
 from unshift.diagnostics.inspected_model import SAMPLE_ROWS, InspectedModel
 from unshift.diagnostics.intervals import mean_interval
 from unshift.diagnostics.quantity_audit import MeasuredErrors, figure
-from unshift.diagnostics.verdict import Verdict
+from unshift.diagnostics.verdict import Verdict, close_call
 from unshift.estimator.rows import Rows
 from unshift.estimator.training import Training
 from unshift.model.errors import Errors
@@ -68,7 +70,7 @@ class RegressionDiagnosis:
         As in `Diagnosis`.
     shifted_columns : tuple of ColumnShift
         As in `Diagnosis`.
-    n_source, n_target, n_checked : int
+    n_disputed, n_source, n_target, n_checked : int
         As in `Diagnosis`.
     before, after : Picture or None
         As in `Diagnosis`.
@@ -87,6 +89,7 @@ class RegressionDiagnosis:
     distance_before: float
     distance_after: float | None
     shifted_columns: tuple[ColumnShift, ...]
+    n_disputed: int
     n_source: int
     n_target: int
     n_checked: int
@@ -95,7 +98,7 @@ class RegressionDiagnosis:
 
     @property
     def headline(self) -> str:
-        return HEADLINES[self.verdict]
+        return HEADLINES[self.verdict] + close_call(self.n_disputed, self.n_target)
 
     @property
     def rmse_text(self) -> str:
@@ -135,6 +138,9 @@ def diagnose_quantity(
     predictions, errors = inspected.predictions(np.sort(checked)).values, _errors(inspected, candidates)
     rmse, source_rmse = _root_mean_square(errors.expected), _root_mean_square(errors.source)
     interval = 0.8 * min(source_rmse, rmse), rmse * (1.25 if distance < _MIXED_BELOW else _UNSEEN_CHANGE)
+    if not inspected.is_source_only and isinstance(inspected.last, AutoAdapterRegressor):
+        # Columns on a reversed scale recalibrate just as well, and then the predictions are mirrored.
+        interval = interval[0], max(interval[1], float(np.hypot(rmse, 2.2 * predictions.std())))
     usual = float(values[~gross_values(values)].std())
     deviation, n_labels = usual, len(errors.target) * (len(errors.target) >= _FEWEST_LABELS)
     if n_labels:
@@ -168,6 +174,9 @@ def diagnose_quantity(
         measured=measured,
         plain_measured_rmse=source_only_rmse,
         outside_share=outside,
+        n_disputed=round(n_target * _disputed(candidates))
+        if inspected.is_unsettled and not is_measured
+        else 0,
         **shared,
     )
 
@@ -189,6 +198,19 @@ def _errors(inspected: InspectedModel, candidates: Candidates) -> Errors:
     )
     errors = default.errors[ANY_TARGET]
     return Errors(errors.source, np.hypot(errors.expected, _root_mean_square(departure)), given)
+
+
+def _disputed(candidates: Candidates) -> float:
+    """Return the share of rows that the other reading moves by over twice the error, if the call is close."""
+    decision, fitted = decide(candidates)[0], candidates.fit_source_only()
+    if decision.is_sure:
+        return 0.0
+    as_given, moved = (
+        Reading.of(candidates, own).values for own in (candidates.source_fill, candidates.recalibration())
+    )
+    error = _root_mean_square(fitted.weights() @ fitted.held_out[:, :, 0] - fitted.labels)
+    share = float(np.mean(abs(as_given - moved) > 2 * error))
+    return share * (share >= CLOSE_CALL)
 
 
 def _source_only_rmse(candidates: Candidates, target: Rows, truth: Array, rows: Array) -> float:

@@ -64,6 +64,15 @@ def judge(
     return "good" if found.low >= _GOOD_FROM and not (is_troubled or warnings) else "check", warnings
 
 
+def close_call(n_disputed: int, n_rows: int) -> str:
+    """Return what the headline adds for a close call, and otherwise nothing."""
+    return bool(n_disputed) * (
+        f" This is a close call: about {n_disputed:,} of the {n_rows:,} predictions depend on whether the "
+        "measurement or the population changed. To settle it, run again with --shift measurement or --shift "
+        "population, or with ten true labels in --target-labels FILE (in Python, shift= or y_target=)."
+    )
+
+
 def _beats(accuracy: float, guess: float) -> bool:
     return accuracy - guess > _LEAST_GAIN_ON_GUESSING * (1 - guess)
 

@@ -10,7 +10,7 @@ from scipy.optimize import brentq
 
 from unshift.core.backend import Array, double, like, require_memory, to_numpy
 from unshift.core.kernels import distances_to, gaussian, median_gamma
-from unshift.core.sampling import evenly_spaced
+from unshift.core.sampling import evenly_spaced, folds
 from unshift.estimator.adapter import Aligner
 from unshift.estimator.parameters import Classifier, number
 from unshift.estimator.problem import Problem
@@ -109,7 +109,7 @@ class KernelBasis:
             gaussian(part[own], gamma) for part, own in zip((self.source, self.target), rows, strict=True)
         )
         for fold in range(_FOLDS * (min(len(source), len(target), len(self._own_rows)) >= _FOLDS)):
-            in_source, in_target = (np.arange(len(own)) % _FOLDS == fold for own in rows)
+            in_source, in_target = (folds(np.arange(len(own)), 0 * own, _FOLDS) == fold for own in rows)
             # A kernel on a held-out row would vouch for that row, the more the narrower it is.
             kept = ~np.isin(self._own_rows, rows[1][in_target])
             if kept.any():

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 import unshift
 from unshift.auto import AutoAdapterRegressor
 from unshift.catalog import make_method
+from unshift.core.rows import to_shares
 from unshift.deep import DeepAdapter
 from unshift.diagnostics import DriftReference
 from unshift.estimator.adapted_regressor import AdaptedRegressor
@@ -150,6 +151,8 @@ def load_saved(path: StrPath) -> SavedModel:
                 raise ValueError("its fitted attributes are not an estimator's")
             if method in ("auto", "auto-regressor"):
                 fitted = _migrated(fitted, description["version"])
+            if "target_proba_" in fitted and "target_shares_" not in fitted:  # before format 3
+                fitted["target_shares_"] = to_shares(fitted["target_proba_"].sum(axis=0)[None])[0]
             estimator.__dict__.update(fitted)
             return SavedModel(
                 estimator, *(decode(description[key], array) for key in ("columns", "reference", "command"))
