@@ -11,6 +11,7 @@ import numpy as np
 from unshift.auto.examples import Examples
 from unshift.auto.metric import Metric
 from unshift.auto.recalibration import reading_columns, recalibration
+from unshift.auto.related import Related
 from unshift.auto.self_training import SelfTrained, represent, self_train
 from unshift.auto.source_only import SourceOnly
 from unshift.auto.trees import tree_width, trees_a_round
@@ -71,17 +72,22 @@ class Candidates:
 
     `target` has the target's landmarks on the host, with their missing values. A source-only model fills
     those by `source_fill`, as in training. One that moves the target onto the source uses `target_fill`.
+    The landmarks are one row of each specimen in `sample`, and `related` says which those are.
     """
 
     def __init__(self, training: Training, settings: Settings) -> None:
         source, target = with_fills(training.source, training.target)
         self.settings, self._rng = settings, np.random.default_rng(settings.seed)
-        self.training = (
-            replace(training, source=source, target=target)
-            .with_keys(self._rng)
-            .sample_target(settings.budget)
-        )
-        self.landmarks = landmarks = self.training.sample_source(settings.budget)
+        self.n_target = len(target)
+        training = replace(training, source=source, target=target).with_keys(self._rng)
+        training = training.sample_target(settings.budget)
+        self.sample = sample = training.sample_source(settings.budget)
+        rows = (sample.source_keys, sample.y, sample.source_groups, sample.target_keys, sample.target_groups)
+        self.related = related = self.keep(("related", _digest(*rows)), lambda: Related.of(sample))
+        in_source, in_target = related.standing(sample)
+        together = related.held_together(sample)
+        self.training = training.thinned(None, in_target)
+        self.landmarks = landmarks = replace(sample, source_groups=together).thinned(in_source, in_target)
         self.target, self.given = double(to_numpy(landmarks.target.matrix)), landmarks.known
         hiding = source.fill if isinstance(source.fill, HideValues) else None
         self.hidden = hiding.names if hiding else ()
@@ -91,7 +97,7 @@ class Candidates:
         self.mistyped = values[gross_values(values)] if len(values) else values  # and so not learnt from
 
         is_learnt = (self.given >= 0) & (not training.is_quantity)
-        labelled = (landmarks.source_keys, landmarks.y, landmarks.values, len(training.y))
+        labelled = (landmarks.source_keys, landmarks.y, landmarks.values, len(training.y), together)
         self._source_digest = _digest(*labelled, landmarks.target_keys[is_learnt], self.given[is_learnt])
         self.digest = _digest(
             self._source_digest, landmarks.source_ids, landmarks.target_keys, self.given, settings.shares
@@ -117,13 +123,16 @@ class Candidates:
 
     def fit_on_landmarks(self, learner: Any = None) -> SourceOnly:
         """Return the source-only model of the landmarks, with its outputs for held-out rows."""
-        return self._fit_source_only(self.settings.budget, learner, validate=True)
+        return self._fit_source_only(self.settings.budget, learner, validate=True, thinned=True)
 
     def fit_source_only(self) -> SourceOnly:
         """Return the source-only model of as many rows as it can afford: trees gain from them all."""
         learner, is_quantity = self.settings.learner, self.training.is_quantity
         key = ("source-only", self._source_digest, learner is None)
-        return self.keep(key, lambda: self._fit_source_only(self._affordable_rows(), learner, is_quantity))
+        thinned = self.related.source is None  # without specimens, the landmarks' fit may serve
+        return self.keep(
+            key, lambda: self._fit_source_only(self._affordable_rows(), learner, is_quantity, thinned)
+        )
 
     def source_only_after(self, for_target: tuple[Step, ...]) -> tuple[Model, str]:
         """Return the source-only model for target rows that first take these steps, and its description."""
@@ -180,27 +189,31 @@ class Candidates:
         ]
         return examples.at(np.flatnonzero(ids == sources[np.linalg.norm(gaps, axis=1).argmin()]))
 
-    def _examples(self, sample: Training) -> Examples:
-        examples = Examples.of(sample, self.target_after(self.source_fill))
+    def _examples(self, sample: Training, specimens: Array | None = None) -> Examples:
+        examples = Examples.of(sample, self.target_after(self.source_fill), specimens)
         return examples.at(np.flatnonzero(~np.isin(examples.labels, self.mistyped)))
 
-    def _fit_source_only(self, count: int | None, learner: Any, validate: bool) -> SourceOnly:
+    def _with_related_rows(self, count: int | None) -> Examples:
+        sample = self.training.sample_source(count)
+        related = self.related.in_larger(sample)
+        sample = replace(sample, source_groups=related.held_together(sample))
+        return self._examples(sample, related.source.numbers if related.source else None)
+
+    def _fit_source_only(self, count: int | None, learner: Any, validate: bool, thinned: bool) -> SourceOnly:
         settings = self.settings
 
         def fit() -> SourceOnly:
             examples = (
-                self.examples
-                if count == settings.budget
-                else self._examples(self.training.sample_source(count))
+                self.examples if thinned and count == settings.budget else self._with_related_rows(count)
             )
             if learner is None:
                 return SourceOnly.fit(examples, settings.seed)
             return SourceOnly.own(learner, examples, settings.scale, settings.seed, validate)
 
-        return self.keep(("ensemble", self._source_digest, count), fit) if learner is None else fit()
+        return self.keep(("ensemble", self._source_digest, count, thinned), fit) if learner is None else fit()
 
     def _affordable_rows(self) -> int | None:
-        rows, budget, most = self.landmarks.source.filled, self.settings.budget, self.settings.most_rows
+        rows, budget, most = self.sample.source.filled, self.settings.budget, self.settings.most_rows
         if budget is None or rows.shape[0] == len(self.training.y):
             return budget
         values = max(
@@ -221,6 +234,16 @@ class Candidates:
         # Scaled term by term, a text would outweigh all the other columns. This way it counts as one.
         steps = beside(self.examples.standardiser(text_length=1.0)[:-1], problem.X)
         return problem.mapped(*steps), rows, None, True
+
+
+def groups_of_targets(training: Training, targets: list[tuple[Array, Candidates]]) -> Array:
+    """Return the group of each target row: as given, or else its specimen. `targets` have their rows."""
+    if training.target_groups is not None:
+        return training.target_groups
+    numbers = np.zeros(len(training.target), int)
+    for rows, own in targets:
+        numbers[rows] = numbers.max() + 1 + own.related.of_whole_target(own.sample, len(rows))
+    return numbers
 
 
 def _digest(*parts: Any) -> str:

@@ -19,6 +19,7 @@ from unshift.encoding.encoder import Encoded, Encoder, is_frame
 from unshift.encoding.words import positions_among, true_labels
 from unshift.estimator.base import LANDMARKS, DomainEstimator, Fit
 from unshift.estimator.classifier import DomainClassifier
+from unshift.estimator.domains import as_groups
 from unshift.estimator.labels import encode_known, ordered_shares, with_unknown
 from unshift.estimator.parameters import Allowed, Classifier, Count, Regressor, Seed, draw_seed
 from unshift.estimator.regressor import DomainRegressor
@@ -55,13 +56,22 @@ class Automatic(DomainEstimator):
         *,
         source_domain: Any = None,
         target_domain: Any = None,
+        groups: Any = None,
+        target_groups: Any = None,
     ) -> Self:
         """Fit on a labelled source and a target whose labels are mostly or wholly unknown.
 
         `y_target` has one entry a target row, None or NaN where the label is unknown.
         `source_domain` and `target_domain` have one name or id a row, when there are several of either.
+        `groups` and `target_groups` have one a source row and a target row, and tell related rows, such as
+        one patient's visits. Without them, only near-copies are taken as related.
         """
         training = self._training(X_source, y_source, X_target, source_domain, y_target, target_domain)
+        training = replace(
+            training,
+            source_groups=as_groups(groups, "groups", len(training.source)),
+            target_groups=as_groups(target_groups, "target_groups", len(training.target)),
+        )
         if training.target_names:
             words, index = _as_words(target_domain)
             names = {i: words[index[np.argmax(training.target_ids == i)]] for i in training.target_names}
@@ -139,6 +149,11 @@ class Automatic(DomainEstimator):
         self.target_ids_ = training.target_ids if training.target_names else None
         self.given_rows_ = np.flatnonzero(training.known >= 0)
         self.given_keys_ = _keys(training.target, self.given_rows_)
+        self.groups_, self.target_groups_ = training.source_groups, training.target_groups
+        self.group_keys_ = tuple(
+            None if groups is None else _keys(rows, np.arange(len(rows)))
+            for rows, groups in ((training.source, self.groups_), (training.target, self.target_groups_))
+        )
         self.encoder_ = encoder = training.source.encoder
         if encoder is not None:
             self.n_features_in_ = len(encoder.names)
@@ -310,6 +325,27 @@ def reference_settings(model: Any, otherwise: Settings) -> Settings:
     own = getattr(model, "_last_settings", None) or model._settings()
     same: dict[str, Any] = {name: getattr(own, name) for name in ("budget", "seed", "scale", "device")}
     return replace(otherwise, **same, kept=dict(own.kept))
+
+
+def with_groups(training: Training, model: Any, groups: Any, target_groups: Any) -> Training:
+    """Return the task with these groups. A domain without any takes the fit's, if its rows are the fit's."""
+
+    def of(rows: Rows, given: Any, name: str, fitted_keys: Array | None) -> Array | None:
+        if given is not None or fitted_keys is None:
+            return as_groups(given, name, len(rows))
+        keys, fitted = _keys(rows, np.arange(len(rows))), getattr(model, f"{name}_")
+        if np.array_equal(keys, fitted_keys):
+            return fitted
+        order = np.argsort(fitted_keys, kind="stable")
+        places = order[np.searchsorted(fitted_keys[order], keys).clip(max=len(order) - 1)]
+        return fitted[places] if (fitted_keys[places] == keys).all() else None
+
+    source_keys, target_keys = getattr(model, "group_keys_", (None, None))
+    return replace(
+        training,
+        source_groups=of(training.source, groups, "groups", source_keys),
+        target_groups=of(training.target, target_groups, "target_groups", target_keys),
+    )
 
 
 def ids_of_targets(target_domain: Any, names: dict[int, str]) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from unshift.core.backend import Array, dense, is_sparse, single, stack_rows, to_numpy
 from unshift.core.rows import reciprocal
 from unshift.core.sampling import evenly_spaced, fingerprints, folds, held_out_rows, other_rows
+from unshift.core.specimens import one_of_each
 from unshift.estimator.scaling import DENSE_FROM, column_moments
 from unshift.estimator.training import Training, stack_on
 from unshift.model.steps import Clip, Recentre, Rescale, Step
@@ -35,6 +36,7 @@ class Examples:
 
     The first `n_numeric` columns are numbers, then come the one-hot `categories`, and the rest is TF-IDF.
     Rows with the same number in `groups` are held out together. A quantity has one class, and `values`.
+    Where a specimen has several rows, they share one row's weight, and `stands` marks the one that counts.
     """
 
     X: Array
@@ -45,9 +47,10 @@ class Examples:
     n_numeric: int
     categories: tuple[slice, ...]
     values: Array | None = None
+    stands: Array | None = None
 
     @classmethod
-    def of(cls, sample: Training, target: Array) -> "Examples":
+    def of(cls, sample: Training, target: Array, specimens: Array | None = None) -> "Examples":
         """Return a sample's source rows, and those of its filled `target` rows whose class was given."""
         # A quantity's given labels are kept out, to correct the fit and measure its errors.
         is_given = (sample.known >= 0) & (sample.known < len(sample.classes)) & (not sample.is_quantity)
@@ -56,11 +59,17 @@ class Examples:
         y = np.concatenate([sample.y, sample.known[is_given]])
         weights = np.where(np.arange(len(y)) < len(sample.y), 1.0, GIVEN_WEIGHT)
         groups = copy_groups(X, target[~is_given if sample.has_target else slice(0)])
+        if (own := sample.source_groups) is not None:
+            groups = np.unique(np.append(own, own.max() + 1 + groups[len(own) :]), return_inverse=True)[1]
+        stands = None
+        if specimens is not None:
+            weights[: len(specimens)] /= np.bincount(specimens)[specimens]
+            stands = np.append(one_of_each(specimens), np.ones(len(y) - len(specimens), bool))
         groups = groups if sample.values is None else _replicate_groups(groups, sample.values)
         n_numeric, categories = (
             (len(encoder.numeric), tuple(encoder.category_columns)) if encoder else (X.shape[1], ())
         )
-        return cls(X, y, weights, groups, sample.classes, n_numeric, categories, sample.values)
+        return cls(X, y, weights, groups, sample.classes, n_numeric, categories, sample.values, stands)
 
     @property
     def n_classes(self) -> int:
@@ -74,10 +83,15 @@ class Examples:
         if len(rows) == len(self.y):
             return self
         groups = np.unique(self.groups[rows], return_inverse=True)[1]
-        values = None if self.values is None else self.values[rows]
-        return replace(
-            self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows], groups=groups, values=values
-        )
+        values, stands = (None if own is None else own[rows] for own in (self.values, self.stands))
+        X, y, weights = self.X[rows], self.y[rows], self.weights[rows]
+        return replace(self, X=X, y=y, weights=weights, groups=groups, values=values, stands=stands)
+
+    def counted(self, rows: Array) -> Array:
+        """Mark those of the rows that stand for their specimens, or all if none does."""
+        if self.stands is None or not self.stands[rows].any():
+            return np.ones(len(rows), bool)
+        return self.stands[rows]
 
     @cached_property
     def held_out(self) -> list[Array]:

@@ -10,7 +10,7 @@ from unshift.auto.decision import THRESHOLDS, Action, Decision, decide
 from unshift.auto.regression import answer_quantity
 from unshift.auto.target_labels import FEWEST_LABELS, distinct_labels, pool_by_labels
 from unshift.auto.unknown import find_new_classes
-from unshift.core.backend import one_hot, to_numpy
+from unshift.core.backend import double, one_hot, to_numpy
 from unshift.estimator.base import Fit, choice
 from unshift.estimator.training import Training
 from unshift.model.predictors import (
@@ -76,15 +76,17 @@ def fit_default(training: Training, settings: Settings) -> Fit:
 
 
 def fit_target(candidates: Candidates) -> Fit:
-    settings, landmarks, is_given = candidates.settings, candidates.landmarks, candidates.given >= 0
+    settings, sample, is_given = candidates.settings, candidates.sample, candidates.sample.known >= 0
     fit = _fit_without_new_classes(candidates) if settings.finds_unknown else _fit(candidates)
+    fit = candidates.related.noted(fit, sample, candidates.n_target)
     if not is_given.any():
         return fit
-    if landmarks.known_values is None:
-        outputs = one_hot(candidates.given[is_given], len(landmarks.classes) + settings.finds_unknown, float)
+    if sample.known_values is None:
+        outputs = one_hot(sample.known[is_given], len(sample.classes) + settings.finds_unknown, float)
     else:
-        outputs = landmarks.known_values[is_given, None]
-    return replace(fit, model=WithGivenLabels.of(fit.model, candidates.target, is_given, outputs))
+        outputs = sample.known_values[is_given, None]
+    target = double(to_numpy(sample.target.matrix))
+    return replace(fit, model=WithGivenLabels.of(fit.model, target, is_given, outputs))
 
 
 def _fit(candidates: Candidates) -> Fit:

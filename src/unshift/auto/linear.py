@@ -50,17 +50,21 @@ def fit_linear(examples: Examples) -> tuple[str, Step, Array, int]:
         name, scores = "linear discriminant analysis", _discriminant(everything)
         held_out = [softmax(_discriminant(kept)(X[held])) for kept, held in trials]
     else:
-        enough = 1 if len(trials[0][1]) >= _ROWS_TO_CHOOSE_C else len(trials)
+        enough = 1 if examples.counted(trials[0][1]).sum() >= _ROWS_TO_CHOOSE_C else len(trials)
         C, held_out = _choose_strength(examples, trials[:enough])
         held_out += [softmax(_logistic(kept, C, _TRIAL_STEPS)(X[held])) for kept, held in trials[enough:]]
         name, scores = "logistic regression", _logistic(everything, C, _FINAL_STEPS)
     weights = span.lift(double(scores.matrix)) if span else double(scores.matrix)
-    errors = int(np.sum(scores(X[checked]).argmax(axis=1) != examples.y[checked]))
+    errors = int(
+        np.sum((scores(X[checked]).argmax(axis=1) != examples.y[checked])[examples.counted(checked)])
+    )
     return name, Softmax((Linear(weights, scores.offset),)), np.concatenate(held_out), errors
 
 
 def _choose_strength(examples: Examples, trials: list[tuple[Examples, Array]]) -> tuple[float, list[Array]]:
     y = np.concatenate([examples.y[held] for _, held in trials])
+
+    n_specimens = sum(int(examples.counted(held).sum()) for _, held in trials)
 
     def tried(C: float) -> tuple[list[Array], Array]:
         probabilities = [softmax(_logistic(kept, C, _TRIAL_STEPS)(examples.X[held])) for kept, held in trials]
@@ -73,7 +77,7 @@ def _choose_strength(examples: Examples, trials: list[tuple[Examples, Array]]) -
         for C in direction:
             others, other_losses = tried(C)
             gains = losses - other_losses
-            if gains.mean() <= 2 * gains.std() / len(y) ** 0.5:
+            if gains.mean() <= 2 * gains.std() / n_specimens**0.5:
                 break
             best, probabilities, losses = C, others, other_losses
         if best != _USUAL_C:

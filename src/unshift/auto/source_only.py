@@ -49,7 +49,8 @@ class SourceOnly:
     @own_threads()
     def fit(cls, examples: Examples, seed: int) -> "SourceOnly":
         steps = (Layout(is_sparse(examples.X), host=True), *examples.standardiser())
-        labels, is_quantity = examples.labels[examples.checked], examples.values is not None
+        counted = examples.counted(examples.checked)
+        labels, is_quantity = examples.labels[examples.checked][counted], examples.values is not None
         examples = replace(examples, X=as_single(apply_steps(steps, examples.X, TARGET)))
         # Trees keep their leaves in float32, so they learn a quantity in deviations from its mean.
         level, unit = examples.labels.mean(), examples.labels.std() or 1.0
@@ -57,6 +58,7 @@ class SourceOnly:
             examples = replace(examples, values=(examples.labels - level) / unit)
 
         def finished(name: str, rule: Step, held_out: Array) -> tuple[str, Step, Array]:
+            held_out = held_out[counted]
             if is_quantity:
                 return (
                     name,
@@ -70,9 +72,10 @@ class SourceOnly:
         members, where = [finished(name, rule, held_out)], dict[str, Any]()
         if columns := tree_columns(examples):
             members += [finished(*member) for member in fit_trees(*columns, seed)]
+            rows = np.flatnonzero(examples.counted(np.arange(len(examples.y))))
             where = {
                 "tree_steps": columns[0],
-                "tree_rows": columns[1].X[evenly_spaced(len(examples.y), _TREE_ROWS)],
+                "tree_rows": columns[1].X[rows[evenly_spaced(len(rows), _TREE_ROWS)]],
             }
         names, rules, outputs = zip(*members, strict=True)
         return cls(steps, names, rules, np.stack(outputs), labels, is_quantity, errors, **where)
@@ -92,8 +95,9 @@ class SourceOnly:
             return ExternalRegressor.fitted(learner, some.X, some.values, seed)
 
         parts = [fitted(examples.without(held))(examples.X[held]) for held in examples.held_out if validate]
-        held_out = np.concatenate(parts)[None] if validate else np.zeros((1, 0, 0))
-        name, labels = f"your {type(learner).__name__}", examples.labels[examples.checked]
+        counted = examples.counted(examples.checked)
+        held_out = np.concatenate(parts)[None, counted] if validate else np.zeros((1, 0, 0))
+        name, labels = f"your {type(learner).__name__}", examples.labels[examples.checked][counted]
         return cls(steps, (name,), (fitted(examples),), held_out, labels, examples.values is not None)
 
     def outputs(self, X: Array) -> Array:

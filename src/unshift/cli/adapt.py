@@ -23,7 +23,18 @@ if TYPE_CHECKING:
     from unshift.workflow.file_task import FileTask
 
 _OUTPUTS = ("output", "report", "save", "features_out")
-_CHOICES = ("label", "ids", "ignore", "features", "categorical", "text", "domain", "exact_labels", "task")
+_CHOICES = (
+    "label",
+    "ids",
+    "ignore",
+    "features",
+    "categorical",
+    "text",
+    "domain",
+    "group",
+    "exact_labels",
+    "task",
+)
 
 
 def _column_option(*names: str, help: str) -> Any:
@@ -60,6 +71,9 @@ def _column_option(*names: str, help: str) -> Any:
 @_column_option("--categorical", help="Treat a column's values as categories.")
 @_column_option("--text", help="Learn from a column of sentences, by TF-IDF or --backbone.")
 @click.option("--domain", metavar="COLUMN", help="The column that says which domain a row is from.")
+@click.option(
+    "--group", metavar="COLUMN", help="The column that says which rows are related, such as a patient's."
+)
 @click.option(
     "--task", type=click.Choice(["classify", "regress"]), help="Whether the labels are classes or a quantity."
 )
@@ -193,7 +207,12 @@ def _decisions(choices: Any, stated_shift: str | None) -> list[str]:
         + f" ({_shift_found(shift['choice'], stated_shift)}): {shift['reason']}."
         for shift, action in zip(shifts, actions, strict=True)
     ]
-    return [*decided, *settled]
+    related = (
+        f"Related rows: {item['choice']}; {item['reason']}."
+        for item in choices
+        if item["decision"] == "related rows"
+    )
+    return [*decided, *settled, *dict.fromkeys(related)]
 
 
 def _shift_found(choice: str, stated_shift: str | None) -> str:

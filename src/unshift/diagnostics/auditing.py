@@ -9,11 +9,13 @@ import pandas as pd
 from tabulate import tabulate
 
 from unshift.core.backend import Array
+from unshift.core.specimens import design_effect
 from unshift.diagnostics.inspected_model import fitted_steps
 from unshift.diagnostics.intervals import sampling_doubts, share_interval
 from unshift.diagnostics.quantity_audit import audit_values
 from unshift.encoding.words import true_labels
 from unshift.estimator.base import DomainEstimator
+from unshift.estimator.domains import as_groups
 from unshift.estimator.labels import (
     as_known_or_unknown,
     as_labels,
@@ -121,7 +123,7 @@ class Audit:
         return table + (f"\nRarer classes not shown: {hidden:,}." if hidden else "")
 
 
-def audit(model: Any, y_target: Any) -> Any:
+def audit(model: Any, y_target: Any, *, groups: Any = None) -> Any:
     """Measure the fitted target's accuracy and class shares from the true labels of a random sample.
 
     Parameters
@@ -132,6 +134,9 @@ def audit(model: Any, y_target: Any) -> Any:
         The true label on a random sample of the target's rows, and None or NaN elsewhere. Rows whose label
         the fit was given are not scored. A label that is not a class of the model counts as its
         `unknown_label` if it has one, and otherwise as wrong.
+    groups : array-like of shape (n_target,), optional
+        The group of each target row, such as its patient. The intervals widen as far as the sample is of
+        whole groups. The default is the fit's `target_groups`, or else the near-copies that it found.
 
     Returns
     -------
@@ -160,13 +165,18 @@ def audit(model: Any, y_target: Any) -> Any:
     if not len(found.values):
         raise ValueError("The model was fitted without target rows, so it has no predictions to audit.")
     truth = as_labels(y_target, "y_target", len(found.values))
+    fitted_groups = (getattr(fitted, name, None) for name in ("target_groups_", "target_specimens_"))
+    groups = as_groups(groups, "groups", len(truth))
+    groups = next((own for own in (groups, *fitted_groups) if own is not None), None)
     if found.classes is None:
-        return audit_values(found, as_quantities(truth, "y_target", with_missing=True))
+        return audit_values(found, as_quantities(truth, "y_target", with_missing=True), groups)
     truth = true_labels(truth, len(truth), found.classes)
-    return audit_classes(found, truth, getattr(fitted, "unknown_label", None))
+    return audit_classes(found, truth, getattr(fitted, "unknown_label", None), groups)
 
 
-def audit_classes(found: Predictions, truth: Array, unknown_label: Any = None) -> Audit:
+def audit_classes(
+    found: Predictions, truth: Array, unknown_label: Any = None, groups: Array | None = None
+) -> Audit:
     """Audit predictions without their model. `truth` is None outside the sample."""
     classes, is_open = np.asarray(found.classes), ~found.is_given
     n_classes, predicted = len(classes), class_positions(found.values, classes)
@@ -183,13 +193,15 @@ def audit_classes(found: Predictions, truth: Array, unknown_label: Any = None) -
     actual = class_positions(as_known_or_unknown(labels, classes, unknown_label), classes)
 
     confidence, sampled, means = _summaries(found, predicted, n_classes, sample)
-    right = actual == predicted[sample]
-    accuracy, low, high = share_interval(right, confidence[sample], confidence[is_open].mean(), n_open)
+    right, effect = actual == predicted[sample], design_effect(groups, sample, is_open)
+    accuracy, low, high = share_interval(
+        right, confidence[sample], confidence[is_open].mean(), n_open, effect=effect
+    )
 
     # One more class stands for all other labels. Nothing predicts it.
     outcomes = actual == np.append(np.arange(n_classes), -1)[:, None]
     by_class = zip(outcomes, [*sampled.T, np.zeros(len(sample))], [*means, 0.0], strict=True)
-    counts = n_open * np.array([share_interval(*own, n_open) for own in by_class])
+    counts = n_open * np.array([share_interval(*own, n_open, effect=effect) for own in by_class])
     given = np.bincount(predicted[~is_open], minlength=n_classes + 1)
     shares = (_adding_up(counts, outcomes.sum(axis=1), n_open) + given[:, None]) / len(predicted)
     return Audit(
@@ -206,7 +218,7 @@ def audit_classes(found: Predictions, truth: Array, unknown_label: Any = None) -
         n_given=len(predicted) - n_open,
         n_scored=len(sample),
         n_right=int(right.sum()),
-        warnings=sampling_doubts(confidence[sample], confidence[is_open]),
+        warnings=sampling_doubts(confidence[sample], confidence[is_open], effect),
     )
 
 

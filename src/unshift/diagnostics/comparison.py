@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
+from unshift.auto.related import Related
 from unshift.core.backend import Array, dense, double, is_sparse, single, stack_rows, to_numpy
 from unshift.core.neighbors import nearest, nearest_others
 from unshift.core.rows import at_least, column_means, squared_norms, unit_rows
@@ -36,6 +37,7 @@ class Comparison:
         sample = training.sample_source(SAMPLE_ROWS).sample_target(SAMPLE_ROWS)
         self.source, self.target = with_fills(sample.source, sample.target, hide_in_target=True)
         self.y, self._whole_target = sample.y, replace(training.target, fill=self.target.fill)
+        self._stand = Related.of(sample).standing(sample)
         source, target = (double(to_numpy(rows.filled)) for rows in (self.source, self.target))
         X = stack_rows([source[evenly_spaced(source.shape[0], SAMPLE_ROWS)], target])
         self._layout = Layout(is_sparse(X) and X.count_nonzero() < DENSE_FROM * X.shape[0] * X.shape[1])
@@ -52,14 +54,14 @@ class Comparison:
         """Return a diagnosis's pictures and distances, before and after adaptation."""
         found = {
             "before": self._picture(*self.coordinates),
-            "distance_before": domain_distance(*self.coordinates),
+            "distance_before": self._distance(*self.coordinates),
         }
         if (features := inspected.features(self.source.origin, self.target.origin)) is None:
             return found | {"after": None, "distance_after": None}
         X = stack_rows(list(features))
         X = X / (abs(X).max() or 1.0)
         after = np.split(dense(_on_axes(X, *_leading_axes(X))), [len(self.source)])
-        return found | {"after": self._picture(*after), "distance_after": domain_distance(*after)}
+        return found | {"after": self._picture(*after), "distance_after": self._distance(*after)}
 
     def unfamiliar_rows(self, rows: Array) -> Array:
         """Return those target rows that are much farther from the source than its own are, farthest first."""
@@ -71,6 +73,8 @@ class Comparison:
                 np.argsort(np.argsort(rows))
             ]
         source, target = aligned(source, target)
+        # A specimen's rows would make the source look denser than it is.
+        source = source[self._stand[0]]
         within = nearest_others(source, 3)[0]
         across = nearest(target, source)[0][:, 0]
         # A shift moves every row away from the source. The nearest quarter shows by how much.
@@ -79,6 +83,9 @@ class Comparison:
         limit = np.quantile(within[:, -1], 0.99) + shift
         rounding = 1e-5 * squared_norms(source).max()
         return rows[np.argsort(-across, kind="stable")[: (across > max(limit, rounding)).sum()]]
+
+    def _distance(self, source: Array, target: Array) -> float:
+        return domain_distance(source[self._stand[0]], target[self._stand[1]])
 
     def _place(self, X: Array) -> Array:
         """Return each row's coordinates, then two columns for what those lose: its remainder and length."""

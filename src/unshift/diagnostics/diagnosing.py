@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from unshift.auto.candidates import Candidates
-from unshift.auto.estimators import AutoAdapter
+from unshift.auto.candidates import Candidates, groups_of_targets
+from unshift.auto.estimators import AutoAdapter, with_groups
 from unshift.core.backend import Array, to_numpy
 from unshift.core.rows import rank_within_class
 from unshift.core.sampling import evenly_spaced
+from unshift.core.specimens import design_effect
 from unshift.diagnostics.accuracy import Estimate, reference_candidates, references
 from unshift.diagnostics.columns import shifted_columns, with_missing_shares
 from unshift.diagnostics.comparison import Comparison
@@ -59,6 +60,8 @@ def diagnose(
     y_target: Any = None,
     source_domain: Any = None,
     target_domain: Any = None,
+    groups: Any = None,
+    target_groups: Any = None,
     feature_names: Sequence[str] | None = None,
     max_rows: int | None = 50_000,
     random_state: int | None = 0,
@@ -82,6 +85,9 @@ def diagnose(
         The domain of each source row, if the model was fitted on several sources.
     target_domain : array-like of shape (n_target,), optional
         The domain of each target row, if the model has several targets and the rows are not as in the fit.
+    groups, target_groups : array-like of shape (n_source,) and (n_target,), optional
+        The group of each row, such as its patient. The rows of the default's fit keep the groups that it was
+        given. Otherwise only near-copies are taken as related.
     feature_names : sequence of str, optional
         Names for the columns, when the input is not a data frame.
     max_rows : int or None, default=50_000
@@ -113,6 +119,7 @@ def diagnose(
     else:
         classes, y = encode_labels(labels, "y_source")
         training = inspected.training(seed, classes=classes, y=y)
+    training = with_groups(training, inspected.last, groups, target_groups)
     names = training.source.columns if feature_names is None else list(feature_names)
     if names is not None and len(names) != training.source.width:
         raise ValueError(f"feature_names has {len(names):,} names for {training.source.width:,} columns.")
@@ -163,7 +170,8 @@ def _diagnose_classes(
         inspected.cross_validation(of_checked.confidence),
     )
     # Each trial fit had half the labels and differs from the final one, so its score counts by half.
-    estimate = Estimate.of(reference, labels, len(training.y)).given(n_right / 2, n_validated / 2)
+    n_specimens = len(training.y) if (specimens := targets[0][1].related.source) is None else specimens.count
+    estimate = Estimate.of(reference, labels, n_specimens).given(n_right / 2, n_validated / 2)
     unadapted = labels if inspected.is_source_only else reference.source_only.argmax(axis=1)
     unadapted_accuracy = estimate.accuracy if inspected.is_source_only else reference.accuracy(unadapted)
     lead = unadapted_accuracy - estimate.accuracy
@@ -188,9 +196,10 @@ def _diagnose_classes(
             else _source_only_wins(targets[0][1], training.target, scored, actual, own)
         )
         unadapted_measured = float(np.clip(measured.accuracy + wins.mean(), 0, 1))
-        doubts = sampling_doubts(of_scored.confidence, of_judged.confidence)
+        effect = design_effect(groups_of_targets(training, targets), scored, ~is_given)
+        doubts = sampling_doubts(of_scored.confidence, of_judged.confidence, effect)
         updated = _with_true_labels(
-            estimate, shares, measured, wins, training.classes, int(np.sum(~is_given))
+            estimate, shares, measured, wins, training.classes, int(np.sum(~is_given)), effect
         )
         # Rows that were picked, perhaps for being easy, can lower the verdict but not raise it.
         standing = standing if doubts and updated[0].low > estimate.low else updated
@@ -241,15 +250,22 @@ def _source_only_wins(
 
 
 def _with_true_labels(
-    estimate: Estimate, shares: Array, measured: Measured, wins: Array, classes: Array, n_rows: int
+    estimate: Estimate,
+    shares: Array,
+    measured: Measured,
+    wins: Array,
+    classes: Array,
+    n_rows: int,
+    effect: float,
 ) -> Standing:
-    """Weigh labels of some of `n_rows` rows with what was known without them."""
+    """Weigh labels of some of `n_rows` rows with what was known without them. `effect` count as one."""
     seen = np.array([measured.shares.get(name, 0.0) for name in as_objects(classes)])
-    prior = _PRIOR_LABELS * (1 - measured.rows / n_rows)
+    prior = effect * _PRIOR_LABELS * (1 - measured.rows / n_rows)
     shares = (measured.rows * seen + prior * shares) / (measured.rows + prior)
     # McNemar's test, at two standard errors.
-    is_clear = wins.mean() >= 0.01 and wins.sum() > 2 * np.count_nonzero(wins) ** 0.5
-    accuracy = estimate.given(measured.accuracy * measured.rows, measured.rows, n_rows)
+    is_clear = wins.mean() >= 0.01 and wins.sum() > 2 * (effect * np.count_nonzero(wins)) ** 0.5
+    n_scored = measured.rows / effect
+    accuracy = estimate.given(measured.accuracy * n_scored, n_scored, n_rows / effect)
     return accuracy, shares, float(wins.mean() * is_clear), measured
 
 

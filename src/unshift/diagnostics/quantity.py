@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from unshift.auto import AutoAdapterRegressor
-from unshift.auto.candidates import Candidates
+from unshift.auto.candidates import Candidates, groups_of_targets
 from unshift.auto.fit import fit_target
 from unshift.core.backend import Array, to_numpy
 from unshift.core.outliers import gross_values
 from unshift.core.sampling import evenly_spaced
+from unshift.core.specimens import design_effect
 from unshift.diagnostics.accuracy import reference_candidates
 from unshift.diagnostics.diagnosis import ColumnShift, Picture, listed_shifts, summary, without_pictures
 from unshift.diagnostics.inspected_model import SAMPLE_ROWS, InspectedModel
@@ -131,7 +132,7 @@ def diagnose_quantity(
     """`shared` has the fields that a diagnosis of classes has too."""
     values, n_target, distance = np.asarray(training.values), len(training.target), shared["distance_before"]
     together = replace(training, target_ids=0 * training.target_ids)
-    ((_, candidates),) = reference_candidates(inspected.model, together, seed)
+    ((_, candidates),) = targets = reference_candidates(inspected.model, together, seed)
     predictions, errors = inspected.predictions(np.sort(checked)).values, _errors(inspected, candidates)
     rmse, source_rmse = _root_mean_square(errors.expected), _root_mean_square(errors.source)
     interval = 0.8 * min(source_rmse, rmse), rmse * (1.25 if distance < _MIXED_BELOW else _UNSEEN_CHANGE)
@@ -150,7 +151,8 @@ def diagnose_quantity(
             source_only_rmse = _source_only_rmse(candidates, training.target, truth, rows)
     is_measured = measured is not None and measured.rows >= _FEWEST_LABELS
     if measured and is_measured:
-        judged, span = _from_sample(found.values - truth[rows], n_target, errors.source)
+        effect = design_effect(groups_of_targets(training, targets), rows, ~inspected.is_given)
+        judged, span = _from_sample(found.values - truth[rows], n_target, errors.source, effect)
         deviation = measured.deviation
 
     outside = float(np.mean((predictions < values.min()) | (predictions > values.max())))
@@ -199,12 +201,14 @@ def _source_only_rmse(candidates: Candidates, target: Rows, truth: Array, rows: 
     return _root_mean_square(model.values(to_numpy(target.unfilled(rows)), TARGET) - truth[rows])
 
 
-def _from_sample(errors: Array, n_rows: int, source_errors: Array) -> tuple[float, tuple[float, float]]:
-    rmse, low, high = np.clip(mean_interval(errors**2, n_rows), 0, None) ** 0.5
+def _from_sample(
+    errors: Array, n_rows: int, source_errors: Array, effect: float = 1.0
+) -> tuple[float, tuple[float, float]]:
+    rmse, low, high = np.clip(mean_interval(errors**2, n_rows, effect=effect), 0, None) ** 0.5
     # A small sample misses rare, large errors. The source's show how far those lift the RMSE over the mean.
-    if len(errors) < min(len(source_errors), n_rows / 2) and source_errors.any():
+    if len(errors) < min(effect * len(source_errors), n_rows / 2) and source_errors.any():
         lift = _root_mean_square(source_errors) / source_errors.mean()
-        high = max(high, lift * mean_interval(abs(errors), n_rows)[2])
+        high = max(high, lift * mean_interval(abs(errors), n_rows, effect=effect)[2])
     return float(rmse), (float(low), float(high))
 
 

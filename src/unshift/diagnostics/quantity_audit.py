@@ -4,11 +4,11 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-from scipy.stats import ks_2samp
 
 from unshift.core.backend import Array
+from unshift.core.specimens import design_effect
 from unshift.diagnostics.diagnosis import as_builtin
-from unshift.diagnostics.intervals import FALSE_ALARMS, mean_interval, share_interval
+from unshift.diagnostics.intervals import looks_picked, mean_interval, share_interval
 from unshift.estimator.predictions import Predictions
 
 # Fewer errors say too little about their own spread to give an interval.
@@ -107,7 +107,7 @@ class RegressionAudit:
         return "\n".join([*lines, *(f"Warning: {warning}" for warning in self.warnings)])
 
 
-def audit_values(found: Predictions, truth: Array) -> RegressionAudit:
+def audit_values(found: Predictions, truth: Array, groups: Array | None = None) -> RegressionAudit:
     """Audit predictions without their model. `truth` is NaN outside the sample."""
     predictions, intervals, is_given = found.values, found.intervals, found.is_given
     sample, n_open = ~np.isnan(truth) & ~is_given, int((~is_given).sum())
@@ -117,18 +117,23 @@ def audit_values(found: Predictions, truth: Array) -> RegressionAudit:
             f"and there are {sample.sum()}. Label a new random sample of the target's rows."
         )
     errors, predicted = (predictions - truth)[sample], float(predictions.mean())
-    rmse, mae = (np.clip(mean_interval(sizes, n_open), 0, None) for sizes in (errors**2, abs(errors)))
-    bias = np.array(mean_interval(errors, n_open))
+    effect = design_effect(groups, sample, ~is_given)
+    rmse, mae = (
+        np.clip(mean_interval(sizes, n_open, effect=effect), 0, None) for sizes in (errors**2, abs(errors))
+    )
+    bias = np.array(mean_interval(errors, n_open, effect=effect))
     # Prediction-powered inference: the predictions' mean, less their bias on the sample.
     mean = (predicted - bias * n_open / len(predictions))[[0, 2, 1]]
     fields: dict[str, Any] = {"covered": None, "covered_interval": None}
     estimates = {"rmse": rmse**0.5, "mae": mae, "bias": bias, "mean": mean}
     if intervals is not None:
         within = _are_within(truth[sample], intervals[sample])
-        estimates["covered"] = np.array(share_interval(within, np.zeros(len(within)), 0.0, n_open))
+        estimates["covered"] = np.array(
+            share_interval(within, np.zeros(len(within)), 0.0, n_open, effect=effect)
+        )
     for name, (estimate, low, high) in estimates.items():
         fields |= {name: float(estimate), f"{name}_interval": (float(low), float(high))}
-    is_biased = ks_2samp(predictions[sample], predictions[~is_given], method="asymp").pvalue < FALSE_ALARMS
+    is_biased = looks_picked(predictions[sample], predictions[~is_given], effect)
     doubt = "The labelled rows do not look like a random sample, so their errors may not be the target's."
     fields |= {"n_rows": len(predictions), "n_given": len(predictions) - n_open, "n_scored": len(errors)}
     return RegressionAudit(**fields, predicted_mean=predicted, warnings=(doubt,) * int(is_biased))

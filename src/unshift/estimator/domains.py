@@ -46,6 +46,28 @@ def _as_ids(domain: Any, name: str, n_rows: int, sign: int) -> Array:
     return sign * (pd.factorize(names, sort=True)[0] + 1)
 
 
+def as_groups(groups: Any, name: str, n_rows: int) -> Array | None:
+    """Return the group of each row as a number from 0."""
+    if groups is None:
+        return None
+    if (shape := np.shape(groups)) not in ((n_rows,), (n_rows, 1)):
+        found = (
+            f"is {groups!r}"
+            if not shape
+            else f"has {shape[0]:,}"
+            if len(shape) == 1
+            else f"has shape {shape}"
+        )
+        raise ValueError(f"{name} needs one name or id for each of {n_rows:,} rows, but {found}.")
+    names = as_labels(groups if len(shape) == 1 else np.ravel(groups), name, n_rows)
+    if (is_missing := pd.isna(names)).any():
+        raise ValueError(
+            f"{name} is missing at row {is_missing.argmax()}. Give a row that is related to no other a group "
+            "of its own."
+        )
+    return pd.factorize(names, sort=True)[0]
+
+
 def stack_domains(
     X_source: Any, y_source: Any, X_target: Any, source_domain: Any = None, target_domain: Any = None
 ) -> tuple[Any, Array, Array]:

@@ -35,9 +35,9 @@ class Problem:
 
     `y` has the source's indices into `classes` and `source_ids` each source row's domain. `known` has the
     class index of each target row whose label the user gave, and -1 elsewhere. `repeats` marks each row
-    that is a copy of the one before it. `narrow` marks rows
-    with so few columns that their length must survive normalisation. Without `exact`, a large
-    neighbour search may be approximate.
+    that is a copy of the one before it. Rows with one number in `source_groups` are held out together.
+    `narrow` marks rows with so few columns that their length must survive normalisation. Without `exact`, a
+    large neighbour search may be approximate.
 
     A quantity has one class, and the source's labels in `values`. `weights` are those of the source rows in
     the final fit, and `weigher` gives them for any rows. `learner` makes that fit.
@@ -53,6 +53,7 @@ class Problem:
     exact: bool
     steps: Steps = ()
     narrow: bool = False
+    source_groups: Array | None = None
     values: Array | None = None
     weights: Array | None = None
     weigher: Step | None = None
@@ -89,7 +90,8 @@ class Problem:
     def held_out_rows(self, n_folds: int) -> list[Array]:
         """Return the positions of each fold's source rows."""
         copies = np.cumsum(~to_numpy(self.repeats[: self.n_source]))
-        return held_out_rows(copies, to_numpy(self.y), n_folds)
+        groups = copies if self.source_groups is None else self.source_groups
+        return held_out_rows(groups, to_numpy(self.y), n_folds)
 
     def with_known_as_source(self) -> "Problem":
         """Return the problem with each labelled target row copied to the source. No `ByDomain` may follow."""
@@ -105,6 +107,7 @@ class Problem:
             repeats=namespace(self.y).concat(repeats),
             y=namespace(self.y).concat([self.y, self.known[is_known]]),
             source_ids=source_ids,
+            source_groups=None,
         )
 
     def distinct(self) -> "Problem":
@@ -128,6 +131,7 @@ class Problem:
             "y": self.y[source],
             "source_ids": self.source_ids[to_numpy(source)],
             "known": self.known[target],
+            "source_groups": None if self.source_groups is None else self.source_groups[to_numpy(source)],
             "values": None if self.values is None else self.values[to_numpy(source)],
         }
         return replace(self, X=self.X[is_kept], repeats=self.repeats[is_kept], **kept)

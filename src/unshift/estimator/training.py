@@ -18,6 +18,8 @@ from unshift.model.steps import TARGET, KeepColumns, Layout
 # A rare class keeps this many landmarks, though that overstates its prior.
 _ROWS_A_STRATUM = 10
 _VERY_WIDE = 20_000
+_OF_SOURCE = ("source_ids", "source_keys", "source_groups", "y", "values")
+_OF_TARGET = ("target_ids", "target_keys", "target_groups", "known", "known_values")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,8 @@ class Training:
 
     `known` is -1 where no label was given, and one past the classes for a class that the source lacks.
     A quantity has a single class. Its labels are in `values`, and in `known_values` where they are given.
-    Without `has_target`, the source stands in for the target.
+    Without `has_target`, the source stands in for the target. The groups number the rows that the user says
+    belong together.
 
     Samples are chosen and sorted by the rows' keys, so that the order of the input cannot change a result.
     """
@@ -42,6 +45,8 @@ class Training:
     known_values: Array | None = None
     has_target: bool = True
     target_names: dict[int, str] = field(default_factory=dict)  # by id, where there are several
+    source_groups: Array | None = None
+    target_groups: Array | None = None
     source_keys: Array = field(default_factory=lambda: np.zeros(0))
     target_keys: Array = field(default_factory=lambda: np.zeros(0))
 
@@ -67,8 +72,9 @@ class Training:
         """Return the task with only those target rows, as one target."""
         if not is_kept.any():
             labels = {"classes": self.classes, "y": self.y, "values": self.values}
-            return self.of(self.source, None, self.source_ids, self.target_ids[:0], **labels)
-        kept = self._at(is_kept, "target_ids", "known", "known_values")
+            alone = self.of(self.source, None, self.source_ids, self.target_ids[:0], **labels)
+            return replace(alone, source_groups=self.source_groups)
+        kept = self._at(is_kept, "target_ids", "target_groups", "known", "known_values")
         return replace(self, target=self.target.subset(is_kept), target_names={}, **kept)
 
     def with_keys(self, rng: np.random.Generator) -> Self:
@@ -79,6 +85,7 @@ class Training:
     def source_positions(self, count: int | None) -> Array:
         """Return about that many rows, with some of every class of every source, source after source."""
         keys, numbers = self.source_keys, np.unique(self.source_ids, return_inverse=True)[1]
+        keys = _without_ties(keys, self.source_groups)
         if self.values is not None:  # copies of a row are ordered by their labels
             keys = np.argsort(np.lexsort((self.values, keys)))
         strata = numbers * len(self.classes) + self.y
@@ -89,19 +96,31 @@ class Training:
         """Return that many unlabelled rows, and all whose label was given."""
         fractions = np.ones(self.known.max() + 2)
         fractions[0] = min((count or len(self.known)) / max(int(np.sum(self.known < 0)), 1), 1)
-        return choose_landmarks(self.target_keys, self.known + 1, fractions)
+        return choose_landmarks(
+            _without_ties(self.target_keys, self.target_groups), self.known + 1, fractions
+        )
 
     def sample_source(self, count: int | None) -> Self:
         """Return the task with `source_positions` in memory as its source."""
         rows = self.source_positions(count)
-        kept = self._at(rows, "source_ids", "source_keys", "y", "values")
+        kept = self._at(rows, *_OF_SOURCE)
         return replace(self, source=self.source.sample(rows), **kept)
 
     def sample_target(self, count: int | None) -> Self:
         """Return the task with `target_positions` in memory as its target."""
         rows = self.target_positions(count)
-        kept = self._at(rows, "target_ids", "target_keys", "known", "known_values")
+        kept = self._at(rows, *_OF_TARGET)
         return replace(self, target=self.target.sample(rows), **kept)
+
+    def thinned(self, in_source: Array | None, in_target: Array | None) -> Self:
+        """Return a sample with only the marked rows, which keep their `origin`. None marks all."""
+        kept: dict[str, Any] = {}
+        for name, is_kept, fields in (("source", in_source, _OF_SOURCE), ("target", in_target, _OF_TARGET)):
+            if is_kept is not None and not is_kept.all():
+                rows, positions = getattr(self, name), np.flatnonzero(is_kept)
+                kept[name] = replace(rows.sample(positions), origin=rows.origin[positions])
+                kept |= self._at(positions, *fields)
+        return replace(self, **kept)
 
     def problem(
         self, rng: np.random.Generator, exact: bool, drop_outliers: bool, device: Any
@@ -121,7 +140,7 @@ class Training:
             rng=rng,
             exact=exact,
             steps=(Layout(is_sparse(X)),),
-            **self._at(in_source, "source_ids", "values"),
+            **self._at(in_source, "source_ids", "source_groups", "values"),
         )
         if is_sparse(X) and X.shape[1] > _VERY_WIDE:
             # Hashed text has a million columns, most of them empty, and a projection has a row for each.
@@ -130,6 +149,13 @@ class Training:
 
     def _at(self, rows: Array, *names: str) -> dict[str, Any]:
         return {name: array[rows] for name in names if (array := getattr(self, name)) is not None}
+
+
+def _without_ties(keys: Array, groups: Array | None) -> Array:
+    """Order the copies of a row by their groups, and not as they came."""
+    if groups is None:
+        return keys
+    return np.unique(keys, return_inverse=True)[1] * (int(groups.max()) + 1) + groups
 
 
 def _usual_rows(X: Array, labels: Array, drop_outliers: bool) -> tuple[Array, Array]:

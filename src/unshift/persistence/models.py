@@ -170,6 +170,7 @@ def _migrated(fitted: dict[str, Any], version: int) -> dict[str, Any]:
         fitted["adapted_"] = {
             item["choice"] for item in fitted["choices_"] if item["decision"] == "adaptation"
         } != {"none"}
+        fitted |= {"groups_": None, "target_groups_": None, "group_keys_": (None, None)}
     return fitted
 
 

@@ -35,6 +35,8 @@ def render_report(
     *,
     source_domain: Any = None,
     target_domain: Any = None,
+    groups: Any = None,
+    target_groups: Any = None,
     diagnosis: Diagnosis | RegressionDiagnosis | None = None,
     y_target: Any = None,
     ids: Any = None,
@@ -52,6 +54,8 @@ def render_report(
         The data, as for `diagnose`.
     source_domain, target_domain : array-like, optional
         The domain of each row, as for `diagnose`.
+    groups, target_groups : array-like, optional
+        The group of each row, as for `diagnose`.
     diagnosis : Diagnosis or RegressionDiagnosis, optional
         What `diagnose` returned for them, so that it need not run again.
     y_target : array-like of shape (n_target,), optional
@@ -89,6 +93,8 @@ def render_report(
             y_target=y_target,
             source_domain=source_domain,
             target_domain=target_domain,
+            groups=groups,
+            target_groups=target_groups,
         )
         d = replace(d, shifted_columns=(diagnosis or d).shifted_columns)
 

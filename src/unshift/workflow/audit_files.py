@@ -16,6 +16,7 @@ from unshift.io.atomic import StrPath, check_outputs
 from unshift.io.readers import locate, read_table
 from unshift.io.table import ReadOptions, Request, Table, counted, name_key
 from unshift.io.writers import GIVEN, PROBABILITY, check_format, prediction_table
+from unshift.workflow.feature_columns import group_names
 from unshift.workflow.file_task import FileTask
 from unshift.workflow.sheets import Listing, read_sheet, write_sheet
 
@@ -51,18 +52,26 @@ def sample_file(
 
 
 def audit_file(
-    predictions: StrPath, sheet: StrPath, unknown_label: str | None = None, options: ReadOptions | None = None
+    predictions: StrPath,
+    sheet: StrPath,
+    unknown_label: str | None = None,
+    options: ReadOptions | None = None,
+    group: str | None = None,
 ) -> tuple[Audit | RegressionAudit, list[str]]:
-    """Return the audit of a file of predictions by a filled sheet, and notes. `options` are the sheet's."""
+    """Return the audit of a file of predictions by a filled sheet, and notes.
+
+    `options` are the sheet's, and `group` is one of the predictions' identifying columns.
+    """
     found, listing, notes = _read_predictions(predictions, unknown_label)
     if found.classes is None and unknown_label is not None:
         raise ValueError(f"--unknown is for classes, and {listing.name} predicts a quantity.")
+    groups = None if group is None else _groups(listing, group)
     classes = None if found.classes is None else found.classes.tolist()
     truth, more_notes = read_sheet(sheet, listing, classes, options)
     if classes is None:
-        return audit_values(found, truth.astype(float)), [*notes, *more_notes]
+        return audit_values(found, truth.astype(float), groups), [*notes, *more_notes]
     unknown_label = None if unknown_label is None else possible_classes(unknown_label, classes)[0]
-    return audit_classes(found, truth, unknown_label), [*notes, *more_notes]
+    return audit_classes(found, truth, unknown_label, groups), [*notes, *more_notes]
 
 
 def with_sheet(
@@ -83,6 +92,16 @@ def with_sheet(
     left = None if train_on_own_labels or task.y_target is None else np.where(on_sheet, np.array(None), own)
     labels = np.where(on_sheet, labels, own) if train_on_own_labels else labels
     return replace(task, y_target=labels, notes=(*task.notes, *notes)), left
+
+
+def _groups(listing: Listing, name: str) -> np.ndarray:
+    table = Table.of(listing.name, listing.ids) if listing.ids else None
+    if table is None or not table.find(name):
+        raise ValueError(
+            f"{listing.name} has no identifying column {name!r}. Pass --group to adapt, or --id to predict, "
+            "to copy it there."
+        )
+    return pd.factorize(group_names(replace(table, rows=listing.numbers + 1), name))[0]
 
 
 def _target_labels(task: FileTask, sheet: StrPath, unknown_label: str | None) -> tuple[np.ndarray, list[str]]:

@@ -34,6 +34,7 @@ class ColumnChoices:
     exact_labels: bool = False
     text: tuple[str, ...] = ()
     task: str | None = None
+    group: str | None = None
 
 
 def choose_columns(
@@ -46,8 +47,12 @@ def choose_columns(
 ) -> Columns:
     """Return how to read the features, adding to `notes` what happens to each column."""
     first, tables = sources[0], [*sources, target]
-    for name in (*choices.ids, *choices.ignore):
+    group = (choices.group,) if choices.group else ()
+    for name in (*choices.ids, *choices.ignore, *group):
         next((table for table in tables if table.find(name)), first).require(name)
+    learnt = (choices.label or "", *choices.features, *choices.categorical, *choices.text)
+    if group and (own := first.find(group[0])) and own in map(first.find, learnt):
+        raise ValueError(f"{own!r} is the --group, so it cannot also be the label or a feature.")
     if choices.text and first.matrix is not None:
         raise ValueError(f"--text names a column of a table, but {first.name} holds a matrix.")
     if options.backbone and not choices.text and all(table.matrix is None for table in tables):
@@ -63,14 +68,14 @@ def choose_columns(
     def ids(recognised: Sequence[str], features: Sequence[str] = ()) -> tuple[str, ...]:
         found = {*target.find_all(name for name in recognised if not _is_unnamed(name)), *obvious_ids(target)}
         found -= set(target.find_all([*features, *choices.ignore, choices.label or ""]))
-        found |= set(target.find_all(choices.ids))
+        found |= {*target.find_all(choices.ids), *target.find_all(group)}
         return tuple(name for name in target.names if name in found)
 
     if first.matrix is not None:
         backbone = reduce(pinned, (table.backbone for table in tables))
         return replace(_matrix_shape(tables), ids=ids([]), label=choices.label, backbone=backbone)
 
-    given = filter(None, (choices.label, choices.domain, *choices.ids, *choices.ignore))
+    given = filter(None, (choices.label, choices.domain, *choices.ids, *choices.ignore, *group))
     set_aside = {first.find(name) for name in given}
     names = [name for name in first.names if name not in set_aside]
     selected = [table.select(names) for table in tables]
@@ -85,7 +90,11 @@ def choose_columns(
     carried = ids([name for name, kind in kinds.items() if kind.use == "identifier"], encoder.used)
     notes += _describe(kinds, options.backbone or "TF-IDF")
     for table in tables[1:]:
-        used = {*table.find_all([*first.names, *choices.ignore]), table.find(choices.domain or ""), *carried}
+        used = {
+            *table.find_all([*first.names, *choices.ignore]),
+            *map(table.find, (choices.domain or "", *group)),
+            *carried,
+        }
         if extra := [name for name in table.names if name not in used and not _is_unnamed(name)]:
             notes.append(f"{table.name}: not used, as {first.name} lacks them: {listing(extra)}.")
     backbone = next((text.backbone for text in encoder.texts if isinstance(text, Embedding)), None)
@@ -100,6 +109,17 @@ def obvious_ids(table: Table) -> list[str]:
         if is_id_name(name) or (table.matrix is not None and _ROW_NAMES.fullmatch(name))
     )
     return [*table.index, *(name for name in named if not (_is_unnamed(name) and _is_counter(table, name)))]
+
+
+def group_names(table: Table, name: str) -> np.ndarray:
+    """Return the group of each row, from the column that the user named."""
+    groups = cells.words(table.column(name := table.require(name)))
+    if (empty := groups == "").any():
+        raise ValueError(
+            f"{table.where(int(empty.argmax()), name)}: the group is empty. Give a row that is related to no "
+            "other a group of its own."
+        )
+    return groups
 
 
 def identifiers(table: Table, names: Sequence[str]) -> dict[str, pa.ChunkedArray]:

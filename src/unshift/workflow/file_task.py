@@ -43,6 +43,8 @@ class FileTask:
     unreadable: dict[str, str]  # target images that have no row
     target_domain: np.ndarray | None = None  # each row's, when there are several targets
     source_medians: tuple[tuple[int, np.ndarray | None], ...] = ()  # each file's, after its number of rows
+    groups: np.ndarray | None = None
+    target_groups: np.ndarray | None = None
 
     @cached_property
     def X_source(self) -> Any:
@@ -113,6 +115,7 @@ class FileTask:
             known = {"y_target": self.y_target}
         if isinstance(model, Automatic):
             known["target_domain"] = self.target_domain
+            known |= {"groups": self.groups, "target_groups": self.target_groups}
         source, target = self.domains_for(model)
         if self.columns.feature_names and not isinstance(source, Encoded):
             source = replace(
@@ -131,6 +134,8 @@ class FileTask:
             target,
             y_target=y_target,
             source_domain=self.source_domain,
+            groups=self.groups,
+            target_groups=self.target_groups,
             feature_names=names,
         )
         if self.encoded is None or isinstance(source, Encoded):

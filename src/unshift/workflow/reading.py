@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from unshift.core.backend import dense, stack_rows
 from unshift.encoding import cells
@@ -19,7 +20,7 @@ from unshift.io.atomic import StrPath
 from unshift.io.columns import Columns, note_on_empty_rows
 from unshift.io.readers import locate, read_table
 from unshift.io.table import ReadOptions, Request, Table, counted, listing
-from unshift.workflow.feature_columns import ColumnChoices, choose_columns, identifiers
+from unshift.workflow.feature_columns import ColumnChoices, choose_columns, group_names, identifiers
 from unshift.workflow.file_task import FileTask
 from unshift.workflow.labels import check_labels, is_quantity, known_labels, quantities
 
@@ -89,6 +90,8 @@ def read_task(
         dict(target_table.unreadable),
         target_domain,
         source_medians,
+        _groups(sources, choices.group),
+        _groups([labelled_rows], choices.group),
     )
 
 
@@ -113,7 +116,10 @@ def _read_domains(
         raise ValueError("Give the targets in one file, with --domain and the column that tells them apart.")
     target_place = located[0] if target is None or target_is_value else locate(target)
     named = tuple(
-        filter(None, (choices.label, choices.domain, *choices.ids, *choices.categorical, *choices.text))
+        filter(
+            None,
+            (choices.label, choices.domain, choices.group, *choices.ids, *choices.categorical, *choices.text),
+        )
     )
     sources = []
     for path, part in located:
@@ -196,6 +202,17 @@ def _source_ids(
     if domain:
         notes.append(f"Source domains in {domain!r}: {listing(values)}.")
     return ids + 1 if len(values) > 1 else None
+
+
+def _groups(tables: Sequence[Table], name: str | None) -> np.ndarray | None:
+    """Number the rows' groups, or return None if no table has them. A name is one group in all the tables."""
+    if not name or not any(table.find(name) for table in tables):
+        return None
+    names = np.concatenate(
+        [group_names(table, name) if table.find(name) else np.full(len(table), None) for table in tables]
+    )
+    numbers = pd.factorize(names, sort=True)[0]
+    return np.where(numbers < 0, len(numbers) + np.arange(len(numbers)), numbers)
 
 
 def _target_names(table: Table, domain: str | None, notes: list[str]) -> np.ndarray | None:
