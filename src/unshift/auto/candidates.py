@@ -87,7 +87,9 @@ class Candidates:
         in_source, in_target = related.standing(sample)
         together = related.held_together(sample)
         self.training = training.thinned(None, in_target)
-        self.landmarks = landmarks = replace(sample, source_groups=together).thinned(in_source, in_target)
+        self.landmarks = landmarks = replace(sample, source_groups=related.for_landmarks(sample)).thinned(
+            in_source, in_target
+        )
         self.target, self.given = double(to_numpy(landmarks.target.matrix)), landmarks.known
         hiding = source.fill if isinstance(source.fill, HideValues) else None
         self.hidden = hiding.names if hiding else ()
@@ -117,6 +119,12 @@ class Candidates:
         return self._examples(self.landmarks)
 
     @property
+    def n_unrelated(self) -> int:
+        """The source's number of rows, where those of one class in one specimen or group count as one."""
+        groups, y = self.landmarks.source_groups, self.landmarks.y
+        return len(self.training.y if groups is None else np.unique(groups * len(self.training.classes) + y))
+
+    @property
     def is_wide(self) -> bool:
         rows = self.landmarks.source.matrix
         return not is_sparse(rows) and rows.shape[1] * len(self.training.classes) > _WIDE
@@ -129,7 +137,8 @@ class Candidates:
         """Return the source-only model of as many rows as it can afford: trees gain from them all."""
         learner, is_quantity = self.settings.learner, self.training.is_quantity
         key = ("source-only", self._source_digest, learner is None)
-        thinned = self.related.source is None  # without specimens, the landmarks' fit may serve
+        # Without related rows, the landmarks' fit may serve.
+        thinned = self.related.source is None and self.sample.source_groups is None
         return self.keep(
             key, lambda: self._fit_source_only(self._affordable_rows(), learner, is_quantity, thinned)
         )

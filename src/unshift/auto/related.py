@@ -4,10 +4,12 @@ One row of each specimen stands for it among the landmarks, so all that is count
 unrelated rows. Only the source-only model learns from the others too, and it holds each group out whole.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+import scipy.sparse
 
 from unshift.core.backend import Array, to_numpy
 from unshift.core.rows import reciprocal
@@ -17,6 +19,7 @@ from unshift.core.specimens import (
     in_order_of_rows,
     near_copies,
     one_of_each,
+    probes,
     sketch,
 )
 from unshift.encoding.missing import medians
@@ -49,15 +52,26 @@ class Related:
     @classmethod
     def of(cls, sample: Training) -> Self:
         source, target = _complete(sample.source), _complete(sample.target)
-        factors = _factors(source)
-        rows, others = sketch(source, factors), sketch(target, factors) if sample.has_target else None
+        scales, may_vary = (_factors(source), _factors(target)), _labels_vary_within_groups(sample)
+        rows = sketch(source, scales[0])
         spread = class_spread(rows, sample.y)
+
+        def specimens(rows: Array, groups: Array | None, others: Array | None) -> Specimens | None:
+            if groups is not None and len(np.unique(groups)) == len(groups):  # the user says: none is related
+                return None
+            if groups is not None and are_specimens(rows, groups, may_vary):
+                return Specimens(in_order_of_rows(groups), are_found=False)
+            numbers = near_copies(rows, spread, others)
+            return None if numbers is None else Specimens(in_order_of_rows(numbers), are_found=True)
+
+        if not sample.has_target:
+            return cls(specimens(rows, sample.source_groups, None), None)
+        # Each domain is searched on its own scale, as its gains may differ.
         return cls(
-            _specimens(rows, sample.source_groups, spread, others),
-            # Each domain on its own scale, as its gains may differ.
-            _specimens(sketch(target, _factors(target)), sample.target_groups, spread, rows)
-            if sample.has_target
-            else None,
+            specimens(rows, sample.source_groups, sketch(target[probes(target)], scales[0])),
+            specimens(
+                sketch(target, scales[1]), sample.target_groups, sketch(source[probes(source)], scales[1])
+            ),
         )
 
     def in_larger(self, sample: Training) -> Self:
@@ -84,9 +98,9 @@ class Related:
 
     def held_together(self, sample: Training) -> Array | None:
         """Number the source rows that are held out together, or return None if no rows are related."""
-        own = self.source.numbers if self.source else np.arange(len(sample.y))
         if sample.source_groups is None:
-            return own if self.source else None
+            return self.source.numbers if self.source else None
+        own = self.source.numbers if self.source else np.cumsum(~sample.source.repeats)
         groups = in_order_of_rows(sample.source_groups)
         _, cells, counts = np.unique(
             groups * len(sample.classes) + sample.y, return_inverse=True, return_counts=True
@@ -97,19 +111,43 @@ class Related:
             return None
         return in_order_of_rows(np.where(is_needed, len(groups) + own, groups))
 
+    def for_landmarks(self, sample: Training) -> Array | None:
+        """As `held_together`, but not by groups that hold all kinds of labels, such as a wearer's.
+
+        Holding those out measures the shift between them, and would hide that the classes are separated.
+        """
+        are_subjects = _labels_vary_within_groups(sample) and (self.source is None or self.source.are_found)
+        return self.held_together(replace(sample, source_groups=None) if are_subjects else sample)
+
     def noted(self, fit: Fit, sample: Training, n_target: int) -> Fit:
         """Return the fit with what was taken as related in its choices, and the target's specimens."""
-        domains = {
-            "source": (self.source, sample.source_groups),
-            "target": (self.target, sample.target_groups),
-        }
-        choices = [_choice(name, *own) for name, own in domains.items()]
-        attributes: dict[str, Any] = {}
-        if self.target:
-            attributes["target_specimens_"] = self.of_whole_target(sample, n_target)
+        attributes = {"target_specimens_": self.of_whole_target(sample, n_target)} if self.target else {}
         return replace(
-            fit, choices=(*fit.choices, *filter(None, choices)), attributes=fit.attributes | attributes
+            fit, choices=(*fit.choices, *self._choices(sample)), attributes=fit.attributes | attributes
         )
+
+    def _choices(self, sample: Training) -> Iterator[dict[str, str]]:
+        near = "they come in sets of near-copies, and each set counts as one row"
+        if sample.source_groups is None or sample.target_groups is None:
+            near += ". If you know which rows belong together, say so with --group (in Python, groups=)"
+        for are_found, reason in ((False, "a group's rows are alike, so they count as one"), (True, near)):
+            parts = [
+                f"{len(own.numbers):,} {name} rows as {own.count:,} specimens"
+                for name, own in (("source", self.source), ("target", self.target))
+                if own and own.are_found == are_found
+            ]
+            if parts:
+                yield choice("related rows", f"took {' and '.join(parts)}", reason)
+        groups = sample.source_groups
+        if groups is None or (self.source and not self.source.are_found):
+            return
+        if (count := len(np.unique(groups))) < len(groups):
+            reason = "a group's rows are too many or too varied to count as one"
+            if count > 1 and self.held_together(sample) is not None:
+                yield choice("related rows", f"held the source's {count:,} groups out whole", reason)
+            else:
+                reason = "without any one group, too little of a class would be left to learn from"
+                yield choice("related rows", "did not use the source's groups", reason)
 
     def of_whole_target(self, sample: Training, n_target: int) -> Array:
         """Number the specimens of all target rows. A row outside the sample is one of its own."""
@@ -119,29 +157,15 @@ class Related:
         return numbers
 
 
-def _specimens(rows: Array, groups: Array | None, spread: float, others: Array | None) -> Specimens | None:
-    if groups is not None and are_specimens(rows, groups):
-        return Specimens(in_order_of_rows(groups), are_found=False)
-    if groups is not None and len(np.unique(groups)) == len(groups):  # the user says that none is related
-        return None
-    numbers = near_copies(rows, spread, others)
-    return None if numbers is None else Specimens(in_order_of_rows(numbers), are_found=True)
-
-
-def _choice(domain: str, specimens: Specimens | None, groups: Array | None) -> dict[str, str] | None:
-    if specimens is None:
-        if groups is None or domain == "target" or not 1 < (count := len(np.unique(groups))) < len(groups):
-            return None
-        reason = "a group's rows are held out together, but are too many or too varied to count as one"
-        return choice("related rows", f"the source has {count:,} groups", reason)
-    reason = "a group's rows are alike, so they count as one"
-    if specimens.are_found:
-        reason = "they come in sets of near-copies, and each set counts as one"
-        if groups is None:
-            argument = "groups" if domain == "source" else "target_groups"
-            reason += f". If you know which belong together, pass --group, or {argument} in Python"
-    found = f"{len(specimens.numbers):,} {domain} rows are taken as {specimens.count:,} specimens"
-    return choice("related rows", found, reason)
+def _labels_vary_within_groups(sample: Training) -> bool:
+    """Whether knowing a source row's group removes less than half of the errors in guessing its label."""
+    if (groups := sample.source_groups) is None:
+        return False
+    if (values := sample.values) is not None:
+        means = np.bincount(groups, values) / np.bincount(groups).clip(min=1)
+        return bool(2 * np.var(values - means[groups]) > values.var())
+    counts = scipy.sparse.coo_array((np.ones(len(groups)), (groups, sample.y))).tocsr()
+    return bool(2 * (len(groups) - counts.max(axis=1).sum()) > len(groups) - np.bincount(sample.y).max())
 
 
 def _complete(rows: Rows) -> Array:

@@ -23,6 +23,10 @@ _FEW, _LARGEST = 20, 64
 _FEWEST = 10
 
 
+def probes(X: Array) -> Array:
+    return evenly_spaced(X.shape[0], _PROBES)
+
+
 def sketch(X: Array, factors: Array) -> Array:
     """Return narrow, dense rows, whose distances are about those of X's with each column times its factor."""
     width = X.shape[1]
@@ -44,8 +48,8 @@ def class_spread(rows: Array, y: Array) -> float:
 def near_copies(rows: Array, spread: float, others: Array | None = None) -> Array | None:
     """Number the specimens, if the rows' distances to their neighbours jump at one place. Otherwise None.
 
-    Clusters that are about as wide as a class, whose `spread` is given, are classes. Those that `others`, the
-    other domain's rows, fall into too are values that recur.
+    Clusters that are about as wide as a class, whose `spread` is given, are classes. Those that some
+    rows of the other domain, `others`, fall into too are values that recur.
     """
     _, firsts, copies = np.unique(fingerprints(rows), return_index=True, return_inverse=True)
     order = np.argsort(firsts)
@@ -56,7 +60,7 @@ def near_copies(rows: Array, spread: float, others: Array | None = None) -> Arra
         return None
     # Below this, a distance is rounding.
     floor = 1e-5 * float(squared_norms(rows).mean())
-    distances = nearest(rows[evenly_spaced(len(rows), _PROBES)], rows, largest + 1)[0][:, 1:].clip(min=floor)
+    distances = nearest(rows[probes(rows)], rows, largest + 1)[0][:, 1:].clip(min=floor)
     tried = np.quantile(distances[:, :-1], np.linspace(0, 1, 2 * _LARGEST) ** 2)
     tried = np.append(tried, np.geomspace(tried[0], tried[-1], _LARGEST))
     sizes = np.array([_set_apart(distances, radius) for radius in tried])
@@ -67,10 +71,8 @@ def near_copies(rows: Array, spread: float, others: Array | None = None) -> Arra
         return None
     if _GAP * np.median(distances[is_apart][distances[is_apart] <= radius]) >= spread:
         return None
-    if others is not None:
-        probes = others[evenly_spaced(len(others), _PROBES)] - centre
-        if np.median(nearest(probes, rows)[0]) <= radius:
-            return None
+    if others is not None and np.median(nearest(others - centre, rows)[0]) <= radius:
+        return None
     return _gathered(rows, radius, sizes[best][is_apart])[copies]
 
 
@@ -93,18 +95,23 @@ def _gathered(rows: Array, radius: float, sizes: Array) -> Array:
     return numbers
 
 
-def are_specimens(rows: Array, groups: Array) -> bool:
-    """Tell whether one row of each group can stand for it, as it cannot for a subject with many states."""
+def are_specimens(rows: Array, groups: Array, may_vary: bool) -> bool:
+    """Tell whether one row of each group can stand for it, as it cannot for a subject with many states.
+
+    Large groups, and those whose labels `may_vary`, must be as tight as near-copies.
+    """
     sizes = np.bincount(groups)
     n_groups, shared = np.count_nonzero(sizes), np.flatnonzero(sizes[groups] > 1)
-    if n_groups < 2 or not len(shared) or n_groups < _FEW < len(rows) / n_groups:
+    is_large = len(rows) > _FEW * n_groups
+    if n_groups < (_FEW if is_large else 2) or not len(shared):
         return False
-    probes, rows = shared[evenly_spaced(len(shared), _PROBES)], rows - rows.mean(axis=0)
-    distances, is_own = squared_distances(rows[probes], rows), groups[probes, None] == groups
+    some, rows = shared[probes(shared)], rows - rows.mean(axis=0)
+    distances, is_own = squared_distances(rows[some], rows), groups[some, None] == groups
     own = (distances * is_own).sum(axis=1) / (is_own.sum(axis=1) - 1)
-    # They are each other's nearest rows or, with few columns, at least more alike than unlike.
-    unrelated = np.maximum(np.where(is_own, np.inf, distances).min(axis=1), distances.mean(axis=1) / 2)
-    return bool(np.mean(own < unrelated) > 0.5)
+    closest = np.where(is_own, np.inf, distances).min(axis=1)
+    # Other groups need only be each other's nearest rows or, with few columns, more alike than unlike.
+    limit = closest / _GAP if is_large or may_vary else np.maximum(closest, distances.mean(axis=1) / 2)
+    return bool(np.mean(own < limit) > 0.5)
 
 
 def one_of_each(specimens: Array) -> Array:

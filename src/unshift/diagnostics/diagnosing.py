@@ -170,8 +170,7 @@ def _diagnose_classes(
         inspected.cross_validation(of_checked.confidence),
     )
     # Each trial fit had half the labels and differs from the final one, so its score counts by half.
-    n_specimens = len(training.y) if (specimens := targets[0][1].related.source) is None else specimens.count
-    estimate = Estimate.of(reference, labels, n_specimens).given(n_right / 2, n_validated / 2)
+    estimate = Estimate.of(reference, labels, targets[0][1].n_unrelated).given(n_right / 2, n_validated / 2)
     unadapted = labels if inspected.is_source_only else reference.source_only.argmax(axis=1)
     unadapted_accuracy = estimate.accuracy if inspected.is_source_only else reference.accuracy(unadapted)
     lead = unadapted_accuracy - estimate.accuracy
