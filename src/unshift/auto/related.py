@@ -53,8 +53,7 @@ class Related:
     def of(cls, sample: Training) -> Self:
         source, target = _complete(sample.source), _complete(sample.target)
         scales, may_vary = (_factors(source), _factors(target)), _labels_vary_within_groups(sample)
-        rows = sketch(source, scales[0])
-        spread = class_spread(rows, sample.y)
+        spread = class_spread(sketch(source, scales[0]), sample.y)
 
         def specimens(rows: Array, groups: Array | None, others: Array | None) -> Specimens | None:
             if groups is not None and len(np.unique(groups)) == len(groups):  # the user says: none is related
@@ -65,10 +64,12 @@ class Related:
             return None if numbers is None else Specimens(in_order_of_rows(numbers), are_found=True)
 
         if not sample.has_target:
-            return cls(specimens(rows, sample.source_groups, None), None)
+            return cls(specimens(sketch(source, scales[0]), sample.source_groups, None), None)
         # Each domain is searched on its own scale, as its gains may differ.
         return cls(
-            specimens(rows, sample.source_groups, sketch(target[probes(target)], scales[0])),
+            specimens(
+                sketch(source, scales[0]), sample.source_groups, sketch(target[probes(target)], scales[0])
+            ),
             specimens(
                 sketch(target, scales[1]), sample.target_groups, sketch(source[probes(source)], scales[1])
             ),

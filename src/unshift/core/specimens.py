@@ -6,7 +6,7 @@ import scipy.sparse
 from unshift.core.backend import Array, dense, single
 from unshift.core.neighbors import nearest, nearest_others
 from unshift.core.rows import class_means, squared_distances, squared_norms
-from unshift.core.sampling import evenly_spaced, fingerprints
+from unshift.core.sampling import evenly_spaced
 
 # These rows tell whether there is anything to find, before all are searched.
 _PROBES = 200
@@ -51,10 +51,11 @@ def near_copies(rows: Array, spread: float, others: Array | None = None) -> Arra
     Clusters that are about as wide as a class, whose `spread` is given, are classes. Those that some
     rows of the other domain, `others`, fall into too are values that recur.
     """
-    _, firsts, copies = np.unique(fingerprints(rows), return_index=True, return_inverse=True)
+    keys = np.vecdot(rows, np.random.default_rng(0).standard_normal(rows.shape[1], np.float32))
+    _, firsts, copies = np.unique(keys, return_index=True, return_inverse=True)
     order = np.argsort(firsts)
     centre = rows.mean(axis=0)
-    rows, copies = single(rows[firsts[order]] - centre), np.argsort(order)[copies]
+    rows, copies = single(rows - centre)[firsts[order]], np.argsort(order)[copies]
     largest = min(max(len(rows) // _FEW, min(len(rows) // _FEWEST, _FEWEST)), _LARGEST)
     if largest < 2:
         return None
