@@ -81,7 +81,7 @@ class TestSpecimens:
         renamed = {name: [f"p{-i}" for i in own[order]] for name, own in groups.items()}
         first = AutoAdapter(shift="measurement").adapt(Xs, ys, Xt + 1, **groups)
         second = AutoAdapter(shift="measurement").adapt(Xs[order], ys[order], Xt[order] + 1, **renamed)
-        assert related(first)
+        assert "80 specimens" in related(first)
         np.testing.assert_allclose(first.target_proba_[order], second.target_proba_, atol=1e-6)
 
     def test_stay_together_in_a_source_with_more_rows_than_landmarks(self, noise, groups):
@@ -259,7 +259,7 @@ def files(tmp_path, monkeypatch):
 
 def test_the_commands_take_a_column_of_groups(files):
     found = run("adapt s.csv t.csv --label y --group ward -o p.csv --json")
-    assert found["features"] == 8 and found["diagnosis"]["accuracy"] < 0.8
+    assert found["features"] == 8 and "80 specimens" in found["choices"][-1]["choice"]
     np.testing.assert_array_equal(pd.read_csv("p.csv").ward, GROUPS)
     run("sample p.csv --rows 480 -o sheet.csv")
     sheet = pd.read_csv("sheet.csv").query("ward < 20")
