@@ -220,6 +220,10 @@ def situations(families, names=(), most_tasks=6):
         for name in few(suites.split()):
             tasks = suite(name)
             for number, task in enumerate(tasks[:: -(-len(tasks) // most_tasks)]):
+                if family not in QUANTITIES:  # a few rows of many numbered classes would look like a quantity
+                    task = replace(
+                        task, y_source=task.y_source.astype(str), y_target=task.y_target.astype(str)
+                    )
                 for maker in makers:
                     if made := maker(task, np.random.default_rng(number)):
                         yield family, name, maker.__name__, *made

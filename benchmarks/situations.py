@@ -83,7 +83,12 @@ def worth_of_labels(situation, task, given):
 
 
 def measured(measure, family, name, situation, task, given):
-    return {"family": family, "suite": name, "situation": situation} | measure(situation, task, given)
+    try:
+        record = measure(situation, task, given)
+    except ValueError as error:  # a small sample can make a column of codes ambiguous
+        print(f"{name}, {situation}: {error}")
+        record = {}
+    return {"family": family, "suite": name, "situation": situation} | record
 
 
 def report(measure, families, names, tasks, jobs):

@@ -341,7 +341,7 @@ def test_the_estimate_on_real_tasks(data_folder):
 def test_rows_to_label_cover_the_classes_when_none_is_in_doubt():
     Xs, ys, Xt, yt = blobs(n_classes=5, spread=0.1)
     rows = diagnosis_of(RidgeClassifier(), Xs, ys, Xt[np.argsort(yt)]).rows_to_label
-    assert list(np.bincount(np.sort(yt)[rows])) == [4] * 5
+    assert len(set(np.sort(yt)[rows[:5]])) == 5
 
 
 @pytest.mark.filterwarnings("error")

@@ -35,6 +35,7 @@ AGREED = {
     "source_only": SURE,
     "adapted": SURE,
     "rival": SURE,
+    "is_disputed": np.zeros(500, bool),
     "newness": np.zeros(500),
     "strangeness": np.zeros(500),
 }

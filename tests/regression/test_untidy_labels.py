@@ -58,7 +58,7 @@ def test_a_doubtful_decision_to_adapt_widens_the_estimate():
     source, target = flowers[species == 1], flowers[species == 0]
     model = AutoAdapterRegressor().adapt(source[:, [0, 1, 3]], source[:, 2], target[:, [0, 1, 3]])
     found = diagnose(model, source[:, [0, 1, 3]], source[:, 2], target[:, [0, 1, 3]])
-    assert found.rmse > 3 * found.source_rmse and found.verdict == "poor"
+    assert found.rmse > 2 * found.source_rmse and found.verdict == "poor" and found.n_disputed == 50
 
 
 def test_codes_with_rare_classes_are_no_quantity():

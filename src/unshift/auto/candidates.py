@@ -76,7 +76,7 @@ class Candidates:
     The landmarks are one row of each specimen in `sample`, and `related` says which those are.
     """
 
-    def __init__(self, training: Training, settings: Settings) -> None:
+    def __init__(self, training: Training, settings: Settings, may_have_controls: bool = True) -> None:
         source, target = with_fills(training.source, training.target)
         self.settings, self._rng = settings, np.random.default_rng(settings.seed)
         self.n_target = len(target)
@@ -94,7 +94,11 @@ class Candidates:
         )
         self.target, self.given = double(to_numpy(landmarks.target.matrix)), landmarks.known
         self.controls: Array | None = None
-        if not training.is_quantity and are_controls(self.given[self.given >= 0], training.y):
+        if (
+            may_have_controls
+            and not training.is_quantity
+            and are_controls(self.given, to_numpy(landmarks.target.filled), training.y)
+        ):
             # Learnt from, they would teach that the target's offset means their class.
             self.controls = np.flatnonzero(self.given >= 0)
             self.training, self.landmarks = (

@@ -31,6 +31,8 @@ Shift = Literal["measurement", "population", "unclear", "none"]
 FEWEST_ROWS = 10
 # Self-training's weight where nothing but a lack of labels speaks for it. More gains more, and risks more.
 _FOR_FEW_LABELS = 2 / 3
+# Right labels too cut some neighbours. Without this, a model that collapses onto one class would look best.
+_USUAL_CUTS = 0.03
 # A candidate that weighs less is not worth its time on every row to come.
 LEAST_WEIGHT = 0.05
 
@@ -40,6 +42,7 @@ class Ramps(NamedTuple):
 
     kappa: tuple[float, float] = 0.7, 0.9  # around the customary start of "almost perfect" agreement
     error_ratio: tuple[float, float] = 0.9, 0.7
+    labels_changed: tuple[float, float] = 0.0, 0.02
     cut_ratio: tuple[float, float] = 1.5, 1.1
     shares_moved: tuple[float, float] = 0.3, 0.1
     harm: tuple[float, float] = 1.5, 2.5
@@ -128,7 +131,14 @@ def distinct_rows(candidates: Candidates) -> int:
 
 
 def _for_classes(signs: "_Signs") -> Decision:
-    clusters = _all(signs.can_self_train, signs.differ, signs.is_whole, signs.keeps_neighbours, signs.is_safe)
+    clusters = _all(
+        signs.can_self_train,
+        signs.differ,
+        signs.matters,
+        signs.is_whole,
+        signs.keeps_neighbours,
+        signs.is_safe,
+    )
     if clusters.strength == 1:
         return Decision({"self-train": 1.0}, "measurement", clusters.holds)
     if signs.found.get("domains_differ") == 0:
@@ -244,6 +254,11 @@ class _Signs:
         self.found["domains_differ"] = differ = float(domains_differ(self.candidates))
         return Sign(differ, "", "the domains differ no more than chance and class shares explain")
 
+    def matters(self) -> Sign:
+        self.found |= try_self_training(self.candidates)
+        changed = f"adapting would change only {self.found['labels_changed']:.1%} of the labels"
+        return Sign(self.ramp("labels_changed"), "", changed)
+
     def is_whole(self) -> Sign:
         """A lower gain narrows the target too, but then its clusters remain. Given shares settle it."""
         self.found |= try_self_training(self.candidates)
@@ -258,7 +273,7 @@ class _Signs:
     def keeps_neighbours(self) -> Sign:
         """Labels with other shares can lower the relative cuts alone, so the raw ones count too."""
         before, after = self.found["source_only_raw_cuts"], self.found["adapted_raw_cuts"]
-        raw = (after + 0.005) / (before + 0.005)  # half a per cent of neighbours is noise
+        raw = after / max(before, _USUAL_CUTS)
         relative = self.found["adapted_cuts"] / self.found["source_only_cuts"]
         if raw < relative:
             before, after = self.found["source_only_cuts"], self.found["adapted_cuts"]

@@ -61,6 +61,7 @@ def without_adapting(candidates: Candidates) -> tuple[Evidence, Array]:
         "target_uncertainty": uncertainty[1],
         "held_out_errors": int(np.sum(linear.argmax(axis=1) != y)),
         "training_errors": training_errors,
+        "n_checked": len(y),
     }, labels
 
 
@@ -98,6 +99,7 @@ def try_self_training(candidates: Candidates) -> Evidence:
         _variances(candidates.target_after(steps)[adapted.target_rows], after), _variances(source, y)
     )
     return found | {
+        "labels_changed": float(np.mean(before != after)),
         "shares_moved": moved,
         "variance_ratio": float(ratios[0]),
         "cluster_ratio": float(ratios[1]),

@@ -214,7 +214,8 @@ def _fit_without_new_classes(candidates: Candidates) -> Fit:
     is_found = detector.class_indices(candidates.target, TARGET) == 1
     is_new = np.where(given < 0, is_found, is_given_new) & landmarks.has_target
     if is_new.any():
-        fit = _fit(Candidates(candidates.training.with_target_rows(~is_new), candidates.settings))
+        rest = replace(candidates.training, known=given).with_target_rows(~is_new)
+        fit = _fit(Candidates(rest, candidates.settings, candidates.controls is not None))
         rows = landmarks.target.origin[~is_new]
         fit = replace(fit, target_rows=rows[fit.target_rows] if len(rows) else 0 * fit.target_rows)
     else:

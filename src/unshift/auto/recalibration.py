@@ -6,15 +6,15 @@ from scipy.special import comb
 from unshift.auto.examples import Examples, usual_range
 from unshift.core.backend import Array, dense
 from unshift.core.rows import class_means, reciprocal
-from unshift.estimator.scaling import DENSE_FROM
+from unshift.estimator.scaling import DENSE_FROM, column_moments
 from unshift.model.steps import Recentre, Rescale, Step
 
 # Added to both variances, as a share of their mean, so that a nearly constant column is not blown up.
 _VARIANCE_FLOOR = 0.02
 # Trimming more resists more wild values, and hides more of a real change in the tails.
 _EXTREME_SHARE = 0.005
-# The chance that random labels are taken for controls.
-_FALSE_ALARMS = 0.01
+# Fewer labels show no offset. Random labels are taken for controls once in that many draws.
+_FEWEST_CONTROLS, _DRAWS = 4, 100
 
 
 def reading_columns(source: Examples) -> Array:
@@ -42,13 +42,23 @@ def recalibration(source: Examples, target: Array, shares: Array | None) -> tupl
     return Rescale(None, gains), Recentre(offsets)
 
 
-def are_controls(given: Array, y: Array) -> bool:
-    """Whether the given labels are of one class, or of fewer classes than a random sample would be."""
-    shares, present = np.bincount(y) / len(y), np.unique(given)
-    if not 0 < len(present) < len(shares) or present[-1] >= len(shares):
+def are_controls(given: Array, target: Array, y: Array) -> bool:
+    """Whether the labels were picked by class. `given` has one for each target row, or -1.
+
+    Labels of several classes may also lack some because the target does. Then their rows are like the rest.
+    """
+    is_given, shares = given >= 0, np.bincount(y) / len(y)
+    present, count = np.unique(given[is_given]), int(is_given.sum())
+    if count < _FEWEST_CONTROLS or len(present) >= len(shares) or present[-1] >= len(shares):
         return False
-    chance = np.log(comb(len(shares), len(present))) + len(given) * np.log(shares[present].sum() + 1e-300)
-    return len(present) == 1 or bool(chance < np.log(_FALSE_ALARMS))
+    if len(present) == 1:
+        return True
+    if comb(len(shares), len(present)) * shares[present].sum() ** count >= 1 / _DRAWS:
+        return False
+    draws = np.random.default_rng(0).permuted(np.tile(is_given, (_DRAWS, 1)), axis=1)
+    means = (np.vstack([is_given, draws]) / count - 1 / len(given)) @ target
+    gaps = means**2 @ reciprocal(column_moments(target).variance)
+    return bool(gaps[0] > gaps[1:].max() + 1e-9)
 
 
 def offset_of_controls(source: Examples, controls: Array, labels: Array) -> Step:

@@ -78,7 +78,11 @@ def _trials(candidates: Candidates, answers: list[Answer]) -> tuple[Array, ...]:
     for half in held_out_rows((~landmarks.target.repeats).cumsum()[labelled], given[labelled], 2):
         known = given.copy()
         known[labelled[half]] = -1
-        trial = Candidates(replace(landmarks, known=known), replace(settings, budget=budget, kept={}))
+        trial = Candidates(
+            replace(landmarks, known=known),
+            replace(settings, budget=budget, kept={}),
+            may_have_controls=False,
+        )
         held, unseen = labelled[half][evenly_spaced(len(half), _MOST_SCORED)], np.flatnonzero(known < 0)
         rows = candidates.target[np.concatenate([held, unseen[evenly_spaced(len(unseen), _COMPARED_ROWS)]])]
         logs = floored_log(np.stack([answer(trial).outputs(rows, TARGET) for answer in answers]))

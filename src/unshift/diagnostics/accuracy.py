@@ -26,6 +26,7 @@ from unshift.core.neighbors import nearest
 from unshift.core.rows import to_shares, unit_rows
 from unshift.core.sampling import evenly_spaced, held_out_rows, other_rows
 from unshift.diagnostics.inspected_model import SAMPLE_ROWS
+from unshift.estimator.parameters import draw_seed
 from unshift.estimator.training import Training
 from unshift.model.steps import TARGET, apply_steps
 
@@ -135,7 +136,7 @@ class Estimate:
 def reference_candidates(model: Any, training: Training, seed: int) -> list[tuple[Array, Candidates]]:
     """Return each target's rows and candidates. What the default has fitted to these rows is reused."""
     most_rows = int(np.clip(_SOURCE_VALUES // training.source.width, *_SOURCE_ROWS))
-    settings = reference_settings(model, Settings(SAMPLE_ROWS, seed, most_rows=most_rows))
+    settings = reference_settings(model, Settings(SAMPLE_ROWS, draw_seed(seed), most_rows=most_rows))
     masks = [training.target_ids == i for i in np.unique(training.target_ids)]
     return [(np.flatnonzero(own), Candidates(training.with_target_rows(own), settings)) for own in masks]
 

@@ -113,7 +113,7 @@ def diagnose(
         raise ValueError(f"max_rows must be a positive integer or None, not {max_rows!r}.")
     inspected = InspectedModel(model, X_source, X_target, source_domain, target_domain)
     labels = as_labels(y_source, "y_source", inspected.source.shape[0])
-    seed = draw_seed(random_state)
+    seed = draw_seed(None) if random_state is None else random_state
     if inspected.is_regressor:
         training = inspected.training(seed, values=as_quantities(labels, "y_source"))
     else:

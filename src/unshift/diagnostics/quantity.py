@@ -136,14 +136,15 @@ def diagnose_quantity(
     values, n_target, distance = np.asarray(training.values), len(training.target), shared["distance_before"]
     together = replace(training, target_ids=0 * training.target_ids)
     ((_, candidates),) = targets = reference_candidates(inspected.model, together, seed)
-    predictions, errors = inspected.predictions(np.sort(checked)).values, _errors(inspected, candidates)
-    rmse, source_rmse = _root_mean_square(errors.expected), _root_mean_square(errors.source)
-    interval = 0.8 * min(source_rmse, rmse), rmse * (1.25 if distance < _MIXED_BELOW else _UNSEEN_CHANGE)
-    if not inspected.is_source_only and isinstance(inspected.last, AutoAdapterRegressor):
-        # Columns on a reversed scale recalibrate just as well, and then the predictions are mirrored.
-        interval = interval[0], max(interval[1], float(np.hypot(rmse, 2.2 * predictions.std())))
-        # The expected errors cover the reading that was not chosen. The estimate lies between the two.
-        rmse = (rmse * source_rmse) ** 0.5
+    predictions = inspected.predictions(np.sort(checked)).values
+    errors, is_adapted, departure = _errors(inspected, candidates)
+    expected, source_rmse = _root_mean_square(errors.expected), _root_mean_square(errors.source)
+    # After a correction, the expected errors cover the other reading too. The estimate lies between the two.
+    rmse = float(np.hypot((expected * source_rmse) ** 0.5 if is_adapted else expected, departure))
+    high = max(rmse * (1.25 if distance < _MIXED_BELOW else _UNSEEN_CHANGE), 1.25 * expected)
+    if is_adapted:  # columns on a reversed scale recalibrate just as well, and mirror the predictions
+        high = max(high, 1.25 * float(np.hypot(rmse, 2 * predictions.std())))
+    interval = 0.8 * min(source_rmse, rmse), high
     usual = float(values[~gross_values(values)].std())
     deviation, n_labels = usual, len(errors.target) * (len(errors.target) >= _FEWEST_LABELS)
     if n_labels:
@@ -185,8 +186,8 @@ def diagnose_quantity(
     )
 
 
-def _errors(inspected: InspectedModel, candidates: Candidates) -> Errors:
-    """Return the default's own errors, or else a default's widened by how far the model departs from it."""
+def _errors(inspected: InspectedModel, candidates: Candidates) -> tuple[Errors, bool, float]:
+    """Return the default's errors, whether it adapted, and how far the model departs from it."""
     model, given = inspected.last, np.zeros(0)
     if isinstance(model, AutoAdapterRegressor) and inspected.is_fitted_target:
         each = [model.errors_[i] for i in model.target_domains_ or [ANY_TARGET]]
@@ -195,13 +196,16 @@ def _errors(inspected: InspectedModel, candidates: Candidates) -> Errors:
             np.concatenate([own.target for own in each]) if all(len(own.target) for own in each) else given
         )
         if model.shift == "auto":
-            return Errors(each[0].source, np.concatenate([own.expected for own in each]), given)
+            return (
+                Errors(each[0].source, np.concatenate([own.expected for own in each]), given),
+                model.adapted_,
+                0.0,
+            )
     default, order = fit_target(candidates), np.argsort(rows := candidates.landmarks.target.origin)
     departure = (
         inspected.predictions(rows[order]).values - default.model.values(candidates.target, TARGET)[order]
     )
-    errors = default.errors[ANY_TARGET]
-    return Errors(errors.source, np.hypot(errors.expected, _root_mean_square(departure)), given)
+    return replace(default.errors[ANY_TARGET], target=given), default.is_adapted, _root_mean_square(departure)
 
 
 def _disputed(candidates: Candidates) -> float:
