@@ -1,88 +1,61 @@
-"""Vary each threshold of AutoAdapter's decision, and choose them again with each family left out.
+"""Move each ramp of AutoAdapter's decision by half its length, earlier and later.
 
-    python benchmarks/decision.py
+    python benchmarks/decision.py [--development]
 
 Gains are over the package's own source-only model, so they measure the decision alone.
 """
 
-import itertools
-from dataclasses import replace
 from functools import cache
 
+import numpy as np
 import pandas as pd
-from field_tasks import FIELD_FAMILIES, NINE, scores
-from harness import each, few, run, suites
+from harness import each, few, inputs, run
+from situation_tasks import DEVELOPMENT, LEFT_OUT, QUANTITIES, situations
 
 from unshift import AutoAdapter
 from unshift.auto.candidates import Candidates, Settings
-from unshift.auto.decision import THRESHOLDS, Decision, Thresholds, decide
-from unshift.auto.fit import answer
+from unshift.auto.decision import RAMPS, decide
+from unshift.auto.fit import fit_candidate
 from unshift.model.steps import TARGET
 
-OTHER_VALUES = {
-    "separated": (0.7, 0.9),
-    "learnable": (0.2, 0.6),
-    "margin": (0.1, 0.3),
-    "factor": (1.5, 3.0),
-    "deviations": (1.0, 3.0),
-}
+SITUATIONS = ("whole", "one_class", "two_classes", "skewed", "selection", "offsets")
+NOT_REACHED = ("controls_moved", "spread_change", "level_moved")
 
 
-def outcomes(family, name, task, grid):
-    """Return a task's gain over the source-only model under each of the thresholds."""
-    training = AutoAdapter()._training(task.X_source, task.y_source, task.X_target, None)
+def variants():
+    found = {"as they are": RAMPS}
+    for name, (start, full) in RAMPS._asdict().items():
+        for word, move in (("earlier", (start - full) / 2), ("later", (full - start) / 2)):
+            if name not in NOT_REACHED:
+                found[f"{name} {word}"] = RAMPS._replace(**{name: (start + move, full + move)})
+    return found
+
+
+def gains(family, name, situation, task, given):
+    training = AutoAdapter()._training(*inputs(task), None)
     candidates, rows = Candidates(training, Settings(10_000, 0)), training.target.unfilled(slice(None))
+    outputs = cache(lambda action: fit_candidate(candidates, action).model.outputs(rows, TARGET))
 
-    @cache
-    def accuracy(action, shift):
-        return scores(task, answer(candidates, Decision(action, shift, "")).model.outputs(rows, TARGET))[0]
+    def accuracy(weights):
+        mixed = sum(weight * outputs(action) for action, weight in weights.items())
+        return 100 * np.mean(training.classes[mixed.argmax(axis=1)] == task.y_target)
 
-    decisions = {thresholds: decide(candidates, thresholds)[0] for thresholds in grid}
-    base = accuracy("source-only", "population")
-    return family, name, {key: accuracy(own.action, own.shift) - base for key, own in decisions.items()}
-
-
-def gains(records, thresholds):
-    """Return each family's mean gain over its suites, and the number of tasks that lose over 3 points."""
-    rows = [(family, name, own[thresholds]) for family, name, own in records]
-    tasks = pd.DataFrame(rows, columns=["family", "suite", "gain"])
-    means = tasks.groupby(["family", "suite"], sort=False).gain.mean()
-    return means.groupby("family", sort=False).mean(), int((tasks.gain < -3).sum())
-
-
-def main():
-    families = {name: make() for name, make in FIELD_FAMILIES.items()}
-    families["nine suites"] = suites(NINE)
-    usual = THRESHOLDS
-    varied = {"as they are": usual} | {
-        f"{name} = {value}": replace(usual, **{name: value})
-        for name, values in OTHER_VALUES.items()
-        for value in values
+    base = accuracy({"source-only": 1})
+    found = {
+        label: accuracy(decide(candidates, ramps)[0].weights) - base for label, ramps in variants().items()
     }
-    options = [(getattr(usual, name), *values) for name, values in OTHER_VALUES.items()]
-    combinations = few(itertools.product(*options), 3)
-    tried = [*varied.values(), *(Thresholds(*values) for values in combinations)]
-    cases = [
-        (family, name, task, tried) for family, own in families.items() for name in own for task in own[name]
-    ]
-    records = each(outcomes, cases, jobs=-1)
-    results = {label: gains(records, thresholds) for label, thresholds in varied.items()}
-    table = pd.DataFrame(
-        {label: {**means, "tasks that lose 3": lost} for label, (means, lost) in results.items()}
+    return {"situation": situation, "suite": name} | found
+
+
+def main(*, development=False, tasks=6, jobs=-1):
+    families = (DEVELOPMENT if development else LEFT_OUT).items()
+    families = dict(few(item for item in families if item[0] not in QUANTITIES))
+    records = pd.DataFrame(each(gains, situations(families, SITUATIONS, tasks), jobs))
+    table = (
+        records.groupby(["situation", "suite"], sort=False).mean().groupby("situation", sort=False).mean().T
     )
-    print(f"{len(records)} tasks\n{table.T.to_markdown(floatfmt='.1f')}\n")
-
-    grid = pd.DataFrame({values: gains(records, Thresholds(*values))[0] for values in combinations}).T
-    chosen = {family: grid.drop(columns=family).mean(axis=1).idxmax() for family in grid}
-    left_out = {
-        family: {
-            "as they are": grid[family].iloc[0],
-            "chosen without it": grid.loc[values, family],
-            "thresholds": " ".join(map(str, values)),
-        }
-        for family, values in chosen.items()
-    }
-    print(pd.DataFrame(left_out).T.to_markdown(floatfmt=".1f"))
+    table["loses 10"] = 100 * (records[list(variants())] < -10).mean()
+    print(f"{len(records)} tasks\n{table.to_markdown(floatfmt='.1f')}")
 
 
 if __name__ == "__main__":

@@ -31,8 +31,8 @@ Shift = Literal["measurement", "population", "unclear", "none"]
 FEWEST_ROWS = 10
 # Self-training's weight where nothing but a lack of labels speaks for it. More gains more, and risks more.
 _FOR_FEW_LABELS = 2 / 3
-# Right labels too cut some neighbours. Without this, a model that collapses onto one class would look best.
-_USUAL_CUTS = 0.03
+# A smaller share of neighbours with different labels is noise.
+_FEWEST_CUTS = 0.03
 # A candidate that weighs less is not worth its time on every row to come.
 LEAST_WEIGHT = 0.05
 
@@ -105,10 +105,12 @@ class Sign(NamedTuple):
 
 
 @own_threads()
-def decide(candidates: Candidates, ramps: Ramps = RAMPS) -> tuple[Decision, Evidence]:
-    """Return the decision, and the measurements that were taken on the way to it."""
-    signs = _Signs(candidates, ramps)
-    if candidates.settings.shift == "population":
+def decide(
+    candidates: Candidates, ramps: Ramps = RAMPS, shift: str | None = None
+) -> tuple[Decision, Evidence]:
+    """Return the decision, and the measurements that were taken on the way. `shift` replaces the user's."""
+    signs, shift = _Signs(candidates, ramps), shift or candidates.settings.shift
+    if shift == "population":
         decision = Decision({"source-only": 1.0}, "population", "you said so")
     elif not candidates.landmarks.has_target:
         decision = Decision({"source-only": 1.0}, "none", "there are no target rows")
@@ -116,9 +118,10 @@ def decide(candidates: Candidates, ramps: Ramps = RAMPS) -> tuple[Decision, Evid
         reason = f"{distinct} distinct rows are too few to compare the domains"
         decision = Decision({"source-only": 1.0}, "unclear", reason)
     elif candidates.landmarks.is_quantity:
-        decision = _for_quantity(signs)
+        stated = Decision({"recalibrate": 1.0}, "measurement", "you said so")
+        decision = stated if shift == "measurement" else _for_quantity(signs)
     else:
-        decision = _as_stated(signs) if candidates.settings.shift == "measurement" else _for_classes(signs)
+        decision = _as_stated(signs) if shift == "measurement" else _for_classes(signs)
         decision = decision if candidates.controls is None else _with_controls(decision, signs)
     return decision, signs.found
 
@@ -175,8 +178,6 @@ def _with_controls(decision: Decision, signs: "_Signs") -> Decision:
 
 
 def _for_quantity(signs: "_Signs") -> Decision:
-    if signs.candidates.settings.shift == "measurement":
-        return Decision({"recalibrate": 1.0}, "measurement", "you said so")
     outside, found = signs.is_outside(), signs.found
     found |= effect_on_quantity(signs.candidates)
     if outside.strength > 0.5 and units_changed(signs.candidates):
@@ -273,7 +274,9 @@ class _Signs:
     def keeps_neighbours(self) -> Sign:
         """Labels with other shares can lower the relative cuts alone, so the raw ones count too."""
         before, after = self.found["source_only_raw_cuts"], self.found["adapted_raw_cuts"]
-        raw = after / max(before, _USUAL_CUTS)
+        # Right labels cut some neighbours too. Without this, collapsing onto one class would look best.
+        usual = max(1.5 * (1 - self.found["accuracy"]) * self.ramp("kappa"), _FEWEST_CUTS)
+        raw = after / max(before, usual)
         relative = self.found["adapted_cuts"] / self.found["source_only_cuts"]
         if raw < relative:
             before, after = self.found["source_only_cuts"], self.found["adapted_cuts"]
@@ -295,6 +298,9 @@ class _Signs:
             else f"the source-only model cuts through the target's clusters {cuts:.1f} times as much"
         )
         keeps, is_hurt = self.ramp("shares_moved"), self.ramp("harm", max(doubt, cuts))
+        if max(keeps, is_hurt) < 1:  # a model's confidence means nothing outside the rows that it knows
+            outside = self.is_outside()
+            is_hurt, harm = max((is_hurt, harm), (outside.strength * self.ramp("kappa"), outside.holds))
         fails = f"{moved}, which might erase real change, and the shift does not clearly hurt without it"
         return Sign(max(keeps, is_hurt), harm if is_hurt > keeps else f"{moved} only", fails)
 

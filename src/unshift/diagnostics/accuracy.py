@@ -111,7 +111,8 @@ class Estimate:
         sides += [reference.source_only, reference.rival, reference.adapted] * bool(
             reference.is_disputed.any()
         )
-        ends += [reference.accuracy(labels, side) for side in sides]
+        for own in (reference.accuracy(labels, side) for side in sides):
+            ends += [own + sign * by_chance * (own * (1 - own)) ** 0.5 for sign in (-1, 1)]
         return cls(accuracy, max(float(min(ends)), 0.0), min(float(max(ends)), 1.0))
 
     def given(self, n_right: float, n_scored: float, n_rows: float = np.inf) -> Self:
@@ -182,7 +183,8 @@ def _opinions(candidates: Candidates, among: Array) -> tuple[Array, ...]:
     is_linear = action == "self-train" or 2 * error >= self_trained.source_error
     # A linear view of the rows is no judge of classes that only trees can separate.
     adapted = adapted if is_linear else chosen
-    other = rival if action == "recalibrate" or not is_linear else adapted
+    stated = decide(candidates, shift="measurement")[0]
+    other = rival if stated.action == "recalibrate" or not is_linear else adapted
     is_disputed = other.argmax(axis=1) != source_only.argmax(axis=1)
     is_disputed &= not decision.is_sure and is_disputed.mean() >= CLOSE_CALL
     if not is_linear:
