@@ -36,6 +36,7 @@ AGREED = {
     "adapted": SURE,
     "rival": SURE,
     "is_disputed": np.zeros(500, bool),
+    "narrowness": np.zeros(500),
     "newness": np.zeros(500),
     "strangeness": np.zeros(500),
 }

@@ -48,6 +48,7 @@ class Ramps(NamedTuple):
     harm: tuple[float, float] = 1.5, 2.5
     variance_ratio: tuple[float, float] = 0.4, 0.6  # around half, which a class of two would keep at most
     cluster_ratio: tuple[float, float] = 0.2, 0.4
+    classes_found: tuple[float, float] = 0.15, 0.3
     overlap: tuple[float, float] = 0.3, 0.1
     overlap_recalibrated: tuple[float, float] = 0.7, 0.9
     gap_anomaly: tuple[float, float] = 1.0, 3.0  # 1 is what choosing other rows gives
@@ -139,6 +140,7 @@ def _for_classes(signs: "_Signs") -> Decision:
         signs.differ,
         signs.matters,
         signs.is_whole,
+        signs.finds_classes,
         signs.keeps_neighbours,
         signs.is_safe,
     )
@@ -269,6 +271,17 @@ class _Signs:
             "",
             f"the target has only {self.found['variance_ratio']:.0%} of the source's variance and no "
             "clusters like the source's, so it seems to hold few classes, which adapting would split",
+        )
+
+    def finds_classes(self) -> Sign:
+        """The parts of a class that was split lie otherwise than the classes that they are named after."""
+        ratio, cosine = self.found["class_ratio"], self.found["layout_cosine"]
+        is_known = self.candidates.settings.shares is not None
+        return Sign(
+            max(self.ramp("classes_found", ratio * cosine), is_known),
+            "",
+            f"adapting finds {ratio:.0%} as many classes as the source has, and their layout has a cosine of "
+            f"{cosine:.2f} with the source's, so the target seems to lack most classes",
         )
 
     def keeps_neighbours(self) -> Sign:

@@ -1,6 +1,7 @@
 """The measurements that the decision rests on, by their keys in `evidence_`. None uses a target label."""
 
 import numpy as np
+from scipy.stats import entropy
 
 from unshift.auto.candidates import Candidates, once
 from unshift.auto.recalibration import reading_columns
@@ -18,6 +19,8 @@ Evidence = dict[str, float]
 
 # More rows detect a smaller difference, at a cost that grows with their square.
 _COMPARED_ROWS = 2000
+# On further axes, the means of small classes are mostly noise.
+_LEADING_AXES = 64
 # Of the gap that sampling alone would give. A higher limit takes more chance agreement for centring.
 _TOO_CLOSE = 0.2
 
@@ -95,14 +98,27 @@ def try_self_training(candidates: Candidates) -> Evidence:
     by_chance = np.sqrt(2 / np.pi * (left + joined))
     moved = max(float((abs(joined - left) - by_chance).sum()) / (2 * len(before)), 0.0)
     steps, source, y, _ = candidates.on_metric_axes()
-    ratios = np.divide(
-        _variances(candidates.target_after(steps)[adapted.target_rows], after), _variances(source, y)
-    )
+    target = candidates.target_after(steps)[adapted.target_rows]
+    found |= _classes_found(source[:, :_LEADING_AXES], y, target[:, :_LEADING_AXES], after, n_classes)
+    ratios = np.divide(_variances(target, after), _variances(source, y))
     return found | {
         "labels_changed": float(np.mean(before != after)),
         "shares_moved": moved,
         "variance_ratio": float(ratios[0]),
         "cluster_ratio": float(ratios[1]),
+    }
+
+
+def _classes_found(source: Array, y: Array, target: Array, labels: Array, n_classes: int) -> Evidence:
+    """Return the effective number of classes over the source's, and the cosine between their layouts."""
+    (own, counts), (usual, usual_counts) = (
+        class_means(double(rows), each, n_classes) for rows, each in ((target, labels), (source, y))
+    )
+    shares = counts / counts.sum()
+    own, usual = (np.sqrt(shares)[:, None] * (means - shares @ means) for means in (own, usual))
+    return {
+        "class_ratio": float(np.exp(entropy(counts) - entropy(usual_counts))),
+        "layout_cosine": float((own * usual).sum() / (np.linalg.norm(own) * np.linalg.norm(usual) + 1e-300)),
     }
 
 

@@ -16,7 +16,7 @@ from scipy.stats import norm, t
 from unshift.auto.candidates import Candidates, Settings
 from unshift.auto.decision import FEWEST_ROWS, decide, distinct_rows
 from unshift.auto.estimators import reference_settings
-from unshift.auto.evidence import domains_differ
+from unshift.auto.evidence import domains_differ, try_self_training
 from unshift.auto.fit import answer
 from unshift.auto.self_training import FEW_CLASSES
 from unshift.auto.unknown import find_new_classes
@@ -38,6 +38,8 @@ WIDTHS = (0.2, 0.3)
 SHARES_IN_DOUBT = 0.1
 # A decision that is not sure is a close call if the labels of this share of rows depend on it.
 CLOSE_CALL = 0.15
+# The target's number of classes over the source's: where the interval is widest, and where usual.
+_FEW_CLASSES_FOUND = (0.35, 0.75)
 # The estimate is now and then far off. With such heavy tails, a few labels can overrule it.
 _DEGREES_OF_FREEDOM = 3
 _GRID = np.linspace(0.0005, 0.9995, 1000)
@@ -54,6 +56,7 @@ class References:
     `rival` is the source-only model's on recalibrated columns. It differs from `source_only` only where
     nothing tells which of the two is right. `newness` is the chance that a row is of a new class, and
     `strangeness` marks other rows that may be. `is_disputed` marks those whose label depends on a close call.
+    `narrowness` is how far a row's target seems to lack most classes, which hides its offset from all models.
     """
 
     rows: Array
@@ -62,6 +65,7 @@ class References:
     adapted: Array
     rival: Array
     is_disputed: Array
+    narrowness: Array
     newness: Array
     strangeness: Array
 
@@ -107,6 +111,8 @@ class Estimate:
         )
         doubted = reference.strangeness * (labels < reference.consensus.shape[1])
         ends = [accuracy - half, accuracy + half, accuracy * (1 - doubted.mean())]
+        narrowness = reference.narrowness.mean()
+        ends += [accuracy * (1 - narrowness), accuracy + (1 - accuracy) * narrowness]
         sides = [reference.source_only, reference.rival] * (reference.shares_in_doubt >= SHARES_IN_DOUBT)
         sides += [reference.source_only, reference.rival, reference.adapted] * bool(
             reference.is_disputed.any()
@@ -163,10 +169,10 @@ def _opinions(candidates: Candidates, among: Array) -> tuple[Array, ...]:
     target, decision, nowhere = candidates.target[among], decide(candidates)[0], np.zeros(len(among), bool)
     source_only = candidates.source_only_after(candidates.source_fill)[0].outputs(target, TARGET)
     if distinct_rows(candidates) < FEWEST_ROWS:
-        return *[source_only] * 4, nowhere, *np.zeros((2, len(among)))
+        return *[source_only] * 4, nowhere, *np.zeros((3, len(among)))
     new, action = find_new_classes(candidates, candidates.given[among], among)[1:], decision.action
     if not (decision.adapts or domains_differ(candidates)):
-        return *[source_only] * 4, nowhere, *new
+        return *[source_only] * 4, nowhere, np.zeros(len(among)), *new
 
     rival, n_classes = source_only, source_only.shape[1]
     # With more classes, many class means move together, which other shares cannot imitate.
@@ -187,8 +193,10 @@ def _opinions(candidates: Candidates, among: Array) -> tuple[Array, ...]:
     other = rival if stated.action == "recalibrate" or not is_linear else adapted
     is_disputed = other.argmax(axis=1) != source_only.argmax(axis=1)
     is_disputed &= not decision.is_sure and is_disputed.mean() >= CLOSE_CALL
+    narrowness = np.interp(try_self_training(candidates)["class_ratio"], _FEW_CLASSES_FOUND, (1, 0))
+    rest = is_disputed, np.full(len(among), narrowness), *new
     if not is_linear:
-        return chosen, source_only, adapted, rival, is_disputed, *new
+        return chosen, source_only, adapted, rival, *rest
     votes, on_source = nearest_votes(source, y, moved, chosen, by_angle)
     each = [chosen, adapted, votes]
     if action == "self-train":
@@ -198,7 +206,7 @@ def _opinions(candidates: Candidates, among: Array) -> tuple[Array, ...]:
             on_source - chance, (best - chance) / 2, 1e-9
         )
         each = [max(adapted, source_only, key=lambda scores: scores.max(axis=1).mean()), votes]
-    return np.mean(each, axis=0), source_only, adapted, rival, is_disputed, *new
+    return np.mean(each, axis=0), source_only, adapted, rival, *rest
 
 
 def nearest_votes(

@@ -82,6 +82,10 @@ def reasons_for_width(reference: References) -> list[str]:
     found = []
     if (share := reference.strangeness.mean()) >= _MANY:
         found.append(f"{share:.0%} of the target rows lie far from every source class, and may be of none.")
+    if reference.narrowness.mean() >= _MANY:
+        found.append(
+            "The target seems to lack many of the source's classes, which makes its shift hard to find."
+        )
     if reference.shares_in_doubt >= SHARES_IN_DOUBT:
         found.append(
             "The gap between the domains may be a measurement offset or other class shares. The data cannot "
