@@ -171,13 +171,19 @@ def _opinions(candidates: Candidates, among: Array) -> tuple[Array, ...]:
     if distinct_rows(candidates) < FEWEST_ROWS:
         return *[source_only] * 4, nowhere, *np.zeros((3, len(among)))
     new, action = find_new_classes(candidates, candidates.given[among], among)[1:], decision.action
-    if not (decision.adapts or domains_differ(candidates)):
-        return *[source_only] * 4, nowhere, np.zeros(len(among)), *new
-
     rival, n_classes = source_only, source_only.shape[1]
     # With more classes, many class means move together, which other shares cannot imitate.
-    if not decision.is_sure or n_classes <= FEW_CLASSES:
+    if decision.shift != "none" and (not decision.is_sure or n_classes <= FEW_CLASSES):
         rival = candidates.source_only_after(candidates.recalibration())[0].outputs(target, TARGET)
+
+    def disputed_by(other: Array) -> Array:
+        differs = other.argmax(axis=1) != source_only.argmax(axis=1)
+        return differs & (not decision.is_sure and differs.mean() >= CLOSE_CALL)
+
+    if not (decision.adapts or domains_differ(candidates)):
+        # Where classes overlap, an offset between their means passes for other class shares.
+        return *[source_only] * 3, rival, disputed_by(rival), np.zeros(len(among)), *new
+
     self_trained, fitted = candidates.self_train(), candidates.fit_source_only()
     adapted, error = self_trained.model.outputs(target, TARGET), fitted.error_rate(fitted.weights())
     (steps, source, y, offset), by_angle = (
@@ -191,10 +197,8 @@ def _opinions(candidates: Candidates, among: Array) -> tuple[Array, ...]:
     adapted = adapted if is_linear else chosen
     stated = decide(candidates, shift="measurement")[0]
     other = rival if stated.action == "recalibrate" or not is_linear else adapted
-    is_disputed = other.argmax(axis=1) != source_only.argmax(axis=1)
-    is_disputed &= not decision.is_sure and is_disputed.mean() >= CLOSE_CALL
     narrowness = np.interp(try_self_training(candidates)["class_ratio"], _FEW_CLASSES_FOUND, (1, 0))
-    rest = is_disputed, np.full(len(among), narrowness), *new
+    rest = disputed_by(other), np.full(len(among), narrowness), *new
     if not is_linear:
         return chosen, source_only, adapted, rival, *rest
     votes, on_source = nearest_votes(source, y, moved, chosen, by_angle)
