@@ -55,7 +55,7 @@ class TestControls:
     def test_pin_down_the_offset(self, ill, tmp_path):
         (Xs, ys), (Xt, yt) = scanner(0, 400, 0.5), scanner(1, 300, ill, offset=-1)
         model = AutoAdapter().adapt(Xs, ys, Xt, only(yt, np.flatnonzero(yt == 0)[:30]))
-        assert model.adapted_ and choice(model, "target labels") == "their use as controls"
+        assert model.adapted_ and choice(model, "controls") == "30 labels are not learnt from"
         assert model.score(Xt, yt) > 0.88
         save(model, tmp_path / "model")
         assert np.array_equal(load(tmp_path / "model").predict(Xt), model.target_labels_)
@@ -64,6 +64,16 @@ class TestControls:
         (Xs, ys), (Xt, yt) = scanner(0, 400, 0.5), scanner(1, 300, 0.8)
         model = AutoAdapter().adapt(Xs, ys, Xt, only(yt, np.flatnonzero(yt == 0)[:30]))
         assert model.evidence_["controls_moved"] < 0.1 and model.score(Xt, yt) > 0.9
+
+    def test_may_include_a_stray_of_another_class(self):
+        (Xs, ys), (Xt, yt) = scanner(0, 400, 0.5), scanner(1, 300, 0.5, offset=-1)
+        model = AutoAdapter().adapt(Xs, ys, Xt, only(yt, [*np.flatnonzero(yt == 0)[:25], yt.argmax()]))
+        assert choice(model, "controls") and model.score(Xt, yt) > 0.88
+
+    def test_that_are_unusual_fake_no_offset(self):
+        (Xs, ys), (Xt, yt) = scanner(0, 400, 0.5), scanner(1, 300, 0.5)
+        model = AutoAdapter().adapt(Xs, ys, Xt, only(yt, Xt.sum(axis=1).argsort()[:20]))
+        assert choice(model, "controls") and not model.adapted_
 
     def test_move_nothing_against_the_users_word(self):
         (Xs, ys), (Xt, yt) = scanner(0, 400, 0.5), scanner(1, 300, 0.5, offset=-1)

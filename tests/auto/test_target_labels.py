@@ -61,7 +61,7 @@ def test_labels_correct_the_shares_and_respect_a_stated_shift(monkeypatch):
     assert fitted(Xt, yt, shift="population")[1] < accuracy - 0.02
 
 
-@pytest.mark.parametrize("counts", [(30, 30), (28, 32), (4, 40)])
+@pytest.mark.parametrize("counts", [(30, 30), (28, 32), (12, 40)])
 @pytest.mark.slow(keep="^counts0$")
 def test_labels_that_were_picked_by_class_do_not_set_the_shares(counts):
     Xt, yt = overlapping(1500, 0.1, seed=1)

@@ -10,7 +10,13 @@ import numpy as np
 
 from unshift.auto.examples import Examples
 from unshift.auto.metric import Metric
-from unshift.auto.recalibration import are_controls, offset_of_controls, reading_columns, recalibration
+from unshift.auto.recalibration import (
+    are_controls,
+    backing,
+    offset_of_controls,
+    reading_columns,
+    recalibration,
+)
 from unshift.auto.related import Related
 from unshift.auto.self_training import SelfTrained, represent, self_train
 from unshift.auto.source_only import SourceOnly
@@ -22,7 +28,7 @@ from unshift.estimator.problem import Problem
 from unshift.estimator.training import Training
 from unshift.model.predictors import Model, beside, on_host
 from unshift.model.rules import Rule
-from unshift.model.steps import TARGET, ByDomain, FillGaps, Step, Steps, apply_steps
+from unshift.model.steps import TARGET, ByDomain, FillGaps, Recentre, Step, Steps, apply_steps
 
 Result = TypeVar("Result")
 
@@ -171,7 +177,11 @@ class Candidates:
         """Return those steps, and after them the removal of any offset that controls still show."""
         if (rows := self.controls) is None:
             return steps
-        return *steps, offset_of_controls(self.examples, self.target_after(steps)[rows], self.given[rows])
+        as_given, moved = self.target_after(self.target_fill), self.target_after(steps)
+        found, left = (
+            offset_of_controls(self.examples, X[rows], self.given[rows]) for X in (as_given, moved)
+        )
+        return *steps, Recentre(backing(found, self.examples, as_given) * left)
 
     @once
     def fit_metric(self) -> tuple[Metric, list[dict[str, str]]]:

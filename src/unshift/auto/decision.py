@@ -44,6 +44,7 @@ class Ramps(NamedTuple):
     error_ratio: tuple[float, float] = 0.9, 0.7
     labels_changed: tuple[float, float] = 0.0, 0.02
     cut_ratio: tuple[float, float] = 1.5, 1.1
+    excess_variance: tuple[float, float] = 0.1, 0.25
     shares_moved: tuple[float, float] = 0.3, 0.1
     harm: tuple[float, float] = 1.5, 2.5
     variance_ratio: tuple[float, float] = 0.4, 0.6  # around half, which a class of two would keep at most
@@ -159,13 +160,17 @@ def _for_classes(signs: "_Signs") -> Decision:
 
 
 def _as_stated(signs: "_Signs") -> Decision:
-    """Choose the correction. Only a target of too few classes has none, as its offset cannot be found."""
-    if (clusters := signs.is_separated().strength) < 1 and (overfits := signs.overfits().strength):
+    """Choose the correction. Where classes are separated, a target of one class shows, and gets none."""
+    clusters, overfits = signs.is_separated().strength, signs.overfits().strength
+    if overfits > clusters:
         clusters = max(clusters, overfits * (1 - _all(signs.is_outside, signs.breaks_correlations).strength))
-    whole = signs.is_whole() if clusters else Sign(1.0, "", "")
-    weights = {action: weight * whole.strength for action, weight in _in_turn(clusters, 1.0).items()}
+    if not clusters:
+        return Decision({"recalibrate": 1.0}, "measurement", "you said so")
+    whole = signs.is_whole()
+    weights = _in_turn(clusters * whole.strength, 0.0)
+    weights["recalibrate"], weights["source-only"] = (1 - clusters) * whole.strength, 1 - whole.strength
     reason = "you said so" if whole.strength > 0.5 else f"you said so, but {whole.fails}"
-    return Decision.of(weights | {"source-only": 1 - whole.strength}, "measurement", reason)
+    return Decision.of(weights, "measurement", reason)
 
 
 def _with_controls(decision: Decision, signs: "_Signs") -> Decision:
@@ -186,10 +191,12 @@ def _for_quantity(signs: "_Signs") -> Decision:
         return Decision({"recalibrate": 1.0}, "measurement", "a few columns seem to be in other units")
     offset = _all(signs.is_outside, signs.breaks_correlations)
     same = _all(lambda: offset, signs.is_same_population)
-    weights = _in_turn(0.0, same.strength)
+    # A part of a wrong correction can cost a quantity many times its error, so the readings are not mixed.
     if same.strength > 0.5:
-        return Decision.of(weights, "measurement", same.holds, signs.ramp("level_moved") > 0.5)
-    return Decision.of(weights, "unclear" if offset.strength > 0.5 else "population", same.fails, False)
+        return Decision({"recalibrate": 1.0}, "measurement", same.holds, signs.ramp("level_moved") > 0.5)
+    return Decision(
+        {"source-only": 1.0}, "unclear" if offset.strength > 0.5 else "population", same.fails, False
+    )
 
 
 def _in_turn(self_train: float, recalibrate: float) -> dict[Action, float]:
@@ -214,7 +221,7 @@ def _all(*conditions: Callable[[], Sign]) -> Sign:
 
 @dataclass
 class _Signs:
-    """The conditions. Each adds its measurements to `found`."""
+    """The conditions. Each adds its measurements to `found`, where those that follow it read them."""
 
     candidates: Candidates
     ramps: Ramps
@@ -227,6 +234,7 @@ class _Signs:
     def is_separated(self) -> Sign:
         self.found |= without_adapting(self.candidates)[0]
         test = f"the source-only model labels {self.found['accuracy']:.0%} of held-out source rows rightly"
+        test += f", a kappa of {self.found['kappa']:.2f}"
         return Sign(
             self.ramp("kappa"),
             f"the classes are well separated ({test})",
@@ -285,19 +293,17 @@ class _Signs:
         )
 
     def keeps_neighbours(self) -> Sign:
-        """Labels with other shares can lower the relative cuts alone, so the raw ones count too."""
-        before, after = self.found["source_only_raw_cuts"], self.found["adapted_raw_cuts"]
-        # Right labels cut some neighbours too. Without this, collapsing onto one class would look best.
-        usual = max(1.5 * (1 - self.found["accuracy"]) * self.ramp("kappa"), _FEWEST_CUTS)
-        raw = after / max(before, usual)
-        relative = self.found["adapted_cuts"] / self.found["source_only_cuts"]
-        if raw < relative:
-            before, after = self.found["source_only_cuts"], self.found["adapted_cuts"]
-            test = f"{after:.0%} as often as random rows, against {before:.0%} without it"
-        else:
-            test = f"in {after:.1%} of cases, against {before:.1%} without it"
+        """Splitting one class can lower the relative cuts, so in a narrow target the raw ones count too."""
+        found = self.found
+        before, after = found["source_only_cuts"], found["adapted_cuts"]
+        strength = self.ramp("cut_ratio", after / before)
+        test = f"{after:.0%} as often as random rows, against {before:.0%} without it"
+        before, after = found["source_only_raw_cuts"], found["adapted_raw_cuts"]
+        raw = max(self.ramp("cut_ratio", after / max(before, _FEWEST_CUTS)), self.ramp("excess_variance"))
+        if raw < strength:
+            strength, test = raw, f"in {after:.1%} of cases, against {before:.1%} without it"
         words = f"with adapting, neighbouring target rows get different labels {test}"
-        return Sign(self.ramp("cut_ratio", max(raw, relative)), words, words)
+        return Sign(strength, words, f"{words}, so it seems to split rows that belong together")
 
     def is_safe(self) -> Sign:
         """Other class shares may be real, unless the model that finds them is plainly out of its depth."""

@@ -86,6 +86,7 @@ def try_self_training(candidates: Candidates) -> Evidence:
     Raw cuts are the share of neighbouring rows with different labels; cuts are that over the share among
     rows drawn at random. `shares_moved` is the net share of rows that changed class, beyond chance.
     The two ratios set the target's variance, and how much of it lies between classes, against the source's.
+    `excess_variance` is what the target has beyond that of one source class, as a share of the source's.
     """
     adapted, before = candidates.self_train(), without_adapting(candidates)[1]
     before, after = before if candidates.is_wide else before[adapted.target_rows], adapted.labels
@@ -100,12 +101,13 @@ def try_self_training(candidates: Candidates) -> Evidence:
     steps, source, y, _ = candidates.on_metric_axes()
     target = candidates.target_after(steps)[adapted.target_rows]
     found |= _classes_found(source[:, :_LEADING_AXES], y, target[:, :_LEADING_AXES], after, n_classes)
-    ratios = np.divide(_variances(target, after), _variances(source, y))
+    (variance, clusters), (usual_variance, usual_clusters) = _variances(target, after), _variances(source, y)
     return found | {
         "labels_changed": float(np.mean(before != after)),
         "shares_moved": moved,
-        "variance_ratio": float(ratios[0]),
-        "cluster_ratio": float(ratios[1]),
+        "variance_ratio": variance / usual_variance,
+        "cluster_ratio": clusters / usual_clusters,
+        "excess_variance": variance / usual_variance - 1 / (1 + usual_clusters),
     }
 
 

@@ -108,8 +108,8 @@ def _fit(candidates: Candidates) -> Fit:
         choice("adaptation", *_ADAPTATIONS[decision.action]),
     ]
     if candidates.controls is not None:
-        reason = "they are no random sample, but their gap to the same classes in the source shows the offset"
-        choices.append(choice("target labels", "their use as controls", reason))
+        reason = "they are of few classes, so a model would take the target's offset for a sign of those"
+        choices.append(choice("controls", f"{len(candidates.controls):,} labels are not learnt from", reason))
     if hidden := ", ".join(map(repr, candidates.hidden)):
         reason = "the target lacks them far more often, so the model should not lean on them"
         choices.insert(0, choice("gaps", f"hide some source values in {hidden}", reason))

@@ -13,8 +13,12 @@ from unshift.model.steps import Recentre, Rescale, Step
 _VARIANCE_FLOOR = 0.02
 # Trimming more resists more wild values, and hides more of a real change in the tails.
 _EXTREME_SHARE = 0.005
+# The share of the controls' offset that all rows show: from where it counts, to where it does in full.
+_BACKED = (0.2, 0.5)
 # Fewer labels show no offset. Random labels are taken for controls once in that many draws.
 _FEWEST_CONTROLS, _DRAWS = 4, 100
+# Ten random labels of a skewed target are often of one class. A class with this part of its share is a stray.
+_SURELY_CONTROLS, _STRAY = 15, 0.2
 
 
 def reading_columns(source: Examples) -> Array:
@@ -43,17 +47,19 @@ def recalibration(source: Examples, target: Array, shares: Array | None) -> tupl
 
 
 def are_controls(given: Array, target: Array, y: Array) -> bool:
-    """Whether the labels were picked by class. `given` has one for each target row, or -1.
+    """Whether the labels were picked from few classes. `given` has one for each target row, or -1.
 
-    Labels of several classes may also lack some because the target does. Then their rows are like the rest.
+    Random labels also lack the classes that the target lacks, but then their rows are like the rest.
     """
     is_given, shares = given >= 0, np.bincount(y) / len(y)
-    present, count = np.unique(given[is_given]), int(is_given.sum())
-    if count < _FEWEST_CONTROLS or len(present) >= len(shares) or present[-1] >= len(shares):
+    counts, count = np.bincount(given[is_given], minlength=len(shares)), int(is_given.sum())
+    if count < _FEWEST_CONTROLS or len(counts) > len(shares):
         return False
-    if len(present) == 1:
+    if counts.max() == count >= _SURELY_CONTROLS:
         return True
-    if comb(len(shares), len(present)) * shares[present].sum() ** count >= 1 / _DRAWS:
+    is_main = counts > _STRAY * count * shares
+    chance = comb(len(shares), is_main.sum()) * shares[is_main].sum() ** counts[is_main].sum()
+    if is_main.sum() > 1 and chance >= 1 / _DRAWS:
         return False
     draws = np.random.default_rng(0).permuted(np.tile(is_given, (_DRAWS, 1)), axis=1)
     means = (np.vstack([is_given, draws]) / count - 1 / len(given)) @ target
@@ -61,8 +67,8 @@ def are_controls(given: Array, target: Array, y: Array) -> bool:
     return bool(gaps[0] > gaps[1:].max() + 1e-9)
 
 
-def offset_of_controls(source: Examples, controls: Array, labels: Array) -> Step:
-    """Return the step that moves the controls onto the source's rows of their classes, beyond chance."""
+def offset_of_controls(source: Examples, controls: Array, labels: Array) -> Array:
+    """Return each column's gap between the controls and the source's rows of their classes, beyond chance."""
     columns, offsets = reading_columns(source), np.zeros(controls.shape[1])
     rows = dense(source.X[:, columns]).astype(np.float64)
     means, counts = class_means(rows, source.y, source.n_classes)
@@ -75,7 +81,15 @@ def offset_of_controls(source: Examples, controls: Array, labels: Array) -> Step
     scores = gaps**2 * reciprocal(noise)
     beyond = np.maximum(scores.sum() / max(len(scores), 1), scores / (2 * np.log(len(scores) + 1) + 1))
     offsets[columns] = gaps * (1 - 1 / beyond.clip(min=1))
-    return Recentre(offsets)
+    return offsets
+
+
+def backing(offsets: Array, source: Examples, target: Array) -> float:
+    """Return how far the whole target moved by the offsets too. Unusual controls fake some that it lacks."""
+    columns = reading_columns(source)
+    (mean, variance), own_mean = _moments(source.X[:, columns]), _moments(target[:, columns])[0]
+    scaled = offsets[columns] * reciprocal(variance)
+    return float(np.interp(scaled @ (own_mean - mean) / (scaled @ offsets[columns] or 1.0), _BACKED, (0, 1)))
 
 
 def _moments(X: Array, weights: Array | None = None) -> tuple[Array, Array]:

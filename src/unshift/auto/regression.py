@@ -71,14 +71,13 @@ def answer_quantity(candidates: Candidates, decision: Decision) -> tuple[Fit, De
     )
     variance = max(float(on_target - on_source), 0.0)
     sizes, margin = abs(held_out @ fitted.weights() - fitted.labels), 0.0
-    if not decision.is_sure:  # the other reading may be right
-        variance += np.mean((as_given.values - moved.values) ** 2) * (not decision.adapts)
-        # If the move was real, only the linear member follows it out of the source's range.
-        margin = np.mean((as_given.members[:, 0] - moved.values) ** 2) ** 0.5 * decision.adapts
+    # The other reading may be right. If a move was real, only the linear member follows it far enough.
+    if not decision.is_sure and decision.adapts:
+        margin = np.mean((as_given.members[:, 0] - moved.values) ** 2) ** 0.5
+    elif not decision.is_sure:
+        variance += np.mean((as_given.values - moved.values) ** 2)
     errors = Errors(_summary(sizes), _summary(np.hypot(sizes, variance**0.5) + margin))
-    steps = tuple(own.step(fitted, own.weights) for own in readings[: len(decision.weights)])
-    step: Step = Mixture(steps, tuple(decision.weights.values())) if len(steps) > 1 else steps[0]
-    notes = []
+    step, notes = reading.step(fitted, reading.weights), []
 
     if (candidates.given >= 0).any():
         allowed = readings if settings.shift == "auto" else readings[:1]

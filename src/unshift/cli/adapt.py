@@ -201,6 +201,11 @@ def _decisions(choices: Any, stated_shift: str | None) -> list[str]:
         for item in choices
         if item["decision"] == "target labels"
     ]
+    settled += [
+        f"Controls: {item['choice']}, as {item['reason']}."
+        for item in choices
+        if item["decision"] == "controls"
+    ]
     decided = [
         f"{'Adapted' if action['choice'] == 'adapt' else 'Did not adapt'}"
         + (f" to {shift['target']}" if "target" in shift else "")

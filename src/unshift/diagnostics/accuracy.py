@@ -113,12 +113,14 @@ class Estimate:
         ends = [accuracy - half, accuracy + half, accuracy * (1 - doubted.mean())]
         narrowness = reference.narrowness.mean()
         ends += [accuracy * (1 - narrowness), accuracy + (1 - accuracy) * narrowness]
-        sides = [reference.source_only, reference.rival] * (reference.shares_in_doubt >= SHARES_IN_DOUBT)
-        sides += [reference.source_only, reference.rival, reference.adapted] * bool(
-            reference.is_disputed.any()
-        )
+        sides = [reference.source_only, reference.rival, reference.adapted]
+        if not reference.is_disputed.any():
+            sides = sides[:2] if reference.shares_in_doubt >= SHARES_IN_DOUBT else []
         for own in (reference.accuracy(labels, side) for side in sides):
-            ends += [own + sign * by_chance * (own * (1 - own)) ** 0.5 for sign in (-1, 1)]
+            # Each reading has the error of any estimate, but for half its usual size: it may not apply.
+            ends += [
+                own + sign * np.hypot(WIDTHS[0] / 2, by_chance) * (own * (1 - own)) ** 0.5 for sign in (-1, 1)
+            ]
         return cls(accuracy, max(float(min(ends)), 0.0), min(float(max(ends)), 1.0))
 
     def given(self, n_right: float, n_scored: float, n_rows: float = np.inf) -> Self:
@@ -173,7 +175,8 @@ def _opinions(candidates: Candidates, among: Array) -> tuple[Array, ...]:
     new, action = find_new_classes(candidates, candidates.given[among], among)[1:], decision.action
     rival, n_classes = source_only, source_only.shape[1]
     # With more classes, many class means move together, which other shares cannot imitate.
-    if decision.shift != "none" and (not decision.is_sure or n_classes <= FEW_CLASSES):
+    is_pinned = decision.shift == "none" or decision.action == "controls"
+    if not is_pinned and (not decision.is_sure or n_classes <= FEW_CLASSES):
         rival = candidates.source_only_after(candidates.recalibration())[0].outputs(target, TARGET)
 
     def disputed_by(other: Array) -> Array:

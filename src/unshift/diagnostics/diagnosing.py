@@ -209,7 +209,9 @@ def _diagnose_classes(
 
     trouble = signs_of_trouble(labels, reference, training.y, classes)
     verdict, warnings = judge(*standing, training.classes, bool(trouble))
-    width = [] if verdict == "good" or standing[-1] else reasons_for_width(reference)
+    is_open = inspected.is_unsettled and not measured
+    n_disputed = round(reference.is_disputed.mean() * np.sum(~is_given)) if is_open else 0
+    width = [] if verdict == "good" or standing[-1] or n_disputed else reasons_for_width(reference)
     new, totals = reference.rows[reference.newness > 0.5], np.bincount(predicted, minlength=len(classes))
     probabilities = of_checked.probabilities
     if (
@@ -234,8 +236,7 @@ def _diagnose_classes(
         changed=float(np.mean(labels != unadapted)),
         unfamiliar_rows=np.concatenate([far, new[~np.isin(new, far)]]),
         rows_to_label=reference.rows[_rows_to_label(targets[0][1], training.target, reference, labels)],
-        n_disputed=round(reference.is_disputed.mean() * np.sum(~is_given))
-        * (inspected.is_unsettled and not measured),
+        n_disputed=n_disputed,
         **shared,
     )
 
@@ -300,6 +301,8 @@ def _rows_to_label(candidates: Candidates, target: Rows, reference: References, 
     nearest, chosen = gaps.max(axis=0), list[int]()
     for _ in range(min(_TO_LABEL, len(pool))):
         left = np.minimum(gaps, nearest) @ weights
+        if chosen and nearest.max() <= 0.01 * gaps.max():
+            break  # only copies are left
         left[chosen] = np.inf
         chosen.append(int(left.argmin()))
         nearest = np.minimum(nearest, gaps[chosen[-1]])

@@ -66,7 +66,9 @@ def judge(
 
 def close_call(n_disputed: int, n_rows: int) -> str:
     """Return what the headline adds for a close call, and otherwise nothing."""
-    return bool(n_disputed) * (
+    if not n_disputed:
+        return ""
+    return (
         f" This is a close call: about {n_disputed:,} of the {n_rows:,} predictions depend on whether the "
         "measurement or the population changed. To settle it, run again with --shift measurement or --shift "
         "population, or with ten true labels in --target-labels FILE (in Python, shift= or y_target=)."
