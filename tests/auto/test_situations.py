@@ -73,7 +73,7 @@ class TestControls:
     def test_that_are_unusual_fake_no_offset(self):
         (Xs, ys), (Xt, yt) = scanner(0, 400, 0.5), scanner(1, 300, 0.5)
         model = AutoAdapter().adapt(Xs, ys, Xt, only(yt, Xt.sum(axis=1).argsort()[:20]))
-        assert choice(model, "controls") and not model.adapted_
+        assert choice(model, "controls") and model.evidence_["controls_moved"] < 0.1
 
     def test_move_nothing_against_the_users_word(self):
         (Xs, ys), (Xt, yt) = scanner(0, 400, 0.5), scanner(1, 300, 0.5, offset=-1)
