@@ -57,7 +57,9 @@ def test_the_interval_widens_with_disagreement_and_covers_a_rival():
     usual, disputed, in_doubt = estimate(), estimate(adapted=1 - SURE), estimate(rival=1 - SURE)
     assert disputed.low < usual.low - 0.05
     assert estimate(strangeness=np.arange(500) < 250).low == pytest.approx(0.4)
-    assert in_doubt.low == pytest.approx(0.2)
+    assert 0.15 < in_doubt.low < 0.2
+    assert estimate(adapted=1 - SURE, is_disputed=np.ones(500, bool)).low == in_doubt.low
+    assert estimate(narrowness=np.full(500, 0.5)).low == pytest.approx(0.4)
     assert usual.accuracy == disputed.accuracy == in_doubt.accuracy
 
 

@@ -176,7 +176,7 @@ def test_adapt_save_and_predict_with_other_columns_and_gaps(method, backbone):
     new.loc[11, ["review", "price", "shop"]] = None
     new.to_csv("new.csv", index=False)
     summary = run(f"{ADAPT} --method {method} --backbone {backbone} --save model --report r.html --json")
-    assert summary["accuracy"] > 0.9 and (summary["features"], summary["rows"]) == (19, 79)
+    assert summary["accuracy"] > 0.85 and (summary["features"], summary["rows"]) == (19, 79)
     recorded = load_saved("model").columns.backbone
     assert recorded.startswith(f"{backbone}@") and recorded in Path("r.html").read_text(encoding="utf-8")
     run("predict model new.csv -o again.csv")

@@ -14,6 +14,7 @@ import numpy as np
 from unshift.auto.candidates import Candidates
 from unshift.auto.evidence import (
     Evidence,
+    boundaries,
     controls_moved,
     displacement,
     domains_differ,
@@ -23,6 +24,7 @@ from unshift.auto.evidence import (
     without_adapting,
 )
 from unshift.core.parallel import own_threads
+from unshift.estimator.scaling import NARROW_UP_TO
 
 Action = Literal["source-only", "self-train", "recalibrate", "controls"]
 Shift = Literal["measurement", "population", "unclear", "none"]
@@ -42,6 +44,7 @@ class Ramps(NamedTuple):
 
     kappa: tuple[float, float] = 0.7, 0.9  # around the customary start of "almost perfect" agreement
     error_ratio: tuple[float, float] = 0.9, 0.7
+    boundary_ratio: tuple[float, float] = 0.7, 0.9
     labels_changed: tuple[float, float] = 0.0, 0.02
     cut_ratio: tuple[float, float] = 1.5, 1.1
     excess_variance: tuple[float, float] = 0.1, 0.25
@@ -50,6 +53,7 @@ class Ramps(NamedTuple):
     variance_ratio: tuple[float, float] = 0.4, 0.6  # around half, which a class of two would keep at most
     cluster_ratio: tuple[float, float] = 0.2, 0.4
     classes_found: tuple[float, float] = 0.15, 0.3
+    class_ratio: tuple[float, float] = 0.85, 0.95
     overlap: tuple[float, float] = 0.3, 0.1
     overlap_recalibrated: tuple[float, float] = 0.7, 0.9
     gap_anomaly: tuple[float, float] = 1.0, 3.0  # 1 is what choosing other rows gives
@@ -138,6 +142,7 @@ def distinct_rows(candidates: Candidates) -> int:
 def _for_classes(signs: "_Signs") -> Decision:
     clusters = _all(
         signs.can_self_train,
+        signs.has_gaps,
         signs.differ,
         signs.matters,
         signs.is_whole,
@@ -261,6 +266,21 @@ class _Signs:
             return Sign(strength, overfits.holds, separated.fails)
         return separated
 
+    def has_gaps(self) -> Sign:
+        """Whether the classes are more than ranges. Only a good linear model of few columns can tell."""
+        found, rows = self.found, self.candidates.landmarks.source
+        is_linear = found["held_out_errors"] <= 2 * (1 - found["accuracy"]) * found["n_checked"] + 4
+        if rows.width > NARROW_UP_TO or not is_linear:
+            return Sign(1.0, "", "")
+        found |= boundaries(self.candidates)
+        errors, expected = found["discriminant_errors"], found["gaussian_errors"]
+        return Sign(
+            self.ramp("boundary_ratio", (errors + expected**0.5 + 1) / (expected + 1)),
+            "",
+            f"the classes are ranges of one quantity, with no gaps to find: {errors:,} source rows lie "
+            f"across a linear boundary, where clusters would put {expected:,.0f}",
+        )
+
     def differ(self) -> Sign:
         self.found["domains_differ"] = differ = float(domains_differ(self.candidates))
         return Sign(differ, "", "the domains differ no more than chance and class shares explain")
@@ -286,7 +306,7 @@ class _Signs:
         ratio, cosine = self.found["class_ratio"], self.found["layout_cosine"]
         is_known = self.candidates.settings.shares is not None
         return Sign(
-            max(self.ramp("classes_found", ratio * cosine), is_known),
+            max(self.ramp("classes_found", ratio * cosine), self.ramp("class_ratio"), is_known),
             "",
             f"adapting finds {ratio:.0%} as many classes as the source has, and their layout has a cosine of "
             f"{cosine:.2f} with the source's, so the target seems to lack most classes",

@@ -8,8 +8,9 @@ from unshift.auto.recalibration import reading_columns
 from unshift.auto.self_training import chance_agreement
 from unshift.auto.shift import gap_anomaly, has_new_unit, mixing, overlap
 from unshift.core.backend import Array, dense, double, to_numpy
+from unshift.core.discriminant import discriminant
 from unshift.core.parallel import own_threads
-from unshift.core.rows import class_means
+from unshift.core.rows import class_means, softmax, squared_distances
 from unshift.core.sampling import evenly_spaced
 from unshift.core.shares import class_shares
 from unshift.estimator.scaling import NARROW_UP_TO
@@ -66,6 +67,29 @@ def without_adapting(candidates: Candidates) -> tuple[Evidence, Array]:
         "training_errors": training_errors,
         "n_checked": len(y),
     }, labels
+
+
+@once
+def boundaries(candidates: Candidates) -> Evidence:
+    """Return the errors of Gaussian classes with the source's means and spread, and the true number.
+
+    Classes that are ranges of one quantity meet at sharp boundaries in the thick of the rows. They give
+    far fewer errors than that, while clusters give as many or more.
+    """
+    (_, rows, y, _), n_classes = candidates.on_metric_axes(), len(candidates.training.classes)
+    whiten, means, _ = discriminant(rows, y, n_classes)
+    centres = double(means @ whiten)
+    span = np.linalg.svd(centres - centres.mean(axis=0), full_matrices=False)[2][: n_classes - 1].T
+    Z, centres = double(rows @ whiten) @ span, centres @ span
+    # The first whitening was shrunk, which would overstate the overlap.
+    variances, axes = np.linalg.eigh((Z - centres[y]).T @ (Z - centres[y]) / len(y))
+    exact = axes / (variances.clip(min=0) + 1e-9) ** 0.5
+    log_counts = np.log(np.bincount(y, minlength=n_classes) + 1e-9)
+    probabilities = softmax(log_counts - squared_distances(Z @ exact, centres @ exact) / 2)
+    return {
+        "gaussian_errors": float((1 - probabilities.max(axis=1)).sum()),
+        "discriminant_errors": int((probabilities.argmax(axis=1) != y).sum()),
+    }
 
 
 @once
