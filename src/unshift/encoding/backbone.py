@@ -14,7 +14,7 @@ from typing import Any, ClassVar, TypeVar, cast
 import numpy as np
 from PIL import Image
 
-from unshift.encoding.embedding import split_revision, with_revision
+from unshift.encoding.embedding import locate_backbone, split_revision, with_revision
 
 try:
     import huggingface_hub
@@ -51,16 +51,6 @@ def load_backbone(kind: type[_Kind], backbone: str, device: str | None = None) -
             "Give a copy of the earlier folder with --backbone, or embed and adapt again."
         )
     return _cached_backbone(cast(Any, kind), name, found, device)
-
-
-def locate_backbone(name: str) -> str:
-    """Return a name that means the same model from any working folder."""
-    local = Path(name).expanduser()
-    if local.is_dir():
-        return str(local.resolve())
-    if local.is_absolute() or local.exists() or name.startswith("."):
-        raise ValueError(f"Cannot load the backbone: there is no folder {name}.")
-    return name
 
 
 class Backbone:

@@ -8,6 +8,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -93,6 +94,16 @@ class Embedding:
                 stacklevel=2,
             )
         return rows[index]
+
+
+def locate_backbone(name: str) -> str:
+    """Return a name that means the same model from any working folder."""
+    local = Path(name).expanduser()
+    if local.is_dir():
+        return str(local.resolve())
+    if local.is_absolute() or local.exists() or name.startswith("."):
+        raise ValueError(f"Cannot load the backbone: there is no folder {name}.")
+    return name
 
 
 def split_revision(backbone: str) -> tuple[str, str | None]:

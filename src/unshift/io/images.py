@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from tqdm.auto import tqdm
 
-from unshift.encoding.embedding import split_revision
+from unshift.encoding.embedding import locate_backbone, split_revision
 from unshift.io.atomic import StrPath
 from unshift.io.pictures import SUFFIXES, list_files, read_image
 from unshift.io.writers import write_npz
@@ -91,8 +91,6 @@ def embed_images(
             f"{folder} needs a folder of images for each class, such as {folder / 'cat'} and "
             f"{folder / 'dog'}, and at least two classes."
         )
-    from unshift.encoding.backbone import locate_backbone  # late, as it needs the images extra
-
     locate_backbone(split_revision(os.fspath(backbone))[0])
     from unshift.encoding.backbone import ImageBackbone, load_backbone  # slow to import, so after the checks
 
