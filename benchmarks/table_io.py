@@ -6,13 +6,14 @@ python benchmarks/table_io.py [--rows N] [--columns N] [--repeats N]
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 from harness import run, size, timed
 
-from unshift import NearestNeighbor
+from unshift.estimator.predictions import Predictions
 from unshift.io import ColumnChoices, read_task
 from unshift.io.writers import table_writer
 
@@ -35,8 +36,11 @@ def with_pyarrow(source: Path, target: Path, output: Path, proba: np.ndarray) ->
 
 def with_unshift(source: Path, target: Path, output: Path, proba: np.ndarray) -> None:
     """Includes finding the layout, the columns' roles and their medians, and building the matrices."""
-    model = NearestNeighbor()
-    model.classes_, model.target_proba_ = CLASSES, proba
+    # A stand-in for a fitted model, so that no fit is timed.
+    found = Predictions(
+        CLASSES[proba.argmax(axis=1)], np.zeros(len(proba), bool), CLASSES, proba.max(axis=1), proba
+    )
+    model = SimpleNamespace(predictions=lambda: found)
     task = read_task(source, target, ColumnChoices(label="gas"))
     with table_writer(output) as write:
         write(task.predictions(model))
