@@ -1,4 +1,4 @@
-"""The measurements that the decision rests on, by their keys in `evidence_`. None uses a target label."""
+"""The measurements behind the decision, by their keys in `evidence_`. Only controls use target labels."""
 
 import numpy as np
 from scipy.stats import entropy
